@@ -1,0 +1,5 @@
+"""worthit runs machine-learning experiments and says what is worth doing next."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,10 @@
+from . import registry as registry
+from .errors import InputError as InputError
+from .errors import WorthitError as WorthitError
+from .estimators import Classifier as Classifier
+from .estimators import Regressor as Regressor
+from .findings import Finding as Finding
+from .hooks import API_VERSION as API_VERSION
+from .hooks import RunEvent as RunEvent
+from .hooks import hookimpl as hookimpl
+from .registry import option as option

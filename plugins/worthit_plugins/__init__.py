@@ -1,0 +1,1 @@
+"""The built-in algorithms. Each folder registers through the `worthit` entry point, as any package can."""
