@@ -1,0 +1,64 @@
+"""Finds the commands, and turns errors into one message and an exit code."""
+
+import importlib
+import importlib.util
+import sys
+
+import click
+
+from worthit.errors import InputError, WorthitError, unknown
+
+COMMANDS = (
+    "demo",
+    "train",
+    "compare",
+    "learning-curve",
+    "online",
+    "predict",
+    "recommender",
+    "ocr",
+    "ceiling",
+    "run",
+    "serve",
+    "ui",
+    "runs",
+    "models",
+    "plugins",
+)
+
+
+class _LazyGroup(click.Group):
+    """Imports only the command that was asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        module = f"worthit_flows.cli.{cmd_name.replace('-', '_')}"
+        if cmd_name not in COMMANDS or not importlib.util.find_spec(module):
+            return None
+        return importlib.import_module(module).command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            raise unknown("command", args[0], COMMANDS)
+        return super().resolve_command(ctx, args)
+
+
+@click.group(
+    cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="worthit")
+def worthit() -> None:
+    """Run machine-learning experiments, and learn what is worth doing next."""
+
+
+def main() -> None:
+    """Exits with 0 on success, 2 on bad input and 1 on any other failure."""
+    try:
+        worthit(prog_name="worthit")
+    except WorthitError as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

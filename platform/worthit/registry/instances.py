@@ -1,0 +1,68 @@
+"""Turns SPECs into plugin instances, and back."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from worthit.errors import InputError, unknown
+from worthit.registry.catalogue import lookup
+from worthit.registry.options import declared_options, options_of
+from worthit.registry.spec import MAX_TRIALS, format_spec, parse_spec
+
+
+def create(kind: str, spec: object) -> Any:
+    """One plugin from its SPEC. An instance is checked and passed through; a class is given its defaults."""
+    if isinstance(spec, type):
+        return _build(spec, {})
+    if not isinstance(spec, str):
+        if not hasattr(spec, "__dataclass_fields__"):
+            raise InputError(f"The {kind} must be a name or a plugin instance, but got {spec!r}.")
+        _converted(type(spec), options_of(spec))
+        return spec
+    instances = expand(kind, spec)
+    if len(instances) > 1:
+        raise InputError(
+            f"{spec!r} is a sweep of {len(instances)}, but one {kind} is needed here; compare runs sweeps."
+        )
+    return instances[0]
+
+
+def expand(kind: str, specs: str | Iterable[str]) -> list[Any]:
+    """Every distinct plugin instance that these SPECs sweep over, in order."""
+    instances: dict[Any, None] = {}
+    for spec in [specs] if isinstance(specs, str) else specs:
+        name, points = parse_spec(spec)
+        cls = lookup(kind, name)
+        instances |= {_build(cls, point): None for point in points}
+        if len(instances) > MAX_TRIALS:
+            raise InputError(f"These {kind}s make more than {MAX_TRIALS:,} trials, which is the limit.")
+    return list(instances)
+
+
+def spec_of(instance: Any) -> str:
+    """The shortest SPEC that makes this instance: its name, and the options that differ from their defaults."""
+    cls: type = type(instance)
+    declared = declared_options(cls)
+    changed = {name: value for name, value in options_of(instance).items() if value != declared[name].default}
+    return format_spec(instance.name, changed)
+
+
+def _build(cls: type[Any], given: Mapping[str, Any]) -> Any:
+    values = _converted(cls, given)
+    try:
+        return cls(**values)
+    except ValueError as error:
+        raise InputError(f"{cls.name}: {str(error).removeprefix(f'{cls.name}: ')}") from error
+
+
+def _converted(cls: type[Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    declared = {name.casefold(): option for name, option in declared_options(cls).items()}
+    values = {}
+    for name, value in given.items():
+        if name.casefold() not in declared:
+            raise unknown(f"{cls.name} option", name, declared_options(cls))
+        option = declared[name.casefold()]
+        values[option.name] = option.convert(cls.name, value)
+    for option in declared.values():
+        if option.required and option.name not in values:
+            raise InputError(f"{cls.name} needs {option.name}, as in {cls.name}:{option.name}=VALUE.")
+    return values
