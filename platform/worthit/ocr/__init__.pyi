@@ -1,0 +1,14 @@
+from .images import find_images as find_images
+from .images import load_image as load_image
+from .labels import read_labels as read_labels
+from .labels import write_labels as write_labels
+from .page import Box as Box
+from .page import Labels as Labels
+from .page import Page as Page
+from .page import Word as Word
+from .page import overlap as overlap
+from .pipeline import OcrPipeline as OcrPipeline
+from .pipeline import open_page as open_page
+from .scoring import Tally as Tally
+from .scoring import normalise as normalise
+from .scoring import tally as tally

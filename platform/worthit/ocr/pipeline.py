@@ -1,0 +1,93 @@
+"""Assembles stage plugins into an OCR pipeline, with its oracles, score and label formats."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from worthit import registry
+from worthit.ceiling import Example, Pipeline, Stage
+from worthit.errors import InputError
+from worthit.ocr import oracles
+from worthit.ocr.page import Labels, Page
+from worthit.ocr.scoring import tally
+from worthit.registry import option
+
+if TYPE_CHECKING:
+    import numpy as np
+
+PageStage = Callable[[Page], Page]
+
+ORACLES = {
+    "detect": oracles.true_boxes,
+    "segment": oracles.true_splits,
+    "recognise": oracles.true_text,
+    "correct": oracles.true_text,
+}
+
+
+@dataclass(frozen=True)
+class OcrPipeline:
+    """The base of OCR pipeline plugins. A subclass gives its name, and a default for each stage that it has.
+
+    A stage plugin maps a `Page` to a `Page`, and its `role` class variable says which of the four it can be.
+    """
+
+    name: ClassVar[str]
+
+    detect: str | None = option(None, "The stage that finds text, as a SPEC.")
+    segment: str | None = option(None, "The stage that cuts it into words and characters.")
+    recognise: str | None = option(None, "The stage that reads it.")
+    correct: str | None = option(None, "The stage that mends its spelling.")
+
+    def stage(self, role: str, spec: str) -> PageStage:
+        """The plugin for one role. A subclass overrides this to hand its own options on."""
+        plugin = registry.create("stage", spec)
+        if getattr(plugin, "role", role) != role:
+            raise InputError(f"{self.name}: {plugin.name!r} is a {plugin.role} stage, so it cannot {role}.")
+        return plugin
+
+    def build(self) -> Pipeline:
+        if self.recognise is None:
+            raise InputError(f"{self.name}: a pipeline cannot read without a recognise stage.")
+        stages = [self._stage(role, spec) for role in ORACLES if (spec := getattr(self, role))]
+        return Pipeline(
+            stages,
+            score=lambda page, labels: tally(page.words, labels).ratio,
+            miss=lambda labels: tally((), labels).ratio._replace(earned=0),
+            load=_examples,
+            prepare=lambda given: given if isinstance(given, Page) else _labelled_page(given),
+            show=_show,
+        )
+
+    def _stage(self, role: str, spec: str) -> Stage:
+        run = self.stage(role, spec)
+        if role == "detect":
+            return Stage(role, lambda page: page if page.cropped else run(page), ORACLES[role])
+        return Stage(role, run, ORACLES[role], bypass=(lambda page: page) if role == "correct" else None)
+
+
+def open_page(path: str | Path, *, cropped: bool = False) -> Page:
+    """The page that a pipeline starts from."""
+    from worthit.ocr.images import load_image
+
+    return Page.of(load_image(path), cropped=cropped)
+
+
+def _labelled_page(labels: Labels) -> Page:
+    return open_page(labels.image, cropped=labels.measure == "cropped")
+
+
+def _examples(path: Path) -> list[Example]:
+    from worthit.ocr.labels import read_labels
+
+    # The first stage is told where the image is and whether it is cropped, and nothing else.
+    return [Example(replace(each, words=(), text=""), each, each.image.name) for each in read_labels(path)]
+
+
+def _show(page: Page, labels: Labels) -> np.ndarray:
+    from worthit.ocr.drawing import marked
+
+    return marked(page, labels)
