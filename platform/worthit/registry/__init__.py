@@ -9,6 +9,7 @@ from worthit.registry.catalogue import (
     load_file,
     loaded_files,
     lookup,
+    named,
     register,
     reset,
 )
@@ -34,6 +35,7 @@ __all__ = [
     "load_file",
     "loaded_files",
     "lookup",
+    "named",
     "option",
     "options_of",
     "parse_spec",

@@ -36,15 +36,20 @@ def broken() -> list[Broken]:
     return _discovered().broken + clashes
 
 
+def named(name: str, kind: str | None = None) -> list[Plugin]:
+    """The plugins with this name, in any letter case, whether switched off or not."""
+    return [plugin for plugin in _known(kind) if _folded(plugin.name) == _folded(name)]
+
+
 def lookup(kind: str, name: str) -> type[Any]:
     """The class registered under a name, in any letter case."""
-    named = [plugin for plugin in _known(kind) if _folded(plugin.name) == _folded(name)]
-    usable = [plugin for plugin in named if not _is_off(plugin)]
+    claims = named(name, kind)
+    usable = [plugin for plugin in claims if not _is_off(plugin)]
     if len(usable) == 1:
         return usable[0].cls
     if usable:
         raise InputError(_clash(usable))
-    if named:
+    if claims:
         raise InputError(f"The {kind} {name!r} is switched off by {DISABLE_VARIABLE}.")
     failures = "".join(f" {item.package} failed to load: {item.error}" for item in _discovered().broken)
     raise InputError(f"{unknown(kind, name, (plugin.name for plugin in available(kind)))}{failures}")
