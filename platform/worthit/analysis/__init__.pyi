@@ -1,0 +1,11 @@
+from .checking import EVIDENCE_KINDS as EVIDENCE_KINDS
+from .checking import Check as Check
+from .checking import run_checks as run_checks
+from .verdicts import VERDICTS as VERDICTS
+from .verdicts import Judgement as Judgement
+from .verdicts import SweepEvidence as SweepEvidence
+from .verdicts import SweepPoint as SweepPoint
+from .verdicts import TrialEvidence as TrialEvidence
+from .verdicts import Verdict as Verdict
+from .verdicts import judge as judge
+from .verdicts import judge_sweep as judge_sweep

@@ -1,0 +1,8 @@
+"""Checks: each reads one kind of evidence and returns findings."""
+
+from worthit import hookimpl
+
+
+@hookimpl
+def register_checks() -> list[type]:
+    return []
