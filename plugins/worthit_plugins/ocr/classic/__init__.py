@@ -1,0 +1,1 @@
+"""The `classic` pipeline: detect, segment, recognise, correct."""

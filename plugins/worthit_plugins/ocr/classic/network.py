@@ -1,0 +1,83 @@
+"""A stack of convolutions over one flat parameter vector, run by numpy.
+
+A window slid over an image shares nearly all of its features with the next window. A network made only of
+convolutions computes each feature once, and gives the scores of every window in one pass.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+_PATCH_BYTES = 1 << 19  # Patches are multiplied while they are still in the processor's cache.
+
+
+@dataclass(frozen=True)
+class Conv:
+    """y = relu(W ∗ x + b), plus x if `residual`. Pairs are (rows, columns); the last layer has no relu."""
+
+    channels: int
+    kernel: tuple[int, int] = (3, 3)
+    stride: tuple[int, int] = (1, 1)
+    padding: tuple[int, int] = (1, 1)
+    dilation: tuple[int, int] = (1, 1)
+    residual: bool = False
+
+
+@dataclass(frozen=True)
+class Network:
+    """Layers that start from one grey channel."""
+
+    layers: tuple[Conv, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(int(np.prod(shape)) + shape[0] for shape in self._shapes())
+
+    def unpack(self, parameters: np.ndarray) -> Iterator[tuple[Conv, np.ndarray, np.ndarray]]:
+        """Each layer with views of its weights (out, rows, columns, in) and biases."""
+        start = 0
+        for layer, shape in zip(self.layers, self._shapes(), strict=True):
+            middle = start + int(np.prod(shape))
+            yield layer, parameters[start:middle].reshape(shape), parameters[middle : middle + layer.channels]
+            start = middle + layer.channels
+
+    def initial(self, rng: np.random.Generator) -> np.ndarray:
+        """He's initialisation. Residual branches and the scores start small, so no normalisation is needed."""
+        parameters = np.zeros(self.size, np.float32)
+        for layer, weights, _ in self.unpack(parameters):
+            gain = 0.2 if layer.residual or layer is self.layers[-1] else 1.0
+            weights[...] = rng.normal(0, gain * np.sqrt(2 / weights[0].size), weights.shape)
+        return parameters
+
+    def forward(self, parameters: np.ndarray, image: np.ndarray) -> np.ndarray:
+        """The scores (rows, columns, channels) of one grey image."""
+        maps = image.astype(np.float32, copy=False)[..., None]
+        for layer, weights, biases in self.unpack(parameters.astype(np.float32, copy=False)):
+            out = _convolve(maps, layer, weights)
+            out += biases
+            if layer is not self.layers[-1]:
+                np.maximum(out, 0, out=out)
+            maps = np.add(out, maps, out=out) if layer.residual else out
+        return maps
+
+    def _shapes(self) -> list[tuple[int, int, int, int]]:
+        inputs = [1] + [layer.channels for layer in self.layers[:-1]]
+        return [(layer.channels, *layer.kernel, n) for layer, n in zip(self.layers, inputs, strict=True)]
+
+
+def _convolve(maps: np.ndarray, layer: Conv, weights: np.ndarray) -> np.ndarray:
+    (pad_y, pad_x), (gap_y, gap_x), (step_y, step_x) = layer.padding, layer.dilation, layer.stride
+    padded = np.zeros((maps.shape[0] + 2 * pad_y, maps.shape[1] + 2 * pad_x, maps.shape[2]), np.float32)
+    padded[pad_y : pad_y + maps.shape[0], pad_x : pad_x + maps.shape[1]] = maps
+    reach = (layer.kernel[0] - 1) * gap_y + 1, (layer.kernel[1] - 1) * gap_x + 1
+    windows = sliding_window_view(padded, reach, (0, 1))  # type: ignore[call-overload]
+    patches = windows[::step_y, ::step_x, :, ::gap_y, ::gap_x].transpose(0, 1, 3, 4, 2)
+    matrix = np.ascontiguousarray(weights.reshape(layer.channels, -1).T)
+    out = np.empty((*patches.shape[:2], layer.channels), np.float32)
+    rows = max(_PATCH_BYTES // patches[0].nbytes, 1)
+    for top in range(0, len(out), rows):
+        block = patches[top : top + rows].reshape(-1, len(matrix))
+        np.matmul(block, matrix, out=out[top : top + rows].reshape(-1, layer.channels))
+    return out
