@@ -1,0 +1,103 @@
+"""Turns a rule's `update` method into functions that kernels can call."""
+
+import re
+from collections import namedtuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
+
+from worthit.compiling import fingerprint, kernel, names_used
+from worthit.errors import WorthitError
+from worthit.training.aliases import Vector
+from worthit.training.optimizer import Rule
+
+
+class NotCompilableError(WorthitError):
+    """numba cannot compile a rule. The message names the line."""
+
+
+@dataclass(frozen=True)
+class CompiledRule:
+    """A rule for use inside a kernel: close over `apply`, and pass `options` as an argument.
+
+    `apply(table, j, gradient, rate, step, options)` updates row j of a float64 table in place: the weight in column
+    0, then the rule's slots. `apply` is the same object for the same code, whatever the options, so a factory of
+    kernels can be cached on it. `apply_all(table, gradients, rate, step, options)` is a kernel that does every row.
+    """
+
+    apply: Callable[..., None]
+    apply_all: Callable[..., None]
+    options: tuple[Any, ...]
+    slots: int
+    # Whether the rule is w − α g, for which a loop can apply the penalty to all weights at once.
+    is_descent: bool
+
+
+_compiled: dict[str, tuple[Callable[..., None], Callable[..., None]]] = {}
+
+
+def compile_rule(rule: Rule) -> CompiledRule:
+    """Raises `NotCompilableError`, a `WorthitError`, if numba cannot compile the rule."""
+    update = type(rule).update
+    names = [name for name in names_used(update.__code__) if not callable(getattr(rule, name, print))]
+    options = (*(getattr(rule, name) for name in names), 0.0)
+    key = fingerprint((update, names, rule.slots))
+    if key not in _compiled:
+        _compiled[key] = _functions(update, names, rule.slots)
+    apply, apply_all = _compiled[key]
+    try:
+        apply_all(np.zeros((0, 1 + rule.slots)), np.zeros(0), 1.0, 1.0, options)
+    except Exception as error:
+        raise NotCompilableError(_cause(rule, error)) from error
+    return CompiledRule(apply, apply_all, options, rule.slots, _is_descent(apply_all, rule, options))
+
+
+def _functions(update: Any, names: list[str], slots: int) -> tuple[Callable[..., None], Callable[..., None]]:
+    # Inside a kernel, `self` is a named tuple of the attributes that the rule reads.
+    Options = namedtuple("Options", [*names, "spare"], rename=True)  # type: ignore[misc]
+
+    def apply(table: Vector, j: int, gradient: float, rate: float, step: float, options: Any) -> None:
+        state = to_fixed_tuple(table[j, 1:], slots)
+        table[j, 0], changed = update(Options(*options), table[j, 0], gradient, state, rate, step)
+        for slot in range(slots):
+            table[j, 1 + slot] = changed[slot]
+
+    def apply_stateless(
+        table: Vector, j: int, gradient: float, rate: float, step: float, options: Any
+    ) -> None:
+        table[j, 0] = update(Options(*options), table[j, 0], gradient, (), rate, step)[0]
+
+    chosen = apply if slots else apply_stateless
+
+    def apply_all(table: Vector, gradients: Vector, rate: float, step: float, options: Any) -> None:
+        for j in range(len(gradients)):
+            chosen(table, j, gradients[j], rate, step, options)
+
+    return chosen, kernel(apply_all)
+
+
+def _is_descent(apply_all: Callable[..., None], rule: Rule, options: tuple[Any, ...]) -> bool:
+    if rule.slots:
+        return False
+    weights, gradients = np.array([0.7, -3e9, 2e-9, 5.0]), np.array([-1.3, 7e9, 3e-9, 0.0])
+    table = weights[:, None].copy()
+    apply_all(table, gradients, 0.25, 1e9, options)
+    return bool((table[:, 0] == weights - 0.25 * gradients).all())
+
+
+def _cause(rule: Rule, error: Exception) -> str:
+    import linecache
+
+    code = type(rule).update.__code__
+    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    name = re.escape(code.co_filename.replace("\\", "/").rpartition("/")[2])
+    found = re.search(rf'{name}(?:", line | \(|:)(\d+)', text)
+    line = int(found[1]) if found else code.co_firstlineno
+    reasons = [
+        part.strip() for part in text.splitlines() if part.strip() and not part.startswith("Failed in")
+    ]
+    source = linecache.getline(code.co_filename, line).strip()
+    return f"numba cannot compile {code.co_filename}, line {line}: `{source}` ({reasons[0][:200]})"

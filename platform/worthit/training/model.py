@@ -1,0 +1,60 @@
+"""The model contract."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from worthit.training.aliases import Array, Generator, Vector
+from worthit.training.batch import Batch
+from worthit.training.source import Source
+
+if TYPE_CHECKING:
+    from worthit.training.compiled_rule import CompiledRule
+    from worthit.training.steps import Steps
+
+
+@dataclass(frozen=True)
+class Model(ABC):
+    """A function of one flat parameter vector θ. Training minimises
+
+        J(θ) = (Σᵢ weightᵢ lossᵢ(θ) + ½ Σⱼ λⱼ θⱼ²) / Σᵢ weightᵢ
+
+    A model holds options only. Its methods may be called from several threads and processes at once.
+    """
+
+    name: ClassVar[str]
+    # Any of "regression", "binary" and "multiclass". Empty for a model that is not for tables.
+    tasks: ClassVar[tuple[str, ...]] = ("regression", "binary", "multiclass")
+
+    @abstractmethod
+    def initial(self, source: Source, rng: Generator) -> Vector:
+        """The parameters to start from."""
+
+    @abstractmethod
+    def loss_gradient(self, parameters: Vector, batch: Batch) -> tuple[float, Vector]:
+        """The weighted sum of the batch's losses, and its gradient. Sums, so that shards add up; no penalty."""
+
+    @abstractmethod
+    def predict(self, parameters: Vector, X: Any) -> Array:
+        """One number a row for regression; otherwise one probability a row and class."""
+
+    def loss(self, parameters: Vector, batch: Batch) -> float:
+        """The first result of `loss_gradient`. Override it where it is cheaper alone."""
+        return self.loss_gradient(parameters, batch)[0]
+
+    def penalty(self, source: Source) -> Vector | float:
+        """λ, for all parameters or for each."""
+        return 0.0
+
+    def safe_rate(self, parameters: Vector, sample: Batch, batch_size: int, penalty: Vector) -> float:
+        """A step size at which descent on batches of this size is quick and stable. `penalty` is λ / Σ weight."""
+        from worthit.training.curvature import measured_rate
+
+        return measured_rate(self, parameters, sample, batch_size, penalty)
+
+    def compiled_steps(self, rule: CompiledRule) -> Callable[[Steps], None] | None:
+        """A compiled loop with the rule inside it, if the model has one. Otherwise rules run on numpy arrays."""
+        return None

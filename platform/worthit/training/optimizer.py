@@ -1,0 +1,84 @@
+"""The optimizer contracts: element-wise update rules, and whole-vector solvers."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from worthit.errors import InputError
+from worthit.registry import option
+from worthit.training.aliases import Memory, Slots, Values, Vector
+
+if TYPE_CHECKING:
+    from worthit.training.model import Model
+    from worthit.training.objective import Objective
+    from worthit.training.source import Source
+
+
+@dataclass(frozen=True, kw_only=True)
+class Optimizer:
+    """What rules and solvers share. Subclass `Rule` or `Solver`."""
+
+    name: ClassVar[str]
+
+    patience: int | None = option(
+        None, "Stop after this many epochs without a better validation loss, and keep the best.", at_least=1
+    )
+
+    def choose(self, model: Model, source: Source, epochs: int | None) -> Optimizer:
+        """The optimizer that will do the work. Override it to pick one to suit the problem."""
+        return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule(Optimizer, ABC):
+    """A step for one weight. The platform shuffles, batches, schedules the step size and compiles."""
+
+    # How many numbers the rule keeps for each weight. They start at 0.
+    slots: ClassVar[int] = 0
+    # Whether a zero gradient leaves weight and state alone. Steps on sparse data skip absent features, so only
+    # then do they give the dense result.
+    sparse_exact: ClassVar[bool] = False
+    # The step size to start from, for a rule whose step is not proportional to the gradient. None measures one.
+    default_lr: ClassVar[float | None] = None
+
+    lr: float | None = option(None, "Step size. By default it is chosen from the data.", above=0)
+    batch_size: int | Literal["all"] = option(32, "Examples in each step.", at_least=1)
+    schedule: Literal["auto", "constant", "linear"] = option(
+        "auto", "Keep the step size, or lower it evenly to 0. auto keeps a given lr and lowers a chosen one."
+    )
+    c1: float | None = option(None, "With c2, the step size at step t is c1 / (c2 + t).", above=0)
+    c2: float | None = option(None, "See c1.", above=0)
+    average: bool = option(False, "Return the mean of the weights over the second half of the run.")
+
+    def __post_init__(self) -> None:
+        if (self.c1 is None) != (self.c2 is None):
+            raise InputError("c1 and c2 go together: the step size is c1 / (c2 + t).")
+        if self.c1 is not None and (self.lr is not None or self.schedule != "auto"):
+            raise InputError("c1 and c2 set the step size and its schedule; leave out lr and schedule.")
+
+    @abstractmethod
+    def update(
+        self, weight: Values, gradient: Values, state: Slots, rate: float, step: float
+    ) -> tuple[Values, Slots]:
+        """The new weight and state. `gradient` is the batch's mean, with the penalty; `step` counts from 1."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Solver(Optimizer, ABC):
+    """A step for the whole vector. The platform repeats it, and records and saves the run after each."""
+
+    # The limit on steps when the user gives no number of epochs.
+    default_steps: ClassVar[int] = 200
+
+    tol: float = option(
+        1e-9, "Stop once steps change the objective by less than this share of it.", at_least=0
+    )
+
+    @abstractmethod
+    def step(self, objective: Objective, parameters: Vector, memory: Memory) -> Vector | None:
+        """The next parameters, or None when there is nothing left to gain.
+
+        Whatever must last until the next step goes in `memory`, as arrays. It starts empty.
+        """

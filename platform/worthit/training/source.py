@@ -1,0 +1,49 @@
+"""Where examples come from: memory, files or a generator."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from worthit.training.batch import Batch
+
+
+class Shard(Protocol):
+    """A picklable handle to some rows, which a worker loads by itself."""
+
+    def load(self) -> Batch: ...
+
+
+class Source(ABC):
+    """A set of examples that can be read any number of times.
+
+    `n_classes` is 0 for regression. A source that standardises its target sets `loss_scale` to the target's
+    variance, and histories then come out in the target's own units. `in_memory` says that a pass is cheap.
+    """
+
+    n_rows: int
+    n_features: int
+    n_classes: int = 0
+    loss_scale: float = 1.0
+    in_memory: bool = False
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.n_rows)
+
+    @abstractmethod
+    def shards(self) -> Sequence[Shard]:
+        """Every row once, split in a way that does not depend on who reads it."""
+
+    def chunks(self, seed: int, epoch: int, start: int = 0) -> Iterator[Batch]:
+        """One pass in an order fixed by `seed` and `epoch`, leaving out the first `start` chunks.
+
+        The loop shuffles within a chunk, and reads one chunk ahead. The first chunk of epoch 0 serves as a fair
+        sample of the whole, so a source whose rows may be sorted should mix several shards into each chunk.
+        """
+        import numpy as np
+
+        shards = self.shards()
+        for index in np.random.default_rng([seed, epoch]).permutation(len(shards))[start:]:
+            yield shards[index].load()

@@ -1,0 +1,13 @@
+"""Update rules and solvers."""
+
+from worthit import hookimpl
+from worthit_plugins.optimizers.adagrad import AdaGrad
+from worthit_plugins.optimizers.adam import Adam
+from worthit_plugins.optimizers.descent import FullBatch, MiniBatch, Stochastic
+from worthit_plugins.optimizers.ftrl import Ftrl
+from worthit_plugins.optimizers.momentum import Momentum
+
+
+@hookimpl
+def register_optimizers() -> list[type]:
+    return [FullBatch, Stochastic, MiniBatch, Momentum, AdaGrad, Adam, Ftrl]
