@@ -1,3 +1,4 @@
+from .analysis import analyse as analyse
 from .contracts import Example as Example
 from .contracts import NoTruthError as NoTruthError
 from .contracts import Pipeline as Pipeline
@@ -5,3 +6,11 @@ from .contracts import PipelinePlugin as PipelinePlugin
 from .contracts import Ratio as Ratio
 from .contracts import Stage as Stage
 from .contracts import StagePlugin as StagePlugin
+from .intervals import contributions as contributions
+from .intervals import paired_interval as paired_interval
+from .memo import described as described
+from .results import Analysis as Analysis
+from .results import Bypass as Bypass
+from .results import Fix as Fix
+from .results import Gain as Gain
+from .results import Trouble as Trouble

@@ -18,6 +18,10 @@ class Ratio(NamedTuple):
     earned: float
     possible: float
 
+    @property
+    def fraction(self) -> float:
+        return self.earned / self.possible if self.possible else 1.0
+
 
 @dataclass(frozen=True)
 class Example:

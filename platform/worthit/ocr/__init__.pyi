@@ -1,7 +1,11 @@
+from .drawing import annotated as annotated
+from .evaluation import Evaluation as Evaluation
+from .evaluation import evaluate as evaluate
 from .images import find_images as find_images
 from .images import load_image as load_image
 from .labels import read_labels as read_labels
 from .labels import write_labels as write_labels
+from .layout import lines_of as lines_of
 from .page import Box as Box
 from .page import Labels as Labels
 from .page import Page as Page
@@ -9,6 +13,8 @@ from .page import Word as Word
 from .page import overlap as overlap
 from .pipeline import OcrPipeline as OcrPipeline
 from .pipeline import open_page as open_page
+from .reading import Reader as Reader
+from .reading import Reading as Reading
 from .scoring import Tally as Tally
 from .scoring import normalise as normalise
 from .scoring import tally as tally

@@ -35,6 +35,12 @@ class Word:
     corners: tuple[tuple[float, float], ...] | None = None
     extra: Any = field(default=None, compare=False, repr=False)
 
+    @property
+    def outline(self) -> tuple[tuple[float, float], ...]:
+        """Its four corners, whether or not it is rotated."""
+        x0, y0, x1, y1 = self.box
+        return self.corners or ((x0, y0), (x1, y0), (x1, y1), (x0, y1))
+
 
 @dataclass(frozen=True, eq=False)
 class Page:

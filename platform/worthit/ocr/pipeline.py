@@ -33,6 +33,8 @@ class OcrPipeline:
     """The base of OCR pipeline plugins. A subclass gives its name, and a default for each stage that it has.
 
     A stage plugin maps a `Page` to a `Page`, and its `role` class variable says which of the four it can be.
+    It may also have a `load()` method, which is called before any page and refuses if its models are missing,
+    and `thread_safe = True`, which lets it be given several pages at once.
     """
 
     name: ClassVar[str]
@@ -49,10 +51,22 @@ class OcrPipeline:
             raise InputError(f"{self.name}: {plugin.name!r} is a {plugin.role} stage, so it cannot {role}.")
         return plugin
 
+    def ready(self) -> bool:
+        """Whether all that the pipeline needs is installed."""
+        return True
+
+    def fetch(self) -> list[Path]:
+        """Downloads the pipeline's models, if it has any that do not come with it, and returns their files."""
+        return []
+
+    @property
+    def thread_safe(self) -> bool:
+        return all(getattr(plugin, "thread_safe", False) for plugin in self._plugins().values())
+
     def build(self) -> Pipeline:
         if self.recognise is None:
             raise InputError(f"{self.name}: a pipeline cannot read without a recognise stage.")
-        stages = [self._stage(role, spec) for role in ORACLES if (spec := getattr(self, role))]
+        stages = [_stage(role, plugin) for role, plugin in self._plugins().items()]
         return Pipeline(
             stages,
             score=lambda page, labels: tally(page.words, labels).ratio,
@@ -62,11 +76,16 @@ class OcrPipeline:
             show=_show,
         )
 
-    def _stage(self, role: str, spec: str) -> Stage:
-        run = self.stage(role, spec)
-        if role == "detect":
-            return Stage(role, lambda page: page if page.cropped else run(page), ORACLES[role])
-        return Stage(role, run, ORACLES[role], bypass=(lambda page: page) if role == "correct" else None)
+    def _plugins(self) -> dict[str, PageStage]:
+        return {role: self.stage(role, spec) for role in ORACLES if (spec := getattr(self, role))}
+
+
+def _stage(role: str, run: PageStage) -> Stage:
+    if hasattr(run, "load"):
+        run.load()
+    if role == "detect":
+        return Stage(role, lambda page: page if page.cropped else run(page), ORACLES[role])
+    return Stage(role, run, ORACLES[role], bypass=(lambda page: page) if role == "correct" else None)
 
 
 def open_page(path: str | Path, *, cropped: bool = False) -> Page:

@@ -1,0 +1,84 @@
+"""Keeps the few numbers of each example that the analysis needs, and the best examples for the galleries."""
+
+import heapq
+from array import array
+from collections import defaultdict
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from worthit.ceiling.contracts import Pipeline
+from worthit.ceiling.memo import described
+from worthit.ceiling.results import Fix, Trouble
+from worthit.ceiling.trial import Outcome, Trial
+
+
+class Ledger:
+    def __init__(self, pipeline: Pipeline, gallery: int) -> None:
+        self.pipeline = pipeline
+        self.examples = 0
+        self.failures: dict[str, Trouble] = {}
+        self.lacking: dict[str, Trouble] = {}
+        self.skipped: Trouble | None = None
+        self._gallery = gallery
+        self._levels = array("d")
+        self._bypassed: dict[str, array[float]] = defaultdict(lambda: array("d"))
+        self._seconds: dict[str, array[float]] = defaultdict(lambda: array("d"))
+        self._fixes: dict[str, list[tuple[float, int, Fix]]] = defaultdict(list)
+
+    def add(self, example: str, trial: Trial) -> None:
+        self.examples += 1
+        self._levels.extend(number for outcome in trial.levels for number in outcome.score)
+        for name, outcome in trial.bypassed.items():
+            self._bypassed[name].extend(outcome.score)
+        for name, seconds in trial.seconds.items():
+            self._seconds[name].append(seconds)
+        for troubles, causes in (self.failures, trial.errors), (self.lacking, trial.lacking):
+            for name, cause in causes.items():
+                troubles[name] = _counted(troubles.get(name), name, example, cause)
+        for stage, (before, after) in zip(self.pipeline.stages, pairwise(trial.levels), strict=True):
+            self._offer(self._fixes[stage.name], example, before, after, trial.truth)
+
+    def skip(self, example: str, cause: str) -> None:
+        self.skipped = _counted(self.skipped, "prepare", example, cause)
+
+    def levels(self) -> np.ndarray:
+        """Levels × examples × (earned, possible)."""
+        return np.reshape(self._levels, (self.examples, -1, 2)).swapaxes(0, 1)
+
+    def bypassed(self) -> dict[str, np.ndarray]:
+        return {name: np.reshape(scores, (-1, 2)) for name, scores in self._bypassed.items()}
+
+    def seconds(self) -> dict[str, float]:
+        """A stage's first call is left out, since it may load a model or compile code."""
+        calls = {stage.name: self._seconds[stage.name] for stage in self.pipeline.stages}
+        return {name: float(np.mean(each[1:] or each or 0)) for name, each in calls.items()}
+
+    def fixes(self, stages: list[str]) -> list[Fix]:
+        ranked = sorted((each for name in stages for each in self._fixes[name]), key=lambda each: each[:2])
+        return [fix for *_, fix in reversed(ranked)][: self._gallery]
+
+    def _offer(
+        self, best: list[tuple[float, int, Fix]], example: str, before: Outcome, after: Outcome, truth: Any
+    ) -> None:
+        rise = (after.score.fraction - before.score.fraction) * max(
+            after.score.possible, before.score.possible
+        )
+        if rise <= 0 or not self._gallery or (len(best) == self._gallery and rise <= best[0][0]):
+            return
+        shown = self._shown(before, truth, "(a stage threw)"), self._shown(after, truth, "(the right answer)")
+        fix = Fix(example, before.score.fraction, after.score.fraction, *shown)
+        keep = heapq.heappush if len(best) < self._gallery else heapq.heappushpop
+        keep(best, (rise, -self.examples, fix))
+
+    def _shown(self, outcome: Outcome, truth: Any, otherwise: str) -> Any:
+        try:
+            return self.pipeline.show(outcome.output.copy(), truth) if outcome.output else otherwise
+        except Exception as error:
+            return f"(cannot be shown: {described(error)})"
+
+
+def _counted(trouble: Trouble | None, name: str, example: str, cause: str) -> Trouble:
+    return replace(trouble, count=trouble.count + 1) if trouble else Trouble(name, 1, example, cause)

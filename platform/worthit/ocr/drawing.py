@@ -1,0 +1,82 @@
+"""Pictures of what a pipeline saw: its heat map, boxes, character splits and text."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from worthit.ocr.page import Labels, Page, Word
+from worthit.ocr.scoring import counts, matched, normalise
+
+_READ, _RIGHT, _WRONG, _MISSED, _SPLIT, _HEAT = (
+    "#0b63c4",
+    "#12803c",
+    "#d1242f",
+    "#e08600",
+    "#00e5ff",
+    "#ffd400",
+)
+
+
+def annotated(page: Page) -> np.ndarray:
+    """The image under the detector's heat map, with each word's outline, splits and text."""
+    longest = min(max(*page.image.shape[:2], 640), 2400)
+    picture, scale = _resized(page.image, longest)
+    if page.heat_map is not None:
+        heat = Image.fromarray((np.clip(page.heat_map, 0, 1) * 110).astype(np.uint8))
+        picture.paste(_HEAT, mask=heat.resize(picture.size, Image.Resampling.BILINEAR))
+    pen = ImageDraw.Draw(picture)
+    for word in page.words:
+        chances = word.split_probabilities or (1.0,) * len(word.splits or ())
+        for x, chance in zip(word.splits or (), chances, strict=False):
+            top, bottom = word.box[1] * scale, word.box[3] * scale
+            # A doubtful split is a short tick.
+            pen.line([x * scale, bottom - chance * (bottom - top), x * scale, bottom], _SPLIT)
+    _draw_words(picture, scale, ((word, _READ) for word in page.words))
+    return np.asarray(picture)
+
+
+def marked(page: Page, labels: Labels) -> np.ndarray:
+    """A small picture with right words in green, wrong ones in red, and those that were missed in orange."""
+    picture, scale = _resized(page.image, 240 if page.cropped else 560)
+    words = [word for word in page.words if page.cropped or counts(word.text)]
+    missed = []
+    if labels.measure == "scene":
+        truth = [word for word in labels.words if counts(word.text)]
+        right, found = matched(words, truth), matched(truth, words)
+        missed = [(Word(word.box), _MISSED) for place, word in enumerate(truth) if place not in found]
+    else:
+        written = set(map(normalise, [labels.text, *labels.text.split()]))
+        right = {place for place, word in enumerate(words) if normalise(word.text) in written}
+    read = [(word, _RIGHT if place in right else _WRONG) for place, word in enumerate(words)]
+    _draw_words(picture, scale, missed + read)
+    return np.asarray(picture)
+
+
+def _resized(image: np.ndarray, longest: int) -> tuple[Image.Image, float]:
+    scale = longest / max(image.shape[:2])
+    size = max(round(image.shape[1] * scale), 1), max(round(image.shape[0] * scale), 1)
+    return Image.fromarray(image).resize(size, Image.Resampling.BILINEAR, reducing_gap=2), scale
+
+
+def _draw_words(picture: Image.Image, scale: float, words: Iterable[tuple[Word, str]]) -> None:
+    pen = ImageDraw.Draw(picture)
+    for word, colour in words:
+        x0, y0, x1, y1 = (edge * scale for edge in word.box)
+        thickness = min(x1 - x0, y1 - y0)
+        pen.polygon(
+            [(x * scale, y * scale) for x, y in word.outline], outline=colour, width=1 + (thickness > 24)
+        )
+        if text := " ".join(word.text.split()):
+            size = int(np.clip(thickness * 0.5, 9, max(picture.size) / 60 + 6))
+            place = max(x0, 0), max(y0 - size - 2, 0)
+            pen.rectangle(pen.textbbox(place, text, _font(size)), colour)
+            pen.text(place, text, "white", _font(size))
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)

@@ -1,0 +1,83 @@
+"""Scores a pipeline on labelled images."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from worthit.ceiling import contributions, paired_interval
+from worthit.errors import InputError
+from worthit.findings import Finding
+from worthit.ocr.page import Labels
+from worthit.ocr.reading import Reader
+from worthit.ocr.scoring import Tally, tally
+
+_MEASURES = {"scene": "end-to-end F1", "text": "F1 on text alone", "cropped": "word accuracy"}
+
+
+@dataclass(frozen=True)
+class ImageScore:
+    path: str
+    text: str
+    labelled_text: str
+    tally: Tally
+    error: str
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`score` is the named `measure`, and `low` to `high` is its 90% interval."""
+
+    pipeline: str
+    measure: str
+    score: float
+    low: float
+    high: float
+    precision: float
+    recall: float
+    seconds_per_image: float
+    images: list[ImageScore]
+    findings: list[Finding]
+
+
+def evaluate(
+    reader: Reader, labels: Sequence[Labels], on_image: Callable[[], None] = lambda: None
+) -> Evaluation:
+    """An image that cannot be read scores as if nothing had been found in it."""
+    start = time.perf_counter()
+    images = []
+    readings = reader.read_each((each.image, each.measure == "cropped") for each in labels)
+    for each, reading in zip(labels, readings, strict=True):
+        images.append(
+            ImageScore(str(each.image), reading.text, each.text, tally(reading.words, each), reading.error)
+        )
+        on_image()
+    seconds = time.perf_counter() - start
+    errors = [image.error for image in images if image.error]
+    if len(errors) == len(images):
+        raise InputError(f"None of the {len(images):,} images could be read. {''.join(errors[:1])}")
+    total = sum((image.tally for image in images), Tally())
+    interval = paired_interval(
+        contributions(np.array([image.tally.ratio for image in images])), unseen=(0, 1)
+    )
+    unread = Finding(
+        "ocr-unreadable",
+        f"{len(errors):,} of {len(images):,} images could not be read, and score as empty. {''.join(errors[:1])}",
+        "Repair or remove them.",
+        {"images": len(errors)},
+    )
+    return Evaluation(
+        pipeline=reader.name,
+        measure=" and ".join(
+            name for key, name in _MEASURES.items() if any(x.measure == key for x in labels)
+        ),
+        score=total.f1,
+        low=min(max(interval.low, 0), total.f1),
+        high=max(interval.high, total.f1),
+        precision=total.precision,
+        recall=total.recall,
+        seconds_per_image=seconds / len(images),
+        images=images,
+        findings=[unread] if errors else [],
+    )
