@@ -1,0 +1,12 @@
+from .figures import COLOURS as COLOURS
+from .figures import Curve as Curve
+from .figures import curves_figure as curves_figure
+from .figures import draw_curves as draw_curves
+from .figures import line_style as line_style
+from .figures import new_figure as new_figure
+from .figures import plain as plain
+from .figures import to_png as to_png
+from .formatting import is_number as is_number
+from .formatting import number as number
+from .report import Report as Report
+from .report import Table as Table

@@ -1,0 +1,134 @@
+"""One look for every plot. Nothing here touches pyplot or Matplotlib's global settings."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart, and two more.
+COLOURS = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#222222",
+    "#8c564b",
+    "#6a3d9a",
+    "#999933",
+)
+NAMED_CURVES = len(COLOURS)
+_OTHERS = "#c4c8cc"
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One labelled line."""
+
+    label: str
+    x: Any
+    y: Any
+
+
+def plain(text: str, longest: int = 60) -> str:
+    """Users' text for a title, tick or legend: shortened in the middle, and never read as mathematics."""
+    text = " ".join(text.split())
+    if len(text) > longest:
+        text = f"{text[: longest // 2]}…{text[-(longest // 2 - 1) :]}"
+    # A legend leaves out labels that begin with an underscore.
+    return (f" {text}" if text.startswith("_") else text).replace("$", r"\$")
+
+
+def new_figure(
+    title: str, x_label: str, y_label: str, size: tuple[float, float] = (9, 4.2)
+) -> tuple[Figure, Axes]:
+    """A figure with one styled plot. Pass any further text of the user's through `plain`."""
+    figure = Figure(figsize=size, dpi=110, layout="constrained")
+    FigureCanvasAgg(figure)
+    axes = figure.add_subplot()
+    axes.set_title(plain(title, 90), loc="left", fontsize=11, fontweight="bold", y=1.0, pad=8)
+    axes.set(xlabel=plain(x_label, 80), ylabel=plain(y_label))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#e8eaec", linewidth=0.8)
+    axes.set_axisbelow(True)
+    return figure, axes
+
+
+def line_style(rank: int) -> dict[str, Any]:
+    """Keywords for `plot`: the first ten have colours and lie on top, and the rest are grey."""
+    if rank >= NAMED_CURVES:
+        return {"color": _OTHERS, "linewidth": 0.8, "zorder": 2}
+    return {"color": COLOURS[rank], "linewidth": 2.2 if rank == 0 else 1.4, "zorder": 3 + 1 / (1 + rank)}
+
+
+def draw_curves(axes: Axes, curves: Sequence[Curve], **style: Any) -> None:
+    """Draws curves, best first, with a legend beside the plot that names ten at most."""
+    for rank, curve in enumerate(curves):
+        label = plain(curve.label, 44) if rank < NAMED_CURVES else None
+        if rank == NAMED_CURVES:
+            label = f"{len(curves) - NAMED_CURVES} more"
+        single = {"marker": "o"} if len(curve.x) == 1 else {}
+        axes.plot(curve.x, curve.y, label=label, **(line_style(rank) | style | single))
+    if curves:
+        axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize=8.5, borderaxespad=0)
+
+
+def curves_figure(title: str, x_label: str, y_label: str, curves: Sequence[Curve]) -> Figure:
+    """Loss curves, best first, on scales that stay readable when some are far longer or blow up."""
+    figure, axes = new_figure(title, x_label, y_label)
+    curves = [_finite(curve) for curve in curves]
+    draw_curves(axes, curves)
+    if drawn := [curve for curve in curves if len(curve.x)]:
+        _scale_x(axes, drawn)
+        _scale_y(axes, drawn)
+    return figure
+
+
+def to_png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        # A script that the font lacks is drawn as boxes; the report's tables show it properly.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(buffer, format="png", pil_kwargs={"compress_level": 3})
+    return buffer.getvalue()
+
+
+def _finite(curve: Curve) -> Curve:
+    x, y = np.asarray(curve.x, dtype=float), np.asarray(curve.y, dtype=float)
+    usable = np.abs(y) < 1e100
+    return Curve(curve.label, x[usable], y[usable])
+
+
+def _scale_x(axes: Axes, curves: Sequence[Curve]) -> None:
+    ends = [curve.x.max() for curve in curves if curve.x.max() > 0]
+    if ends and max(ends) > 8 * min(ends):
+        axes.set_xscale("log", nonpositive="mask")
+        axes.xaxis.set_minor_locator(LogLocator(subs=[]))
+    axes.xaxis.set_major_formatter(_tick_format(max(ends, default=0)))
+
+
+def _scale_y(axes: Axes, curves: Sequence[Curve]) -> None:
+    low = min(curve.y.min() for curve in curves)
+    start = float(np.median([curve.y[0] for curve in curves]))
+    high = min(
+        max(curve.y.max() for curve in curves), 1.25 * max(start, *(curve.y.min() for curve in curves[:1]))
+    )
+    if low > 0 and high > 20 * low:
+        axes.set_yscale("log")
+        axes.yaxis.set_minor_formatter(NullFormatter())
+        axes.set_ylim(low / 1.3, high * 1.3)
+    elif high > low:
+        axes.set_ylim(low - 0.04 * (high - low), high + 0.04 * (high - low))
+    axes.yaxis.set_major_formatter(_tick_format(high))
+
+
+def _tick_format(largest: float) -> EngFormatter | FuncFormatter:
+    return EngFormatter(sep="") if largest >= 1e4 else FuncFormatter(lambda value, _: f"{value:.6g}")

@@ -1,0 +1,250 @@
+"""Named models, their versions, and which one is champion."""
+
+import re
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from mlflow.entities.model_registry import RegisteredModel
+from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.utils.file_utils import local_file_uri_to_path
+
+from worthit import workspace
+from worthit.errors import InputError, WorthitError, unknown
+from worthit.storage import StoredModel, load_model
+from worthit.tracking.contest import Contest, Decision, decide
+from worthit.tracking.run import Run
+from worthit.tracking.settings import configured_uri
+from worthit.tracking.store import Store, explained, open_store, unless_it_exists
+
+CHAMPION = "champion"
+_LINEAGE_TAG = "worthit.champions"
+_LINEAGE_KEPT = 500
+_INSIDE_PYFUNC = "data/worthit"
+
+Challenge = Callable[[Any], Contest]
+
+
+@dataclass(frozen=True)
+class Registration:
+    """A new version, and whether it became champion."""
+
+    name: str
+    version: int
+    promoted: bool
+    champion: int
+    reason: str
+    numbers: dict[str, float] = field(default_factory=dict)
+    doubtful: bool = False
+
+    def __str__(self) -> str:
+        outcome = (
+            "is the champion"
+            if self.promoted
+            else f"is registered, but version {self.champion} stays champion"
+        )
+        return f"{self.name} version {self.version} {outcome}: {self.reason}."
+
+
+@dataclass(frozen=True)
+class Version:
+    """One version of a named model."""
+
+    name: str
+    version: int
+    champion: bool
+    kind: str
+    created: datetime
+    run_id: str
+    note: str
+
+
+def check_name(name: str) -> None:
+    """Refuses, before any training, a name that the registry or a `models:/` URI could not hold."""
+    if not 0 < len(name) <= 200 or re.search(r"[/\\:@?#%\x00-\x1f]|^[\s.]|\s$", name):
+        raise InputError(
+            f"{name!r} cannot name a model. Use 1 to 200 characters, none of / \\ : @ ? # %, "
+            "with no dot at the start and no space at either end."
+        )
+
+
+def load(reference: str, kind: str | None = None) -> Any:
+    """The stored model `NAME` (its champion), `NAME@ALIAS` or `NAME/VERSION`."""
+    if not configured_uri() and not (home := workspace.current()).mlflow_database.exists():
+        raise InputError(f"There is no model {reference!r}: the workspace {home.root} has no runs yet.")
+    with explained():
+        model = ModelRegistry(open_store()).load(reference)
+    if kind and model.kind != kind:
+        raise InputError(
+            f"{reference!r} is a model of kind {model.kind!r}, but one of kind {kind!r} is needed here."
+        )
+    return model
+
+
+class ModelRegistry:
+    """MLflow's registry, with the champion rule."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.client = store.client
+
+    def register(self, name: str, model: StoredModel, run: Run, challenge: Challenge | None) -> Registration:
+        """Adds a version, after all its files are written. The first is champion; so is any with no `challenge`.
+
+        `challenge` is given the current champion, or None, and returns the losses that decide.
+        """
+        log_model(model, run)
+        with self.store.workspace.lock(f"model {name}"):
+            with unless_it_exists():
+                self.client.create_registered_model(name)
+            holder = self.champion(name)
+            decision = self._decide(name, model, holder, challenge)
+            promoted = decision.promote or holder is None
+            reason = (
+                decision.reason
+                if promoted == decision.promote
+                else f"it is the first, though {decision.reason}"
+            )
+            source = f"{self.client.get_run(run.id).info.artifact_uri}/model"
+            tags = {"worthit.kind": model.kind, "worthit.decision": reason}
+            version = int(self.client.create_model_version(name, source, run.id, tags).version)
+            if promoted:
+                self._crown(name, [*self._lineage(name), version])
+        champion = version if promoted or holder is None else holder
+        doubtful = promoted and not decision.promote and bool(decision.numbers)
+        return Registration(name, version, promoted, champion, reason, decision.numbers, doubtful)
+
+    def champion(self, name: str) -> int | None:
+        registered = self._find(name)
+        return int(registered.aliases[CHAMPION]) if registered and CHAMPION in registered.aliases else None
+
+    def promote(self, name: str, version: int) -> None:
+        """Makes a version champion, whatever the rule said. It must load."""
+        self.load(f"{name}/{version}")
+        with self.store.workspace.lock(f"model {name}"):
+            if self.champion(name) != version:
+                self._crown(name, [*self._lineage(name), version])
+
+    def rollback(self, name: str) -> int:
+        """Gives the title back to the champion before this one, and returns its version."""
+        with self.store.workspace.lock(f"model {name}"):
+            existing = {version.version for version in self.versions(name)}
+            earlier = [version for version in self._lineage(name)[:-1] if version in existing]
+            if not earlier:
+                raise InputError(
+                    f"{name!r} has had no earlier champion. To choose a version, use: models promote."
+                )
+            self.load(f"{name}/{earlier[-1]}")
+            self._crown(name, earlier)
+        return earlier[-1]
+
+    def names(self) -> list[str]:
+        return [registered.name for registered in all_pages(self.client.search_registered_models)]
+
+    def versions(self, name: str) -> list[Version]:
+        """Every version of a model, newest first."""
+        champion = self._get(name).aliases.get(CHAMPION)
+        # A filter cannot hold both kinds of quote.
+        quoted = f'"{name}"' if "'" in name else f"'{name}'"
+        condition = None if "'" in name and '"' in name else f"name = {quoted}"
+        found = all_pages(self.client.search_model_versions, filter_string=condition)
+        versions = [
+            Version(
+                name,
+                int(entry.version),
+                str(entry.version) == str(champion),
+                entry.tags.get("worthit.kind", ""),
+                datetime.fromtimestamp(entry.creation_timestamp / 1000, UTC),
+                entry.run_id,
+                entry.tags.get("worthit.decision", ""),
+            )
+            for entry in found
+            if entry.name == name
+        ]
+        return sorted(versions, key=lambda version: -version.version)
+
+    def load(self, reference: str) -> Any:
+        name, version = self._resolve(reference)
+        source = f"{self.client.get_model_version_download_uri(name, version)}/{_INSIDE_PYFUNC}"
+        if source.startswith(("file:", "/")):
+            return load_model(Path(local_file_uri_to_path(source)))
+        with tempfile.TemporaryDirectory() as folder:
+            repository = get_artifact_repository(source, tracking_uri=self.store.uri)
+            return load_model(Path(repository.download_artifacts("", folder)))
+
+    def _decide(
+        self, name: str, model: StoredModel, holder: int | None, challenge: Challenge | None
+    ) -> Decision:
+        if challenge is None:
+            return Decision(True, "it is the latest")
+        if holder is None:
+            return decide(challenge(None), has_champion=False)
+        try:
+            champion = self.load(f"{name}/{holder}")
+        except WorthitError as error:
+            return Decision(False, f"the champion could not be loaded for a comparison ({error})")
+        if champion.kind != model.kind:
+            return Decision(False, f"the champion is a model of another kind ({champion.kind})")
+        return decide(challenge(champion))
+
+    def _resolve(self, reference: str) -> tuple[str, str]:
+        name, separator, which = (
+            *re.split(r"([@/])", reference.removeprefix("models:/"), maxsplit=1),
+            "@",
+            CHAMPION,
+        )[:3]
+        aliases = self._get(name).aliases
+        if separator == "@":
+            if which not in aliases:
+                raise unknown(f"alias of {name}:", which, aliases)
+            return name, str(aliases[which])
+        numbers = [str(version.version) for version in self.versions(name)]
+        if which not in numbers:
+            raise unknown(f"version of {name}:", which, numbers)
+        return name, which
+
+    def _find(self, name: str) -> RegisteredModel | None:
+        try:
+            return self.client.get_registered_model(name)
+        except MlflowException as error:
+            if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                return None
+            raise
+
+    def _get(self, name: str) -> RegisteredModel:
+        if registered := self._find(name):
+            return registered
+        raise unknown("model name", name, self.names())
+
+    def _lineage(self, name: str) -> list[int]:
+        """The champions so far. The last is whoever holds the alias, which can also be moved in MLflow's UI."""
+        registered = self._get(name)
+        lineage = [int(version) for version in registered.tags.get(_LINEAGE_TAG, "").split()]
+        holder = [int(registered.aliases[CHAMPION])] if CHAMPION in registered.aliases else []
+        return lineage if lineage[-1:] == holder else lineage + holder
+
+    def _crown(self, name: str, lineage: list[int]) -> None:
+        self.client.set_registered_model_alias(name, CHAMPION, str(lineage[-1]))
+        self.client.set_registered_model_tag(name, _LINEAGE_TAG, " ".join(map(str, lineage[-_LINEAGE_KEPT:])))
+
+
+def log_model(model: StoredModel, run: Run) -> None:
+    """Stores a model as the pyfunc `runs:/<id>/model`."""
+    from worthit.tracking.pyfunc import save_pyfunc
+
+    with tempfile.TemporaryDirectory() as scratch:
+        run.log_file(save_pyfunc(model, Path(scratch)))
+
+
+def all_pages(search: Callable[..., Any], **query: Any) -> list[Any]:
+    """Everything that one of MLflow's paged searches finds."""
+    page = search(**query, max_results=1000)
+    found = list(page)
+    while page.token:
+        page = search(**query, max_results=1000, page_token=page.token)
+        found += page
+    return found

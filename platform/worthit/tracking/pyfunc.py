@@ -1,0 +1,53 @@
+"""Any stored model as an MLflow pyfunc. The model's folder names this module, and holds neither code nor pickles."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import mlflow.pyfunc
+import pandas as pd
+from mlflow.models import ModelSignature
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
+
+from worthit.storage import StoredModel, load_model, save_model
+
+_TYPES = {float: "double", int: "long", bool: "boolean", str: "string"}
+
+
+def save_pyfunc(model: StoredModel, scratch: Path) -> Path:
+    """Writes the pyfunc under a scratch folder, and returns its own."""
+    save_model(model, scratch / "worthit")
+    mlflow.pyfunc.save_model(
+        str(scratch / "model"),
+        loader_module=__name__,
+        data_path=str(scratch / "worthit"),
+        signature=_signature(model),
+        pip_requirements=[f"worthit=={version('worthit')}", *getattr(model, "requirements", ())],
+    )
+    return scratch / "model"
+
+
+def _signature(model: StoredModel) -> ModelSignature:
+    # Raw cells have no one type: MLflow would refuse whole numbers for a double, and "n/a" for any number.
+    optional = getattr(model, "optional_columns", ())
+    inputs = [ColSpec(AnyType(), name, required=name not in optional) for name in model.input_columns]
+    outputs = [ColSpec(_TYPES[kind], name) for name, kind in model.output_columns.items()]
+    defaults = getattr(model, "serving_parameters", {})
+    params = [ParamSpec(name, _TYPES[type(default)], default) for name, default in defaults.items()]
+    return ModelSignature(
+        Schema(inputs) if inputs else None, Schema(outputs), ParamSchema(params) if params else None
+    )
+
+
+class _Served:
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def predict(self, model_input: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        return self.model.predict(pd.DataFrame(model_input), **(params or {})).to_pandas()
+
+
+def _load_pyfunc(data_path: str) -> _Served:
+    """MLflow calls this by name."""
+    return _Served(load_model(Path(data_path)))

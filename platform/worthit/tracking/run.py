@@ -1,0 +1,143 @@
+"""Writes one MLflow run: in batches, by explicit id, with keys and numbers that MLflow keeps as they are."""
+
+import hashlib
+import json
+import math
+import re
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from mlflow.entities import Metric, Param, RunTag
+
+from worthit import registry
+from worthit.findings import Finding
+from worthit.storage import to_jsonable
+from worthit.tracking.store import Store
+from worthit.workspace import redact
+
+Status = Literal["FINISHED", "FAILED", "KILLED"]
+
+# MLflow's UI samples a longer curve down to this, and spikes vanish.
+CURVE_POINTS = 320
+_LONGEST_VALUE = 5000
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run that is being written. It is safe to use from several threads."""
+
+    store: Store
+    id: str
+    experiment_id: str
+
+    @classmethod
+    def start(
+        cls,
+        store: Store,
+        experiment_id: str,
+        name: str,
+        tags: Mapping[str, object] | None = None,
+        seconds_ago: float = 0,
+    ) -> "Run":
+        texts = {safe_key(key): _text(value) for key, value in (tags or {}).items()}
+        started = _now() - round(1000 * seconds_ago)
+        created = store.client.create_run(experiment_id, started, texts, _text(name)[:250])
+        return cls(store, created.info.run_id, experiment_id)
+
+    def child(self, name: str, tags: Mapping[str, object] | None = None, seconds_ago: float = 0) -> "Run":
+        """Starts a run under this one. `seconds_ago` dates it back, for work that is already done."""
+        tags = {**(tags or {}), "mlflow.parentRunId": self.id}
+        return Run.start(self.store, self.experiment_id, name, tags, seconds_ago)
+
+    def log(
+        self,
+        *,
+        params: Mapping[str, object] | None = None,
+        metrics: Mapping[str, float | None] | None = None,
+        tags: Mapping[str, object] | None = None,
+        curves: Mapping[str, tuple[Any, Any]] | None = None,
+        step: int = 0,
+    ) -> None:
+        """Logs in one batch. A curve is (steps, values); numbers that are not finite are left out."""
+        points = [(key, step, value) for key, value in (metrics or {}).items() if value is not None]
+        for key, (steps, values) in (curves or {}).items():
+            points += [(key, steps[index], values[index]) for index in thinned(values)]
+        now = _now()
+        self.store.client.log_batch(
+            self.id,
+            [Metric(safe_key(key), float(y), now, int(x)) for key, x, y in points if math.isfinite(y)],
+            [
+                Param(safe_key(key), _text(value))
+                for key, value in (params or {}).items()
+                if value is not None
+            ],
+            [RunTag(safe_key(key), _text(value)) for key, value in (tags or {}).items() if value is not None],
+            synchronous=True,
+        )
+
+    def log_json(self, name: str, content: object) -> None:
+        self.log_text(name, json.dumps(to_jsonable(content), indent=1))
+
+    def log_text(self, name: str, text: str) -> None:
+        self.store.client.log_text(self.id, text, name)
+
+    def log_file(self, path: Path, folder: str | None = None) -> None:
+        """Copies a file, or a folder with its name, into the run's artifacts."""
+        self.store.client.log_artifact(self.id, str(path), folder)
+
+    def end(self, status: Status = "FINISHED") -> None:
+        self.store.client.set_terminated(self.id, status)
+
+
+def finding_tags(findings: Iterable[Finding]) -> dict[str, str]:
+    """One tag for each code, so that runs can be filtered by what was found."""
+    texts: dict[str, list[str]] = {}
+    for finding in findings:
+        texts.setdefault(f"finding.{finding.code}", []).append(str(finding))
+    return {key: " ".join(sentences) for key, sentences in texts.items()}
+
+
+def plugin_tags(plugins: Iterable[object]) -> dict[str, str]:
+    """Each plugin's package, version and code hash."""
+    tags = {}
+    for plugin in map(registry.describe, plugins):
+        key = f"plugin.{plugin.kind}.{plugin.name}"
+        tags |= {
+            f"{key}.package": plugin.package,
+            f"{key}.version": plugin.version,
+            f"{key}.hash": plugin.code_hash,
+        }
+    return tags
+
+
+def safe_key(text: str) -> str:
+    """The text if MLflow takes it as a key, else the nearest one that it takes. Different texts stay different."""
+    parts = [re.sub(r"[^\w .-]|^\.", "_", part) or "_" for part in text.replace("@", "_at_").split("/")]
+    key = "/".join(parts)
+    if key == text.replace("@", "_at_") and len(key) <= 250:
+        return key
+    return f"{key[:240]}_{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:6]}"
+
+
+def thinned(values: Sequence[float] | np.ndarray, points: int = CURVE_POINTS) -> list[int]:
+    """The indices to keep of a long curve: both ends, and the lowest and highest point of each stretch."""
+    if len(values) <= points:
+        return list(range(len(values)))
+    numbers = np.asarray(values, dtype=float)
+    kept = {0, len(numbers) - 1}
+    for stretch in np.array_split(np.arange(len(numbers)), points // 2 - 1):
+        kept |= {int(stretch[numbers[stretch].argmin()]), int(stretch[numbers[stretch].argmax()])}
+    return sorted(kept)
+
+
+def _text(value: object) -> str:
+    text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return redact(text)[:_LONGEST_VALUE]
+
+
+def _now() -> int:
+    return round(1000 * time.time())

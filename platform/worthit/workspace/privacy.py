@@ -1,0 +1,31 @@
+"""Nothing calls home, and no secret in a URL is written down."""
+
+import os
+import re
+
+_OFFLINE = {
+    "DO_NOT_TRACK": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_DISABLE_AGENT_HINT": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+}
+
+_CREDENTIALS = re.compile(r"(?<=://)[^\s/?#]*@|(?<=://)[^\s/:@]*:(?!\d+/)\S*@")
+_QUERY = re.compile(r"((?:://|url: /)[^\s?]*\?)([^\s'\"]+)")
+
+
+def keep_offline() -> None:
+    """Switches off the telemetry of MLflow and Prefect, here and in child processes. Call before importing them."""
+    os.environ.update(_OFFLINE)
+
+
+def redact(text: str) -> str:
+    """The text without the credentials and query values of its URLs.
+
+    >>> redact("cannot reach https://ann:s3cret@host/api?token=abc")
+    'cannot reach https://***@host/api?token=***'
+    """
+    return _QUERY.sub(lambda url: url[1] + re.sub(r"=[^&]*", "=***", url[2]), _CREDENTIALS.sub("***@", text))

@@ -1,0 +1,103 @@
+"""A web server in a child process that cannot outlive its parent. `LocalServer` is one side, `serve` the other."""
+
+import contextlib
+import gc
+import http.client
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Mapping
+
+from worthit.errors import InputError, WorthitError
+from worthit.workspace.guard import App, SameOriginGuard
+from worthit.workspace.privacy import keep_offline, redact
+
+_STOP_SECONDS = 15
+
+
+class LocalServer:
+    """Starts `python -m module` on a loopback socket that is bound first, so its URL is known at once."""
+
+    def __init__(self, title: str, module: str, environment: Mapping[str, str], port: int = 0) -> None:
+        keep_offline()
+        self.title = title
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
+        try:
+            listener = socket.create_server(("127.0.0.1", port), backlog=256)
+        except OSError as error:
+            raise InputError(
+                f"{title} cannot listen on port {port}: {error.strerror}. Choose another."
+            ) from error
+        with listener:
+            self.port: int = listener.getsockname()[1]
+            # -P keeps the user's own files from shadowing modules. In a session of its own, the server misses
+            # Ctrl-C, and is still there to record the interruption.
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", module, str(listener.fileno())],
+                env=environment,
+                pass_fds=[listener.fileno()],
+                stdin=subprocess.PIPE,
+                stdout=self._errors,
+                stderr=self._errors,
+                start_new_session=True,
+            )
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def wait(self, health_path: str, seconds: float = 300) -> None:
+        """Returns when the server answers."""
+        try:
+            with contextlib.closing(
+                http.client.HTTPConnection("127.0.0.1", self.port, seconds)
+            ) as connection:
+                connection.request("GET", health_path)
+                connection.getresponse().read()
+        except (OSError, http.client.HTTPException) as error:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(5)
+            raise WorthitError(f"{self.title} did not start: {self.last_words() or error}") from error
+
+    def last_words(self) -> str:
+        """The last error that the server printed."""
+        self._errors.seek(max(0, os.fstat(self._errors.fileno()).st_size - 4000))
+        lines = self._errors.read().decode(errors="replace").splitlines()
+        return redact(next((line for line in reversed(lines) if "Error:" in line), ""))
+
+    def stop(self) -> None:
+        """Lets the server write what it holds, and waits for it to end."""
+        assert self.process.stdin
+        self.process.stdin.close()
+        try:
+            self.process.wait(_STOP_SECONDS + 5)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+        self._errors.close()
+
+
+def serve(make_app: Callable[[], App]) -> None:
+    """The child's main function. It ends when its standard input closes, which its parent's death does too."""
+    gc.disable()
+    import uvicorn
+
+    listener = socket.socket(fileno=int(sys.argv[1]))
+    app = SameOriginGuard(make_app())
+    server = uvicorn.Server(
+        uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=2)
+    )
+    gc.freeze()
+    gc.enable()
+
+    def stop_with_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        server.should_exit = True
+        time.sleep(_STOP_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=stop_with_parent, daemon=True).start()
+    server.run(sockets=[listener])
+    # Everything is written by now, and taking the interpreter apart costs half a second.
+    os._exit(0 if server.started else 1)
