@@ -1,6 +1,7 @@
 from . import registry as registry
 from .errors import InputError as InputError
 from .errors import WorthitError as WorthitError
+from .errors import missing_extra as missing_extra
 from .estimators import Classifier as Classifier
 from .estimators import Regressor as Regressor
 from .findings import Finding as Finding
