@@ -6,8 +6,9 @@ from worthit_plugins.optimizers.adam import Adam
 from worthit_plugins.optimizers.descent import FullBatch, MiniBatch, Stochastic
 from worthit_plugins.optimizers.ftrl import Ftrl
 from worthit_plugins.optimizers.momentum import Momentum
+from worthit_plugins.optimizers.online import Online
 
 
 @hookimpl
 def register_optimizers() -> list[type]:
-    return [FullBatch, Stochastic, MiniBatch, Momentum, AdaGrad, Adam, Ftrl]
+    return [FullBatch, Stochastic, MiniBatch, Online, Momentum, AdaGrad, Adam, Ftrl]
