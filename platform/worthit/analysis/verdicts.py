@@ -53,7 +53,9 @@ class Judgement:
     findings: tuple[Finding, ...]
 
 
-def judge(history: "History", optimizer: Any = None, model: Any = None, train: Any = None) -> Judgement:
+def judge(
+    history: "History", optimizer: Any = None, model: Any = None, *, train: Any = None, parameters: Any = None
+) -> Judgement:
     """Runs the trial checks. When several give a verdict, the worst one stands."""
     findings = run_checks("trial", TrialEvidence(history, optimizer, model))
     if not any(finding.code in VERDICTS for finding in findings):

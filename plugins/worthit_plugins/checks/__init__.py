@@ -2,8 +2,9 @@
 
 from worthit import hookimpl
 from worthit_plugins.checks.ceiling import Ceiling
+from worthit_plugins.checks.data_size import DataSize
 
 
 @hookimpl
 def register_checks() -> list[type]:
-    return [Ceiling]
+    return [Ceiling, DataSize]

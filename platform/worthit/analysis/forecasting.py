@@ -1,0 +1,129 @@
+"""Forecasts a learning curve. With V the validation loss and M the largest size measured,
+
+    log V(kM) = log V(M) − s (1 − k^−c) / c
+
+so s is the curve's slope at M on logarithmic axes, and c is how fast that slope fades. Every pair (s, c) on a
+grid is weighted by how well it explains the measured falls from one size to the next, and by the gap between
+the two losses: a wide gap means a steep slope that lasts, and no gap means a flat curve.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from worthit.analysis.curve import CurvePoint
+
+_Z90 = 1.645
+_SLOPES = np.geomspace(1e-4, 4, 72)[:, None]
+_FADES = np.geomspace(0.1, 2, 16)[None, :]
+_SMALLEST_LOSS = 1e-300
+# The standard error of a fall that was measured only once.
+_UNREPEATED_ERROR = 0.02
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The validation loss expected with this many training rows, and its 90% interval."""
+
+    rows: int
+    loss: float
+    low: float
+    high: float
+    # What the rows beyond those at hand would cost, if a cost per example was given.
+    price: float | None = None
+
+
+class Forecaster:
+    """What a measured curve says of other sizes."""
+
+    def __init__(self, points: Sequence[CurvePoint]) -> None:
+        self.points = points
+        self.last = points[-1]
+        falls, errors = np.array([_fall(*pair) for pair in pairwise(points)]).T
+        sizes = np.array([point.rows for point in points]) / self.last.rows
+        log_weights = _log_fit(sizes, falls, errors) + _log_prior(self.last.gap)
+        self._weights = np.exp(log_weights - log_weights.max())
+        self._weights /= self._weights.sum()
+
+        rise = -falls[-2:].sum()
+        self.is_rising = bool(rise > max(0.02, 3 * math.hypot(*errors[-2:])))
+        # Other training rows would have given another loss; and what no falling curve explains may go on.
+        self._luck = math.hypot(1.7 * math.sqrt(np.mean(errors[-2:] ** 2)), max(rise, 0), 0.002)
+
+    def at(self, rows: int) -> Forecast:
+        """The forecast. Within the measured sizes it is read off the curve."""
+        multiple = rows / self.last.rows
+        if multiple >= 1:
+            fall, doubt = self._fall_to(multiple)
+            loss = self.last.validation_loss * math.exp(-fall)
+            noise = math.hypot(doubt, self._luck, self._validation_error(self.last, multiple))
+        else:
+            sizes = np.log([point.rows for point in self.points])
+            losses = np.log([max(point.validation_loss, _SMALLEST_LOSS) for point in self.points])
+            spreads = [self._validation_error(point, 1) for point in self.points]
+            loss = math.exp(np.interp(math.log(rows), sizes, losses))
+            noise = math.hypot(self._luck, np.interp(math.log(rows), sizes, spreads))
+        reach = math.exp(min(_Z90 * noise, 50))
+        return Forecast(rows, loss, loss / reach, loss * reach)
+
+    def chance_of_gain(self, share: float, start: int, end: int) -> float:
+        """The probability that going from `start` rows to `end` lowers the expected loss by this share or more."""
+        falls = _fall_along(end / self.last.rows) - _fall_along(start / self.last.rows)
+        return float((self._weights * ndtr((np.log(falls) - math.log(-math.log1p(-share))) / 0.35)).sum())
+
+    def _fall_to(self, multiple: float) -> tuple[float, float]:
+        """The mean fall of log V, and its standard deviation, with an allowance for curves of other shapes."""
+        falls = _fall_along(multiple)
+        mean = float((self._weights * falls).sum())
+        return mean, math.sqrt((self._weights * (falls - mean) ** 2).sum() + (0.35 * mean) ** 2)
+
+    @staticmethod
+    def _validation_error(point: CurvePoint, multiple: float) -> float:
+        """How far the loss on a grown data set's validation rows may lie from the mean of today's repeats."""
+        repeats = len(point.by_repeat)
+        if repeats < 2 or point.validation_loss <= 0:
+            return 0.0
+        variance = 1 / repeats + 1 / multiple - 2 / (repeats * multiple)
+        few_repeats = stdtrit(repeats - 1, 0.95) / _Z90
+        return float(point.validation_spread / point.validation_loss * math.sqrt(variance) * few_repeats)
+
+
+def _fall(smaller: CurvePoint, larger: CurvePoint) -> tuple[float, float]:
+    """The fall of log V from one size to the next, and its standard error. Pairing cancels the validation rows."""
+    pairs = [
+        (loss, larger.by_repeat[repeat])
+        for repeat, loss in smaller.by_repeat.items()
+        if repeat in larger.by_repeat
+    ] or [(smaller.validation_loss, larger.validation_loss)]
+    falls = -np.diff(np.log(np.maximum(pairs, _SMALLEST_LOSS)))[:, 0]
+    return falls.mean(), falls.std(ddof=1) / math.sqrt(len(falls)) if len(falls) > 1 else _UNREPEATED_ERROR
+
+
+def _fall_along(multiple: float) -> np.ndarray:
+    return _SLOPES * (1 - multiple**-_FADES) / _FADES
+
+
+def _log_fit(sizes: np.ndarray, falls: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Small sizes count for less, since real curves change their shape."""
+    total = np.zeros((_SLOPES.size, _FADES.size))
+    for (smaller, larger), fall, error in zip(pairwise(sizes), falls, errors, strict=True):
+        expected = _fall_along(larger) - _fall_along(smaller)
+        misfit = (0.2 - 0.25 * math.log(larger)) * expected
+        total += _log_student(fall - expected, np.sqrt((1.25 * error) ** 2 + misfit**2 + 1e-8))
+    return total
+
+
+def _log_prior(gap: float) -> np.ndarray:
+    """These constants, like the others in this file, are rounded from a fit to the backtest's tuning tables."""
+    gap, doubt = (0.3, 1.5) if math.isnan(gap) else (max(gap, 0), 0.6)
+    slope = _log_student(np.log(_SLOPES / (0.26 * (gap + 0.02))), doubt)
+    return slope - 0.5 * ((np.log(_FADES / 1.2) + 2.6 * gap) / 0.35) ** 2
+
+
+def _log_student(residual: np.ndarray, scale: np.ndarray | float) -> np.ndarray:
+    """Student's density with 4 degrees of freedom, so that one odd point does not decide."""
+    return -2.5 * np.log1p((residual / scale) ** 2 / 4) - np.log(scale)

@@ -1,0 +1,164 @@
+"""Turns `package.Estimator:option=value` into something that a trial can train."""
+
+import ast
+import importlib
+import inspect
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from worthit import registry
+from worthit.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from worthit.external.fitted import FittedExternal
+    from worthit.training import Source
+
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+@dataclass(frozen=True)
+class ExternalModel:
+    """An estimator class, or an unfitted instance such as a Pipeline, with options as they were typed."""
+
+    name: str
+    given: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {option: _value(text) for option, text in self.given}
+
+    @property
+    def spec(self) -> str:
+        return registry.format_spec(self.name, dict(self.given))
+
+    @property
+    def package(self) -> str:
+        return self.name.partition(".")[0]
+
+    @property
+    def version(self) -> str:
+        return str(getattr(importlib.import_module(self.package), "__version__", ""))
+
+    @property
+    def task(self) -> str:
+        """Either "classification" or "regression"."""
+        estimator = self.build()
+        kind = estimator_tags(estimator).estimator_type
+        return (
+            "classification" if kind == "classifier" or hasattr(estimator, "predict_proba") else "regression"
+        )
+
+    @property
+    def budget(self) -> tuple[str, int] | None:
+        """The option that limits the rounds of training, and its value."""
+        return budget_of(self.build())
+
+    def build(self, seed: int | None = None) -> Any:
+        """A new estimator. Every `random_state` in it that was left open is given the seed."""
+        from sklearn.base import clone
+
+        found = _imported(self.name)
+        options = self.options
+        own = {option: value for option, value in options.items() if "__" not in option}
+        _check_option_names(self.name, found, own)
+        try:
+            estimator = found(**own) if isinstance(found, type) else clone(found).set_params(**own)
+            estimator.set_params(**{option: options[option] for option in options if option not in own})
+            if hasattr(estimator, "_parameter_constraints"):
+                estimator._validate_params()
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Cannot make {self.spec}: {error}") from error
+        open_seeds = [
+            option
+            for option, value in estimator.get_params().items()
+            if option.rpartition("__")[2] == "random_state" and value is None
+        ]
+        return estimator.set_params(**dict.fromkeys(open_seeds, seed))
+
+    def fit(
+        self, train: "Source", validation: "Source | None" = None, *, seed: int = 0, curves: bool = True
+    ) -> "FittedExternal":
+        """Trains on all of the rows at once, in memory."""
+        from worthit.external.training import train_external
+
+        return train_external(self, train, validation, seed, curves)
+
+
+def expand_models(specs: str | Iterable[str]) -> list[Any]:
+    """Like `registry.expand("model", specs)`, but a name with a dot in it is an estimator's import path."""
+    models: dict[Any, None] = {}
+    for spec in [specs] if isinstance(specs, str) else specs:
+        name, points = registry.parse_spec(spec)
+        if "." not in name:
+            models |= dict.fromkeys(registry.expand("model", spec))
+            continue
+        for point in points:
+            model = ExternalModel(name, tuple(point.items()))
+            model.build()
+            models[model] = None
+    if len(models) > registry.MAX_TRIALS:
+        raise InputError(f"These models make more than {registry.MAX_TRIALS:,} trials, which is the limit.")
+    return list(models)
+
+
+def estimator_tags(estimator: Any) -> Any:
+    """scikit-learn's tags; its defaults for an estimator that declares none."""
+    from sklearn.base import BaseEstimator
+    from sklearn.utils import get_tags
+
+    return get_tags(estimator if hasattr(estimator, "__sklearn_tags__") else BaseEstimator())
+
+
+def budget_of(estimator: Any) -> tuple[str, int] | None:
+    """See `ExternalModel.budget`. A forest's `n_estimators` is no such limit, but boosting's is."""
+    options = estimator.get_params()
+    for option in ("max_iter", "n_estimators") if hasattr(estimator, "staged_predict") else ("max_iter",):
+        if isinstance(options.get(option), int) and options[option] > 0:
+            return option, options[option]
+    return None
+
+
+def _value(text: str) -> Any:
+    """A Python literal, such as 50, 0.1 or (64,32); otherwise the text itself."""
+    if text.casefold() in _WORDS:
+        return _WORDS[text.casefold()]
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def _imported(path: str) -> Any:
+    module_name, _, attribute = path.rpartition(".")
+    if not all(part.isidentifier() for part in path.split(".")):
+        raise InputError(f"{path!r} is not an import path such as sklearn.ensemble.RandomForestClassifier.")
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"Cannot import {path}: {error}. Install it for {sys.executable}, or put its folder on PYTHONPATH."
+        ) from error
+    except Exception as error:
+        raise InputError(f"Cannot import {path}: {type(error).__name__}: {error}") from error
+    if not hasattr(module, attribute):
+        estimators = [name for name, member in vars(module).items() if _is_estimator(member)]
+        raise unknown(f"estimator in {module_name}", attribute, estimators)
+    found = getattr(module, attribute)
+    if not _is_estimator(found):
+        raise InputError(f"{path} is not an estimator: it needs fit, predict, get_params and set_params.")
+    return found
+
+
+def _is_estimator(candidate: object) -> bool:
+    return all(hasattr(candidate, method) for method in ("fit", "predict", "get_params", "set_params"))
+
+
+def _check_option_names(path: str, found: Any, options: Iterable[str]) -> None:
+    parameters = inspect.signature(found if isinstance(found, type) else type(found)).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return
+    for option in options:
+        if option not in parameters:
+            raise unknown(f"{path} option", option, parameters)

@@ -1,0 +1,91 @@
+"""Gathers a source's rows, and trains an estimator on them."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+import psutil
+import scipy.sparse
+from sklearn.calibration import CalibratedClassifierCV
+
+from worthit.errors import InputError
+from worthit.external.fitted import FittedExternal
+from worthit.external.history import history_of
+from worthit.external.model import ExternalModel, estimator_tags
+from worthit.findings import Finding
+from worthit.training import Batch, Source
+
+# Of wider sparse features, an estimator that needs dense ones gets the most frequent.
+MOST_DENSE_FEATURES = 1000
+
+
+def train_external(
+    model: ExternalModel, train: Source, validation: Source | None, seed: int, curves: bool
+) -> FittedExternal:
+    """See `ExternalModel.fit`."""
+    wanted = "classification" if train.n_classes else "regression"
+    if model.task != wanted:
+        raise InputError(f"{model.name} does {model.task}, but this target needs {wanted}.")
+    rows = _gathered(train, model)
+    estimator = model.build(seed)
+    dense = not estimator_tags(estimator).input_tags.sparse
+    columns, findings = _columns(rows, dense, model)
+    if train.n_classes and not hasattr(estimator, "predict_proba"):
+        estimator = CalibratedClassifierCV(estimator, ensemble=False)
+        message = f"{model.name} gives no probabilities, so its scores were calibrated by cross-validation."
+        findings.append(Finding("calibrated", message))
+    fitted = FittedExternal(model.spec, estimator, train.n_classes, columns, dense, findings=tuple(findings))
+
+    started = time.perf_counter()
+    try:
+        estimator.fit(fitted.inputs(rows.X), rows.y.astype(int) if train.n_classes else rows.y)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{model.spec} cannot train on this data: {error}") from error
+    seconds = time.perf_counter() - started
+    if not curves:
+        return fitted
+    held_out = None if validation is None else _gathered(validation, model)
+    return replace(fitted, history=history_of(fitted, rows, held_out, seconds, train.loss_scale))
+
+
+def _gathered(source: Source, model: ExternalModel) -> Batch:
+    batches, size, room = [], 0, psutil.virtual_memory().available / 4
+    for shard in source.shards():
+        batch = shard.load()
+        batches.append(batch)
+        size += 2 * batch.X.data.nbytes if batch.is_sparse else batch.X.nbytes
+        _require_room(model, source.n_rows, size / max(sum(map(len, batches)), 1), room)
+    stack = scipy.sparse.vstack if batches[0].is_sparse else np.vstack
+    return Batch(stack([batch.X for batch in batches]), np.concatenate([batch.y for batch in batches]))
+
+
+def _require_room(model: ExternalModel, rows: int, bytes_a_row: float, room: float) -> None:
+    if rows * bytes_a_row > room:
+        raise InputError(
+            f"{model.name} trains in memory, and {rows:,} rows take {rows * bytes_a_row / 2**30:.1f} GB, more than "
+            f"a quarter of what is free. Give it at most {int(room / bytes_a_row):,} rows, or use a built-in model; "
+            "worthit learning-curve tells what the other rows would add."
+        )
+
+
+def _columns(rows: Batch, dense: bool, model: ExternalModel) -> tuple[np.ndarray, list[Finding]]:
+    if not rows.is_sparse:
+        return np.arange(rows.X.shape[1]), []
+    counts = np.bincount(rows.X.indices, minlength=rows.X.shape[1])
+    used = np.flatnonzero(counts)
+    if not dense:
+        return used, []
+    kept = np.sort(used[np.argsort(-counts[used], kind="stable")[:MOST_DENSE_FEATURES]])
+    _require_room(model, len(rows), 8 * len(kept), psutil.virtual_memory().available / 4)
+    if len(kept) == len(used):
+        return kept, []
+    share = counts[kept].sum() / counts.sum()
+    return kept, [
+        Finding(
+            "features-trimmed",
+            f"{model.name} needs dense features, so it was given the {len(kept):,} most frequent of "
+            f"{len(used):,}, which hold {share:.0%} of the values.",
+            "A built-in model, or an estimator that takes sparse input, uses all of them.",
+            {"kept": len(kept), "features": len(used)},
+        )
+    ]

@@ -1,0 +1,13 @@
+"""Numbers inside sentences."""
+
+
+def figure(value: float) -> str:
+    """Four significant digits."""
+    return f"{value:.4g}"
+
+
+def percent(share: float) -> str:
+    """A share, with as many digits as it takes to tell it from nothing."""
+    if 0 < share < 0.0001:
+        return "under 0.01%"
+    return f"{100 * share:.2g}%" if abs(share) < 0.1 else f"{share:,.0%}"
