@@ -1,0 +1,5 @@
+"""Every worthit flow, as a function that takes its command's options as keywords."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

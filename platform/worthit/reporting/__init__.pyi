@@ -6,7 +6,8 @@ from .figures import line_style as line_style
 from .figures import new_figure as new_figure
 from .figures import plain as plain
 from .figures import to_png as to_png
+from .formatting import Table as Table
 from .formatting import is_number as is_number
 from .formatting import number as number
+from .formatting import printable as printable
 from .report import Report as Report
-from .report import Table as Table

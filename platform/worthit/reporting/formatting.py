@@ -1,7 +1,22 @@
-"""Numbers as people read them, the same in the terminal and in reports."""
+"""Tables and numbers as people read them, the same in the terminal and in reports."""
 
 import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Integral, Real
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text and numbers. `best` is the index of a row to stress."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    best: int | None = None
+
+    def is_numeric(self, column: int) -> bool:
+        return any(is_number(row[column]) for row in self.rows)
 
 
 def number(value: object) -> str:
@@ -19,3 +34,8 @@ def number(value: object) -> str:
 
 def is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelled out, so that a cell cannot command the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)

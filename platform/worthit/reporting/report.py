@@ -1,7 +1,7 @@
 """One HTML file that needs no server, script or network."""
 
 import base64
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -9,23 +9,11 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from worthit.findings import Finding
-from worthit.reporting.formatting import is_number, number
+from worthit.reporting.formatting import Table, number
 from worthit.workspace import redact
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True)
-class Table:
-    """Rows of text and numbers. `best` is the index of a row to stress."""
-
-    columns: Sequence[str]
-    rows: Sequence[Sequence[object]]
-    best: int | None = None
-
-    def is_numeric(self, column: int) -> bool:
-        return any(is_number(row[column]) for row in self.rows)
 
 
 @dataclass

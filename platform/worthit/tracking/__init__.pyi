@@ -16,6 +16,7 @@ from .model_registry import log_model as log_model
 from .run import Run as Run
 from .run import finding_tags as finding_tags
 from .run import plugin_tags as plugin_tags
+from .run import safe_key as safe_key
 from .store import Store as Store
 from .store import explained as explained
 from .store import open_store as open_store

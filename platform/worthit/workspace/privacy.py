@@ -13,6 +13,8 @@ _OFFLINE = {
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
 }
 
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "ws_proxy")
+
 _CREDENTIALS = re.compile(r"(?<=://)[^\s/?#]*@|(?<=://)[^\s/:@]*:(?!\d+/)\S*@")
 _QUERY = re.compile(r"((?:://|url: /)[^\s?]*\?)([^\s'\"]+)")
 
@@ -20,6 +22,10 @@ _QUERY = re.compile(r"((?:://|url: /)[^\s?]*\?)([^\s'\"]+)")
 def keep_offline() -> None:
     """Switches off the telemetry of MLflow and Prefect, here and in child processes. Call before importing them."""
     os.environ.update(_OFFLINE)
+    # A proxy would take the requests to our own servers off the machine.
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+    if any(name.lower() in _PROXIES for name in os.environ) and exempt != "*" and "127.0.0.1" not in exempt:
+        os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{exempt},127.0.0.1".lstrip(",")
 
 
 def redact(text: str) -> str:

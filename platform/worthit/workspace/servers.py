@@ -23,7 +23,6 @@ class LocalServer:
     """Starts `python -m module` on a loopback socket that is bound first, so its URL is known at once."""
 
     def __init__(self, title: str, module: str, environment: Mapping[str, str], port: int = 0) -> None:
-        keep_offline()
         self.title = title
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
         try:
@@ -81,6 +80,7 @@ class LocalServer:
 def serve(make_app: Callable[[], App]) -> None:
     """The child's main function. It ends when its standard input closes, which its parent's death does too."""
     gc.disable()
+    keep_offline()
     import uvicorn
 
     listener = socket.socket(fileno=int(sys.argv[1]))

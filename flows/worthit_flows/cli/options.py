@@ -1,0 +1,150 @@
+"""The options that commands share, and the frame of a command that runs a flow."""
+
+import contextlib
+import functools
+import gc
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+
+from worthit_flows.cli.output import print_json, print_result
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def _load_plugins(context: click.Context, parameter: click.Parameter, files: tuple[str, ...]) -> None:
+    for file in files:
+        from worthit import registry
+
+        registry.load_file(file)
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+plugin_option = click.option(
+    "--plugin",
+    multiple=True,
+    metavar="FILE",
+    callback=_load_plugins,
+    expose_value=False,
+    help="Load the plugins in a Python file. Repeatable.",
+)
+read_option = click.option(
+    "--read",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Settle how a file is read, such as separator=';' or header=no. Repeatable; see docs/data.md.",
+)
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    show_default=True,
+    help="Seeds every random choice.",
+)
+name_option = click.option("--name", metavar="NAME", help="Register the model under this name.")
+executor_option = click.option(
+    "--executor",
+    metavar="SPEC",
+    help="Where gradients are summed: serial, threads or dask. By default, all cores.",
+)
+
+
+def stacked(*decorators: Decorator) -> Decorator:
+    """Several options as one decorator, shown in this order."""
+    return lambda function: functools.reduce(
+        lambda inner, outer: outer(inner), reversed(decorators), function
+    )
+
+
+def table_options(*, sweep: bool = False) -> Decorator:
+    """What `train`, `compare` and `learning-curve` share. With `sweep`, models and optimizers repeat."""
+    repeats = " Repeatable, and commas sweep." if sweep else ""
+    return stacked(
+        click.argument("data"),
+        click.option(
+            "--target", required=True, metavar="COLUMN", help="What to predict: a name, or a number from 1."
+        ),
+        click.option(
+            "--model",
+            multiple=sweep,
+            metavar="SPEC",
+            help=f"A model plugin, or an estimator's import path. By default the linear one for the task.{repeats}",
+        ),
+        click.option(
+            "--optimizer",
+            multiple=sweep,
+            metavar="SPEC",
+            help=f"Such as minibatch:batch_size=10:lr=0.1.{repeats}",
+        ),
+        executor_option,
+        click.option("--drop", multiple=True, metavar="COLUMN", help="Leave a column out. Repeatable."),
+        click.option(
+            "--epochs", type=click.IntRange(1), help="Passes over the data. By default the optimizer's own."
+        ),
+        click.option(
+            "--validation",
+            default="0.2",
+            show_default=True,
+            metavar="FRACTION|FILE",
+            help="The rows to hold out; 0 trains on all.",
+        ),
+        click.option(
+            "--task",
+            type=click.Choice(["regression", "classification"]),
+            help="By default the target decides.",
+        ),
+        read_option,
+        seed_option,
+    )
+
+
+def flow_command(function: Callable[..., Any]) -> Callable[..., None]:
+    """For a command whose function imports a flow, calls it and returns its result.
+
+    Adds --json and --plugin, starts Prefect's server ahead of the imports, and prints the result. Options that
+    were not given are not passed, so that the flow's own defaults hold.
+    """
+
+    @plugin_option
+    @json_option
+    @functools.wraps(function)
+    def command(as_json: bool, **options: Any) -> None:
+        with running_flows():
+            result = function(**{key: value for key, value in options.items() if value not in (None, ())})
+        if as_json:
+            print_json(result.to_json())
+        else:
+            print_result(result)
+
+    return command
+
+
+@contextlib.contextmanager
+def running_flows() -> Iterator[None]:
+    """Within the block, whatever plugins print goes to standard error, and SIGTERM is an interruption."""
+    from worthit import workspace
+    from worthit_flows.runtime import start_early
+
+    start_early(workspace.current().create())
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(quick_imports())
+        stack.enter_context(contextlib.redirect_stdout(sys.stderr))
+        if threading.current_thread() is threading.main_thread():
+            previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, previous)
+        yield
+
+
+@contextlib.contextmanager
+def quick_imports() -> Iterator[None]:
+    """Pauses the garbage collector, which takes a third of the time of importing MLflow and Prefect."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

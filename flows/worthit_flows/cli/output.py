@@ -1,0 +1,66 @@
+"""Prints results. Users' text is never read as markup, and cannot command the terminal."""
+
+import json
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import click
+
+from worthit.findings import Finding
+from worthit.reporting import Table, number, printable
+from worthit.storage import to_jsonable
+
+if TYPE_CHECKING:
+    from worthit_flows.runtime import FlowResult
+
+_PIPE_WIDTH = 200
+
+
+def print_json(content: object) -> None:
+    click.echo(json.dumps(to_jsonable(content), indent=2, allow_nan=False))
+
+
+def say(text: str, *, err: bool = False, bold: bool = False) -> None:
+    """A line of results, or with `err` a line of progress. Long lines are left for the terminal to wrap."""
+    click.secho(printable(text), err=err, bold=bold or None)
+
+
+def print_table(table: Table) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table as RichTable
+    from rich.text import Text
+
+    shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, title in enumerate(table.columns):
+        numeric = table.is_numeric(index)
+        widest = max((len(number(row[index])) for row in table.rows), default=0)
+        justify = "right" if numeric else "left"
+        shown.add_column(Text(printable(title)), justify=justify, overflow="fold", min_width=min(widest, 16))
+    for index, row in enumerate(table.rows):
+        shown.add_row(
+            *(Text(printable(number(cell))) for cell in row), style="bold" if index == table.best else ""
+        )
+    console = Console()
+    if not console.is_terminal:
+        console.width = _PIPE_WIDTH
+    console.print(shown, crop=False)
+
+
+def print_findings(findings: Iterable[Finding], *, err: bool = False) -> None:
+    for finding in findings:
+        click.echo(f"- {printable(str(finding))} {click.style(f'[{finding.code}]', dim=True)}", err=err)
+
+
+def print_result(result: "FlowResult") -> None:
+    """A flow's table, summary, findings, registration and report."""
+    if table := result.table():
+        print_table(table)
+        click.echo()
+    if summary := result.summary():
+        say(summary, bold=True)
+    print_findings(result.findings)
+    if result.registration and result.registration.promoted and not result.registration.doubtful:
+        say(str(result.registration))
+    if result.report:
+        say(f"Report: {result.report}")

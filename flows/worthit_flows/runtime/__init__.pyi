@@ -1,0 +1,14 @@
+from .dead_runs import bury_dead_runs as bury_dead_runs
+from .failures import describe as describe
+from .flows import Flow as Flow
+from .flows import flow as flow
+from .prefect_server import connected as connected
+from .prefect_server import standing_server as standing_server
+from .prefect_server import start_early as start_early
+from .progress_bars import progress as progress
+from .results import FlowResult as FlowResult
+from .results import Unchanged as Unchanged
+from .session import Session as Session
+from .session import current as current
+from .tasks import map_trials as map_trials
+from .tasks import task as task

@@ -1,0 +1,32 @@
+"""Says why a run failed, in one line that holds no secret."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from worthit import tracking
+from worthit.errors import InputError, WorthitError
+from worthit.workspace import redact
+
+
+@contextmanager
+def clear_failures() -> Iterator[None]:
+    """Failures of the machine or of a server become messages. Anything else is a bug, and keeps its traceback."""
+    try:
+        with tracking.explained():
+            yield
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            where = f" while writing {error.filename}" if error.filename else ""
+            raise WorthitError(
+                f"The disk is full{where}. Free some space; `worthit runs prune` can help."
+            ) from None
+        if redact(str(error)) != str(error):
+            raise (InputError if isinstance(error, InputError) else WorthitError)(describe(error)) from None
+        raise
+
+
+def describe(error: BaseException) -> str:
+    if not isinstance(error, Exception):
+        return "The run was interrupted."
+    return redact(str(error) if isinstance(error, WorthitError) else f"{type(error).__name__}: {error}")

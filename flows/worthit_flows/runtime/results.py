@@ -1,0 +1,51 @@
+"""What a flow returns."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from worthit.findings import Finding
+from worthit.reporting import Table
+from worthit.storage import to_jsonable
+
+if TYPE_CHECKING:
+    from worthit.tracking import Registration
+
+
+@dataclass(kw_only=True)
+class FlowResult:
+    """Subclass it with a flow's own fields; these are filled in when the flow ends.
+
+    Every field is a key of the command's JSON, except those declared with `repr=False`.
+    """
+
+    flow_run_id: str = ""
+    run_id: str = ""
+    report: Path | None = None
+    findings: list[Finding] = field(default_factory=list)
+    registration: "Registration | None" = None
+
+    def summary(self) -> str:
+        """The answer in a sentence, for the terminal, `worthit runs` and Prefect."""
+        return ""
+
+    def table(self) -> Table | None:
+        """What the terminal shows above the summary."""
+        return None
+
+    def to_json(self) -> dict[str, Any]:
+        return {"summary": self.summary(), **to_jsonable(self)}
+
+
+@dataclass(kw_only=True)
+class Unchanged(FlowResult):
+    """Returned in place of a new result when nothing has changed. `earlier` is the JSON of the run that stands."""
+
+    earlier: dict[str, Any]
+
+    def summary(self) -> str:
+        return "Data, options and plugin code are unchanged since the last run, so nothing was trained again."
+
+    def to_json(self) -> dict[str, Any]:
+        own = {key: value for key, value in super().to_json().items() if key != "earlier"}
+        return {**self.earlier, **own, "unchanged": True}

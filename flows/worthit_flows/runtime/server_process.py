@@ -1,0 +1,53 @@
+"""The child process that serves the workspace's Prefect database. Prefect's half-public calls stand only here."""
+
+import asyncio
+import contextlib
+import os
+import sqlite3
+from importlib.metadata import version
+from pathlib import Path
+
+from worthit import workspace as workspaces
+from worthit.storage import write_text
+from worthit.workspace import create_database, serve, sqlite_url
+from worthit.workspace.guard import App
+
+STANDING_VARIABLE = "WORTHIT_STANDING_SERVER"
+
+
+def _app() -> App:
+    from prefect.server.api.server import create_app
+
+    _prepare_database()
+    return create_app(ephemeral=not os.environ.get(STANDING_VARIABLE))
+
+
+def _prepare_database() -> None:
+    """Migrates once for each version of Prefect, rather than at every start."""
+    workspace = workspaces.current()
+    database = workspace.prefect_database
+    stamp = database.with_name("migrated-by")
+    with workspace.lock("prefect-store"):
+        if not database.exists():
+            create_database(database, "prefect", _migrate)
+        elif stamp.exists() and stamp.read_text() == version("prefect"):
+            return
+        else:
+            _migrate(database)
+        # Servers that start at once would each try to switch, and all but one would find the file locked.
+        with contextlib.closing(sqlite3.connect(database)) as connection:
+            connection.execute("PRAGMA journal_mode = WAL")
+        write_text(stamp, version("prefect"))
+
+
+def _migrate(database: Path) -> None:
+    from prefect.server.database.dependencies import provide_database_interface, temporary_database_interface
+    from prefect.settings import PREFECT_SERVER_DATABASE_CONNECTION_URL, temporary_settings
+
+    settings = {PREFECT_SERVER_DATABASE_CONNECTION_URL: sqlite_url(database, "sqlite+aiosqlite")}
+    with temporary_settings(settings), temporary_database_interface():
+        asyncio.run(provide_database_interface().create_db())
+
+
+if __name__ == "__main__":
+    serve(_app)

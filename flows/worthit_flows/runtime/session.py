@@ -1,0 +1,152 @@
+"""The flow run in progress, and what its tasks can record in it."""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from worthit import registry, tracking
+from worthit.findings import Finding
+from worthit.storage import StoredModel, write_text
+from worthit.workspace import Workspace
+from worthit_flows.runtime.results import FlowResult, Unchanged
+
+if TYPE_CHECKING:
+    from worthit.reporting import Report
+
+ACTIVE: ContextVar["Session"] = ContextVar("worthit_session")
+
+
+class NothingChanged(BaseException):
+    """Ends a flow early, past any `except Exception` in it."""
+
+    def __init__(self, result: Unchanged) -> None:
+        self.result = result
+
+
+@dataclass
+class Session:
+    """`run` is the flow's parent run in MLflow, and `options` its options as text and numbers."""
+
+    flow: str
+    name: str | None
+    options: Mapping[str, Any]
+    workspace: Workspace
+    run: "tracking.Run"
+    flow_run_id: str
+    skip_unchanged: bool = False
+    findings: list[Finding] = field(default_factory=list)
+    report: Path | None = None
+    registration: "tracking.Registration | None" = None
+    tasks_started: int = 0
+
+    def note(self, findings: Iterable[Finding]) -> None:
+        """Adds findings. They reach the result, MLflow's tags and the run-finished hook."""
+        self.findings += [finding for finding in findings if finding not in self.findings]
+
+    def inputs(self, fingerprints: Iterable[str], plugins: Iterable[object], extra: str = "") -> str:
+        """Records what the run stands on, and returns one key for its data, options and code.
+
+        Call it from the flow itself, before training: a run from an experiment file ends here if the last
+        one had the same key. `extra` is anything else that decides the result.
+        """
+        data = " ".join(fingerprints)
+        tags = {**tracking.plugin_tags(plugins), "worthit.code": _own_code_hash()}
+        text = json.dumps([self.flow, data, self.options, tags, extra], sort_keys=True)
+        key = hashlib.sha256(text.encode()).hexdigest()[:32]
+        self.run.log(tags={**tags, "worthit.data": data, "worthit.inputs": key})
+        earlier = tracking.latest_result(self.run, key) if self.skip_unchanged else None
+        if earlier and self._still_stands(earlier):
+            report = earlier["report"] and self.workspace.root / "reports" / Path(earlier["report"]).name
+            self.report = report if report and report.exists() else None
+            raise NothingChanged(Unchanged(earlier=earlier))
+        return key
+
+    def register(
+        self,
+        model: StoredModel,
+        challenge: "Callable[[Any], tracking.Contest] | None",
+        run: "tracking.Run | None" = None,
+    ) -> "tracking.Registration | None":
+        """Stores the model in a run (by default the parent), and registers it if the flow was given a name.
+
+        `challenge(champion or None)` returns the losses for the champion rule. With None it always wins.
+        """
+        run = run or self.run
+        if self.name is None:
+            tracking.log_model(model, run)
+            return None
+        entry = self.registration = tracking.ModelRegistry(run.store).register(
+            self.name, model, run, challenge
+        )
+        self.run.log(
+            metrics={f"promotion/{key}": value for key, value in entry.numbers.items()},
+            tags={
+                "worthit.version": entry.version,
+                "worthit.promoted": entry.promoted,
+                "worthit.decision": entry,
+            },
+        )
+        if not entry.promoted:
+            action = f"To use it anyway: worthit models promote {entry.name} {entry.version}"
+            self.note([Finding("promotion-refused", str(entry), action, entry.numbers)])
+        elif entry.doubtful:
+            action = "Check the target and the columns, or bring more rows, before relying on it."
+            self.note([Finding("no-better-than-baseline", str(entry), action, entry.numbers)])
+        return entry
+
+    def publish(self, report: "Report") -> Path:
+        """Writes the report into the workspace, and stores it and its plots in MLflow."""
+        report.add_facts(
+            "This run", {**self.options, "MLflow run": self.run.id, "Prefect flow run": self.flow_run_id}
+        )
+        html = report.html()
+        self.report = self.workspace.root / "reports" / f"{self.run.id}.html"
+        write_text(self.report, html)
+        self.run.log_text("report.html", html)
+        with tempfile.TemporaryDirectory() as folder:
+            for name, png in report.plots.items():
+                (file := Path(folder) / f"{tracking.safe_key(name).replace('/', '-')}.png").write_bytes(png)
+                self.run.log_file(file, "plots")
+        return self.report
+
+    def complete(self, result: FlowResult) -> None:
+        """Fills in the result, and ends the MLflow run."""
+        self.note(result.findings)
+        result.flow_run_id, result.run_id, result.findings = self.flow_run_id, self.run.id, self.findings
+        result.report, result.registration = self.report, self.registration
+        stored = result.earlier if isinstance(result, Unchanged) else result.to_json()
+        self.run.log_json(tracking.RESULT_FILE, stored)
+        note = "\n\n".join(map(_as_markdown_text, [result.summary(), *map(str, self.findings)]))
+        tags = {"worthit.outcome": result.summary(), "mlflow.note.content": note}
+        self.run.log(tags=tags | tracking.finding_tags(self.findings))
+        self.run.end()
+
+    def _still_stands(self, earlier: Mapping[str, Any]) -> bool:
+        """A model that was deleted from the registry has to be trained again."""
+        entry = earlier["registration"]
+        return not entry or tracking.ModelRegistry(self.run.store).champion(entry["name"]) is not None
+
+
+def current() -> Session:
+    """The session of the flow that is running. A task on a Dask worker has none, and returns what it found."""
+    return ACTIVE.get()
+
+
+def _own_code_hash() -> str:
+    """The training loop and the readers decide a result as much as the plugins do."""
+    digest = hashlib.sha256()
+    for package in (Path(tracking.__file__).parents[1], Path(__file__).parents[1]):
+        for file in sorted(package.rglob("*.py")):
+            digest.update(file.read_bytes())
+    for plugin in (*registry.available("reader"), *registry.available("check")):
+        digest.update(plugin.code_hash.encode())
+    return digest.hexdigest()[:16]
+
+
+def _as_markdown_text(text: str) -> str:
+    return "".join(f"\\{character}" if character in "\\`*_[]<>#!|~" else character for character in text)
