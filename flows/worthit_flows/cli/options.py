@@ -5,7 +5,6 @@ import functools
 import gc
 import signal
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -130,13 +129,18 @@ def running_flows() -> Iterator[None]:
     from worthit_flows.runtime import start_early
 
     start_early(workspace.current().create())
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(quick_imports())
-        stack.enter_context(contextlib.redirect_stdout(sys.stderr))
-        if threading.current_thread() is threading.main_thread():
-            previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-            stack.callback(signal.signal, signal.SIGTERM, previous)
+    with quick_imports(), contextlib.redirect_stdout(sys.stderr), stopping_on_sigterm():
         yield
+
+
+@contextlib.contextmanager
+def stopping_on_sigterm() -> Iterator[None]:
+    """SIGTERM raises SystemExit, so that runs are ended and servers stopped."""
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 @contextlib.contextmanager
@@ -148,3 +152,16 @@ def quick_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+@contextlib.contextmanager
+def using_the_store() -> Iterator[None]:
+    """For a command that uses MLflow and runs no flow: its failures become messages."""
+    with quick_imports():
+        from worthit import tracking
+        from worthit_flows.runtime import clear_failures
+
+        if tracking.has_store():
+            tracking.open_store()
+    with clear_failures():
+        yield

@@ -1,4 +1,5 @@
 from .dead_runs import bury_dead_runs as bury_dead_runs
+from .failures import clear_failures as clear_failures
 from .failures import describe as describe
 from .flows import Flow as Flow
 from .flows import flow as flow

@@ -30,6 +30,7 @@ class Execution:
     adopt: bool
     session: Session | None = None
     result: FlowResult | None = None
+    error: Exception | None = None
     recorded: bool = False
 
     def run(self) -> FlowResult:
@@ -67,23 +68,31 @@ class Execution:
                     attempt.closed = self.recorded
                 return
             try:
-                state = self._start_flow_run(store, attempt)
+                self._start_flow_run(store, attempt)
                 if self.session and not outer:
                     prefect_server.settle(self.session.flow_run_id, self.session.tasks_started)
             except Exception as error:
                 raise WorthitError(f"Prefect's server failed during the run: {describe(error)}") from None
             attempt.closed = self.recorded
-            state.result()
+            if self.error:
+                raise self.error
+            if self.result is None:
+                raise WorthitError("Prefect did not let the flow run.")
 
-    def _start_flow_run(self, store: "tracking.Store", attempt: Attempt) -> Any:
+    def _start_flow_run(self, store: "tracking.Store", attempt: Attempt) -> None:
         import prefect
         from prefect.context import TagsContext
-        from prefect.states import Completed
+        from prefect.states import Completed, Failed
 
         def body(options: Mapping[str, Any]) -> Any:
             # Tasks would inherit the tag, and ask the server for a concurrency slot each.
             with TagsContext(current_tags=set()):
-                return Completed(message=self._record(store, attempt).summary())
+                try:
+                    return Completed(message=self._record(store, attempt).summary())
+                except Exception as error:
+                    # Prefect would store a raised exception as a pickle.
+                    self.error = error
+                    return Failed(message=describe(error))
 
         run_name = f"{self.name or self.flow}-{attempt.id[:6]}"
         prefect_flow = prefect.Flow(
@@ -95,7 +104,7 @@ class Execution:
             persist_result=False,
         )
         with prefect.tags(attempt.tag):
-            return prefect_flow(self.options, return_state=True)
+            prefect_flow(self.options, return_state=True)
 
     def _record(self, store: "tracking.Store", attempt: Attempt) -> FlowResult:
         with clear_failures():

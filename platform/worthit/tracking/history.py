@@ -56,9 +56,7 @@ def latest_runs(
 ) -> list[RunSummary]:
     """The newest flow runs first."""
     condition = FLOW_RUNS + (" and attributes.status = 'FINISHED'" if finished else "")
-    experiments = [
-        key for key, title in store.experiments().items() if name in (None, title.split(" (")[0], title)
-    ]
+    experiments = store.experiment_ids(name)
     if not experiments:
         return []
     return [RunSummary.of(run) for run in store.client.search_runs(experiments, condition, max_results=limit)]
@@ -92,7 +90,7 @@ def end_with_children(run: Run, status: Status) -> None:
 
 def mark_dead(store: Store, attempt: str, reason: str) -> str | None:
     """Ends the run that a dead process left running, and returns its id."""
-    experiments = list(store.experiments())
+    experiments = store.experiment_ids()
     condition = f"tags.`worthit.attempt` = '{attempt}' and attributes.status = 'RUNNING'"
     for found in store.client.search_runs(experiments, condition) if experiments else ():
         run = Run(store, found.info.run_id, found.info.experiment_id)

@@ -32,6 +32,23 @@ def prepare(workspace: Workspace) -> str:
     return sqlite_url(database)
 
 
+def erase_runs(workspace: Workspace, run_ids: list[str]) -> None:
+    """Removes runs in one transaction, and gives their space back. MLflow's client can only hide them."""
+    with _connected(workspace.mlflow_database) as connection:
+        with connection:
+            connection.execute("CREATE TEMP TABLE erased (id TEXT PRIMARY KEY)")
+            connection.executemany("INSERT INTO erased VALUES (?)", [[run_id] for run_id in run_ids])
+            referring = connection.execute(
+                'SELECT m.name, k."from" FROM sqlite_master m, pragma_foreign_key_list(m.name) k '
+                "WHERE m.type = 'table' AND k.\"table\" = 'runs'"
+            ).fetchall()
+            for table, column in [*referring, ("runs", "run_uuid")]:
+                connection.execute(f'DELETE FROM "{table}" WHERE "{column}" IN (SELECT id FROM erased)')
+        # This needs free space, and a moment alone. Without it, SQLite reuses the pages.
+        with contextlib.suppress(sqlite3.OperationalError):
+            connection.execute("VACUUM")
+
+
 def _migrate(path: Path) -> None:
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 

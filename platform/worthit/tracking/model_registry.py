@@ -3,7 +3,6 @@
 import re
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -17,50 +16,15 @@ from worthit import workspace
 from worthit.errors import InputError, WorthitError, unknown
 from worthit.storage import StoredModel, load_model
 from worthit.tracking.contest import Contest, Decision, decide
+from worthit.tracking.records import CHAMPION, NamedModel, Registration, Version
 from worthit.tracking.run import Run
-from worthit.tracking.settings import configured_uri
-from worthit.tracking.store import Store, explained, open_store, unless_it_exists
+from worthit.tracking.store import Store, explained, has_store, open_store, unless_it_exists
 
-CHAMPION = "champion"
 _LINEAGE_TAG = "worthit.champions"
 _LINEAGE_KEPT = 500
 _INSIDE_PYFUNC = "data/worthit"
 
 Challenge = Callable[[Any], Contest]
-
-
-@dataclass(frozen=True)
-class Registration:
-    """A new version, and whether it became champion."""
-
-    name: str
-    version: int
-    promoted: bool
-    champion: int
-    reason: str
-    numbers: dict[str, float] = field(default_factory=dict)
-    doubtful: bool = False
-
-    def __str__(self) -> str:
-        outcome = (
-            "is the champion"
-            if self.promoted
-            else f"is registered, but version {self.champion} stays champion"
-        )
-        return f"{self.name} version {self.version} {outcome}: {self.reason}."
-
-
-@dataclass(frozen=True)
-class Version:
-    """One version of a named model."""
-
-    name: str
-    version: int
-    champion: bool
-    kind: str
-    created: datetime
-    run_id: str
-    note: str
 
 
 def check_name(name: str) -> None:
@@ -72,12 +36,19 @@ def check_name(name: str) -> None:
         )
 
 
+def open_registry(wanted: str) -> "ModelRegistry":
+    """The registry in which to look for a model, without making a workspace where there is none."""
+    if not has_store():
+        raise InputError(
+            f"There is no model {wanted!r}: the workspace {workspace.current().root} has no runs yet."
+        )
+    return ModelRegistry(open_store())
+
+
 def load(reference: str, kind: str | None = None) -> Any:
     """The stored model `NAME` (its champion), `NAME@ALIAS` or `NAME/VERSION`."""
-    if not configured_uri() and not (home := workspace.current()).mlflow_database.exists():
-        raise InputError(f"There is no model {reference!r}: the workspace {home.root} has no runs yet.")
     with explained():
-        model = ModelRegistry(open_store()).load(reference)
+        model = open_registry(reference).load(reference)
     if kind and model.kind != kind:
         raise InputError(
             f"{reference!r} is a model of kind {model.kind!r}, but one of kind {kind!r} is needed here."
@@ -142,8 +113,8 @@ class ModelRegistry:
             self._crown(name, earlier)
         return earlier[-1]
 
-    def names(self) -> list[str]:
-        return [registered.name for registered in all_pages(self.client.search_registered_models)]
+    def models(self) -> list[NamedModel]:
+        return [NamedModel.of(registered) for registered in all_pages(self.client.search_registered_models)]
 
     def versions(self, name: str) -> list[Version]:
         """Every version of a model, newest first."""
@@ -218,7 +189,7 @@ class ModelRegistry:
     def _get(self, name: str) -> RegisteredModel:
         if registered := self._find(name):
             return registered
-        raise unknown("model name", name, self.names())
+        raise unknown("model name", name, [model.name for model in self.models()])
 
     def _lineage(self, name: str) -> list[int]:
         """The champions so far. The last is whoever holds the alias, which can also be moved in MLflow's UI."""

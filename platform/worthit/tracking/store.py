@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import socket
 import sqlite3
 import urllib.request
@@ -15,7 +16,7 @@ from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 
 from worthit import workspace as workspaces
-from worthit.errors import WorthitError
+from worthit.errors import WorthitError, unknown
 from worthit.tracking import local_store
 from worthit.tracking.settings import configured_uri
 from worthit.workspace import Workspace, file_name, redact
@@ -45,10 +46,15 @@ class Store:
             self.client.set_experiment_tag(experiment.experiment_id, _OURS, "true")
         return str(experiment.experiment_id)
 
-    def experiments(self) -> dict[str, str]:
-        """The names, by id, of the experiments in which worthit has run."""
+    def experiment_ids(self, name: str | None = None) -> list[str]:
+        """The experiments in which worthit has run: all, or those of one name."""
         found = self.client.search_experiments(filter_string=f"tags.{_OURS} = 'true'", max_results=10_000)
-        return {experiment.experiment_id: experiment.name for experiment in found}
+        named = [
+            one for one in found if name is None or re.fullmatch(rf"{re.escape(name)}( \(\d+\))?", one.name)
+        ]
+        if name is not None and not named:
+            raise unknown("experiment", name, [experiment.name for experiment in found])
+        return [experiment.experiment_id for experiment in named]
 
     def _experiment(self, name: str) -> Experiment:
         if experiment := self.client.get_experiment_by_name(name):
@@ -58,6 +64,11 @@ class Store:
         with unless_it_exists():
             self.client.create_experiment(name, location, tags)
         return self.client.get_experiment_by_name(name)
+
+
+def has_store() -> bool:
+    """Whether there is anything to read. A command that only reads must not leave a new workspace behind."""
+    return bool(configured_uri()) or workspaces.current().mlflow_database.exists()
 
 
 def open_store(workspace: Workspace | None = None) -> Store:

@@ -11,6 +11,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping
+from typing import Self
 
 from worthit.errors import InputError, WorthitError
 from worthit.workspace.guard import App, SameOriginGuard
@@ -45,6 +46,12 @@ class LocalServer:
                 start_new_session=True,
             )
         self.url = f"http://127.0.0.1:{self.port}"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
 
     def wait(self, health_path: str, seconds: float = 300) -> None:
         """Returns when the server answers."""

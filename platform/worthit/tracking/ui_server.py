@@ -1,0 +1,30 @@
+"""MLflow's UI over the workspace, in one process with no job workers."""
+
+import os
+
+from worthit.tracking import local_store
+from worthit.workspace import LocalServer, Workspace, serve
+from worthit.workspace.guard import App
+
+
+def start_ui(workspace: Workspace, database_uri: str | None = None, port: int = 0) -> LocalServer:
+    """Starts the server on the workspace's database or another. `wait("/health")` returns when it answers."""
+    uri = database_uri or local_store.prepare(workspace)
+    environment = {name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"} | {
+        # What `mlflow server` tells its own workers.
+        "_MLFLOW_SERVER_FILE_STORE": uri,
+        "_MLFLOW_SERVER_REGISTRY_STORE": uri,
+        "_MLFLOW_SERVER_ARTIFACT_ROOT": local_store.artifact_root(workspace),
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    return LocalServer("MLflow's UI", "worthit.tracking.ui_server", environment, port)
+
+
+def _app() -> App:
+    from mlflow.server.fastapi_app import create_fastapi_app
+
+    return create_fastapi_app()
+
+
+if __name__ == "__main__":
+    serve(_app)
