@@ -1,3 +1,4 @@
+from .cluster import on_executor as on_executor
 from .dead_runs import bury_dead_runs as bury_dead_runs
 from .failures import clear_failures as clear_failures
 from .failures import describe as describe

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar
 
+from worthit_flows.runtime.cluster import cluster_for_trials, spread
 from worthit_flows.runtime.failures import clear_failures
 from worthit_flows.runtime.progress_bars import progress
 from worthit_flows.runtime.session import current
@@ -37,11 +38,14 @@ class Task(Generic[Parameters, Result]):
 
     @functools.cached_property
     def prefect_task(self) -> Any:
+        return self.as_prefect_task(_call)
+
+    def as_prefect_task(self, body: Callable[..., Any]) -> Any:
         import prefect
         from prefect.cache_policies import NO_CACHE
 
         return prefect.Task(
-            _call,
+            body,
             name=self.name,
             description=self.function.__doc__,
             task_run_name="{label}",
@@ -60,18 +64,24 @@ def map_trials(
 ) -> Iterator[tuple[Item, Result | Exception]]:
     """Runs `trial(item, *shared)` as one task for each item, and yields each outcome as soon as it is there.
 
-    A trial that fails yields its exception, and the others go on. Trials take turns, so their seconds compare.
+    A trial that fails yields its exception, and the others go on. Trials take turns, so their seconds compare,
+    except inside `on_executor` with a cluster, whose workers then take one each.
     """
+    cluster = cluster_for_trials(len(items))
+    labelled = [(label(item), item) for item in items]
+    outcomes = spread(cluster, trial, labelled, shared) if cluster else _in_turn(trial, labelled, shared)
     with progress(f"Running {len(items):,} trials", len(items)) as bar:
-        for item in items:
-            try:
-                outcome: Result | Exception = trial.run(
-                    label(item), functools.partial(trial.function, item, *shared)
-                )
-            except Exception as error:
-                outcome = error
+        for item, outcome in zip(items, outcomes, strict=True):
             bar.advance()
             yield item, outcome
+
+
+def _in_turn(trial: Task[..., Any], labelled: Sequence[tuple[str, Any]], shared: Any) -> Iterator[Any]:
+    for label, item in labelled:
+        try:
+            yield trial.run(label, functools.partial(trial.function, item, *shared))
+        except Exception as error:
+            yield error
 
 
 def _call(call: Sealed, label: str) -> Sealed:

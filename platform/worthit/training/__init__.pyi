@@ -7,9 +7,11 @@ from .aliases import Vector as Vector
 from .array_source import ArrayShard as ArrayShard
 from .array_source import ArraySource as ArraySource
 from .batch import Batch as Batch
+from .checkpoint import Checkpoint as Checkpoint
 from .compiled_rule import CompiledRule as CompiledRule
 from .compiled_rule import NotCompilableError as NotCompilableError
 from .compiled_rule import compile_rule as compile_rule
+from .executor import Cluster as Cluster
 from .executor import Executor as Executor
 from .executor import Workers as Workers
 from .fitting import fit as fit
@@ -17,10 +19,12 @@ from .history import Fitted as Fitted
 from .history import History as History
 from .history import Progress as Progress
 from .history import State as State
-from .linear import LinearModel as LinearModel
+from .linear.model import LinearModel as LinearModel
 from .local_workers import LocalWorkers as LocalWorkers
 from .model import Model as Model
+from .model import default_model as default_model
 from .objective import Objective as Objective
+from .objective import values_per_row as values_per_row
 from .optimizer import Optimizer as Optimizer
 from .optimizer import Rule as Rule
 from .optimizer import Solver as Solver
@@ -29,3 +33,4 @@ from .source import Source as Source
 from .steps import Schedule as Schedule
 from .steps import Steps as Steps
 from .steps import rate_at as rate_at
+from .weighting import balanced as balanced

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, ClassVar, TypeVar
@@ -39,6 +39,24 @@ class Workers(ABC):
         return total
 
 
+class Cluster(ABC):
+    """Dask workers that take any work: feature statistics, and whole trials. `client` is Dask's own."""
+
+    client: Any
+
+    @abstractmethod
+    def require(self, plugins: Iterable[object]) -> None:
+        """Raises `InputError` unless every worker has the same code for these plugins."""
+
+    @abstractmethod
+    def results(self, futures: Sequence[Any]) -> list[Any]:
+        """Waits for the futures' values, but not forever on a cluster that has lost its workers."""
+
+    def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+        """`function(item)` for each item, on the workers."""
+        return self.results([self.client.submit(function, item, pure=False) for item in items])
+
+
 @dataclass(frozen=True)
 class Executor(ABC):
     """A place to compute sums over all the data."""
@@ -48,3 +66,7 @@ class Executor(ABC):
     @abstractmethod
     def start(self, shards: Sequence[Shard]) -> AbstractContextManager[Workers]:
         """Workers that hold these shards until the block ends."""
+
+    def cluster(self, plugins: Iterable[object] = ()) -> AbstractContextManager[Cluster | None]:
+        """The cluster behind this executor, if it has one. A flow holds it open, and names the plugins it will use."""
+        return nullcontext()
