@@ -1,3 +1,4 @@
+from .convergence import add_convergence_plots as add_convergence_plots
 from .figures import COLOURS as COLOURS
 from .figures import Curve as Curve
 from .figures import curves_figure as curves_figure

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from mlflow.entities import Metric, Param, RunTag
@@ -18,6 +18,9 @@ from worthit.findings import Finding
 from worthit.storage import to_jsonable
 from worthit.tracking.store import Store
 from worthit.workspace import redact
+
+if TYPE_CHECKING:
+    from worthit.training import History
 
 Status = Literal["FINISHED", "FAILED", "KILLED"]
 
@@ -78,6 +81,19 @@ class Run:
             [RunTag(safe_key(key), _text(value)) for key, value in (tags or {}).items() if value is not None],
             synchronous=True,
         )
+
+    def log_history(self, history: "History") -> None:
+        """Curves against examples seen, so that optimizers overlay fairly. `history.json` keeps every point."""
+        windows = history.cost_window * np.arange(1, len(history.running_cost) + 1)
+        curves = {
+            "train/loss": (history.examples, history.train_loss),
+            "validation/loss": (history.examples, history.validation_loss),
+            "train/seconds": (history.examples, history.seconds),
+            "train/running_cost": (windows, history.running_cost),
+        }
+        seconds = {f"executor/{part}_seconds": value for part, value in history.executor_seconds.items()}
+        self.log(curves=curves, metrics=seconds)
+        self.log_text("history.json", json.dumps(to_jsonable(history)))
 
     def log_json(self, name: str, content: object) -> None:
         self.log_text(name, json.dumps(to_jsonable(content), indent=1))

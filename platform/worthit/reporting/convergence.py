@@ -1,0 +1,80 @@
+"""The plots of training runs."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from worthit.reporting.figures import Curve, curves_figure
+from worthit.reporting.report import Report
+
+if TYPE_CHECKING:
+    from worthit.training import History
+
+_EXAMPLES, _SECONDS = "training examples seen", "seconds of training"
+# Gaps are drawn down to this share of the objective. Below it, rounding decides.
+_SMALLEST_GAP = 1e-7
+_RUNNING_COST_POINTS = 400
+
+
+def add_convergence_plots(
+    report: Report, histories: "Mapping[str, History]", same_objective: bool = False
+) -> None:
+    """Plots runs, best first, by examples and by seconds.
+
+    Where all of them minimise the `same_objective`, the plots show how far each is above the lowest value found,
+    which tells apart runs whose losses look alike.
+    """
+    histories = {label: history for label, history in histories.items() if len(history.train_loss)}
+    if len(histories) == 1:
+        _add_one_run(report, *histories.values())
+    elif histories:
+        _add_several_runs(report, histories, same_objective)
+    if costs := [
+        _running_cost(label, history) for label, history in histories.items() if len(history.running_cost) > 1
+    ]:
+        figure = curves_figure("Running cost", _EXAMPLES, "mean cost", costs)
+        caption = "The mean cost of each 1,000 examples (more in a long run), each taken before the step that used it."
+        report.add_figure("running-cost", figure, caption)
+
+
+def _add_one_run(report: Report, history: "History") -> None:
+    losses = {"validation": history.validation_loss, "training": history.train_loss}
+    for name, label, x in (("examples", _EXAMPLES, history.examples), ("seconds", _SECONDS, history.seconds)):
+        curves = [Curve(rows, x, loss) for rows, loss in losses.items() if len(loss) and len(loss) == len(x)]
+        report.add_figure(f"convergence-by-{name}", curves_figure(f"Loss by {name}", label, "loss", curves))
+
+
+def _add_several_runs(report: Report, histories: "Mapping[str, History]", same_objective: bool) -> None:
+    validated = [
+        Curve(label, run.examples, run.validation_loss)
+        for label, run in histories.items()
+        if run.validation_loss
+    ]
+    if validated:
+        report.add_figure("validation-loss", curves_figure("Validation loss", _EXAMPLES, "loss", validated))
+    values = {label: np.asarray(run.train_loss) for label, run in histories.items()}
+    y_label, caption = "training loss", ""
+    if same_objective and all(run.objective for run in histories.values()):
+        values = _gaps({label: np.asarray(run.objective) for label, run in histories.items()})
+        y_label = "objective above the lowest found"
+        caption = "The objective is the training loss with its penalty. Lower and further left is better."
+    for name, x_label in (("examples", _EXAMPLES), ("seconds", _SECONDS)):
+        curves = [Curve(label, getattr(run, name), values[label]) for label, run in histories.items()]
+        figure = curves_figure(f"Convergence by {name}", x_label, y_label, curves)
+        report.add_figure(f"convergence-by-{name}", figure, caption)
+        caption = "Seconds leave out compiling and the measuring of these curves."
+
+
+def _gaps(objectives: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    lowest = min(np.min(values[np.isfinite(values)], initial=np.inf) for values in objectives.values())
+    floor = _SMALLEST_GAP * max(abs(lowest), _SMALLEST_GAP * next(iter(objectives.values()))[0])
+    return {label: np.maximum(values - lowest, floor) for label, values in objectives.items()}
+
+
+def _running_cost(label: str, history: "History") -> Curve:
+    group = -(-len(history.running_cost) // _RUNNING_COST_POINTS)
+    costs = np.asarray(history.running_cost[: len(history.running_cost) // group * group])
+    with np.errstate(all="ignore"):
+        means = costs.reshape(-1, group).mean(axis=1)
+    return Curve(label, group * history.cost_window * np.arange(1, len(means) + 1), means)
