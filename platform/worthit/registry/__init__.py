@@ -16,7 +16,7 @@ from worthit.registry.catalogue import (
 from worthit.registry.instances import create, expand, spec_of
 from worthit.registry.options import Option, declared_options, option, options_of
 from worthit.registry.plugin import Broken, Plugin
-from worthit.registry.spec import MAX_TRIALS, format_spec, parse_spec
+from worthit.registry.spec import MAX_TRIALS, format_spec, format_value, parse_spec
 
 __all__ = [
     "KINDS",
@@ -32,6 +32,7 @@ __all__ = [
     "describe",
     "expand",
     "format_spec",
+    "format_value",
     "load_file",
     "loaded_files",
     "lookup",

@@ -51,7 +51,7 @@ def lookup(kind: str, name: str) -> type[Any]:
         raise InputError(_clash(usable))
     if claims:
         raise InputError(f"The {kind} {name!r} is switched off by {DISABLE_VARIABLE}.")
-    failures = "".join(f" {item.package} failed to load: {item.error}" for item in _discovered().broken)
+    failures = "".join(f" {item}" for item in _discovered().broken)
     raise InputError(f"{unknown(kind, name, (plugin.name for plugin in available(kind)))}{failures}")
 
 

@@ -21,6 +21,9 @@ class Broken:
     package: str
     error: str
 
+    def __str__(self) -> str:
+        return f"{self.package} cannot be used: {self.error}"
+
 
 @dataclass(frozen=True)
 class Plugin:

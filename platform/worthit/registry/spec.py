@@ -34,7 +34,7 @@ def parse_spec(spec: str) -> tuple[str, list[dict[str, str]]]:
 
 def format_spec(name: str, options: Mapping[str, object]) -> str:
     """The SPEC that `parse_spec` reads back as this name and these options."""
-    return ":".join([name, *(f"{key}={_written(value)}" for key, value in options.items())])
+    return ":".join([name, *(f"{key}={format_value(value)}" for key, value in options.items())])
 
 
 def _sweeps(spec: str, text: str) -> dict[str, list[str]]:
@@ -68,7 +68,8 @@ def _unquoted(value: str) -> str:
     return value[1:-1].replace('""', '"') if re.fullmatch(_QUOTED, value) else value
 
 
-def _written(value: object) -> str:
+def format_value(value: object) -> str:
+    """An option's value as a SPEC spells it."""
     text = str(value).lower() if value is None or isinstance(value, bool) else str(value)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 

@@ -118,7 +118,7 @@ def test_a_broken_package_is_named_and_the_rest_work(install, source, cause):
     install("sound", GOOD.replace('"probe"', '"sound"'))
     assert [item.package for item in registry.broken()] == ["faulty"]
     assert registry.create("check", "sound").depth == 1
-    with pytest.raises(InputError, match=f"(?s)faulty failed to load: .*{cause}"):
+    with pytest.raises(InputError, match=f"(?s)faulty cannot be used: .*{cause}"):
         registry.lookup("check", "probe")
 
 
