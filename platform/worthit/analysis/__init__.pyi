@@ -16,6 +16,7 @@ from .forecasting import Forecast as Forecast
 from .forecasting import Forecaster as Forecaster
 from .losses import guessing_loss as guessing_loss
 from .losses import mean_loss as mean_loss
+from .losses import row_losses as row_losses
 from .verdicts import VERDICTS as VERDICTS
 from .verdicts import Judgement as Judgement
 from .verdicts import SweepEvidence as SweepEvidence

@@ -2,21 +2,28 @@
 
 import numpy as np
 
+from worthit.training import Batch
+
 # A probability of 0 for the true class would make the mean infinite.
 _SMALLEST_PROBABILITY = 1e-15
 
 
-def mean_loss(y: np.ndarray, predictions: np.ndarray) -> float:
-    """Half the mean squared error of numbers, or the mean log-loss of one probability a row and class."""
+def row_losses(y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """Half the squared error of numbers, or the log-loss of one probability a row and class."""
     if predictions.ndim == 1:
-        return float(np.mean((predictions - y) ** 2) / 2)
+        return (predictions - y) ** 2 / 2
     chances = predictions[np.arange(len(y)), y.astype(int)]
-    return float(-np.log(np.maximum(chances, _SMALLEST_PROBABILITY)).mean())
+    return -np.log(np.maximum(chances, _SMALLEST_PROBABILITY))
 
 
-def guessing_loss(train_y: np.ndarray, y: np.ndarray, n_classes: int) -> float:
-    """The loss on `y` of always predicting the training mean, or the training shares of the classes."""
+def mean_loss(rows: Batch, predictions: np.ndarray) -> float:
+    """The weighted mean of `row_losses`."""
+    return float(np.average(row_losses(rows.y, predictions), weights=rows.weights))
+
+
+def guessing_loss(train: Batch, rows: Batch, n_classes: int) -> float:
+    """The loss on `rows` of always predicting the training mean, or the training shares of the classes."""
     if not n_classes:
-        return mean_loss(y, np.full(len(y), train_y.mean(dtype=float)))
-    shares = np.bincount(train_y.astype(int), minlength=n_classes) / len(train_y)
-    return mean_loss(y, np.broadcast_to(shares, (len(y), n_classes)))
+        return mean_loss(rows, np.full(len(rows), np.average(train.y.astype(float), weights=train.weights)))
+    shares = np.bincount(train.y.astype(int), train.weights, n_classes) / train.total_weight
+    return mean_loss(rows, np.broadcast_to(shares, (len(rows), n_classes)))

@@ -1,8 +1,9 @@
 """The evidence of a trial and of a sweep, and the calls that turn it into a verdict and findings."""
 
+import contextlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from worthit.analysis.checking import run_checks
@@ -20,12 +21,14 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 class TrialEvidence:
     """One training run. `optimizer` and `model` are the plugin instances, so that advice can name their options.
 
-    `reachable` is an objective that other weights of this model are known to reach on the same rows.
+    Where they are known, `baseline` is the objective of the model that ignores the features, and `reachable` one
+    that other weights reach on the same rows: the optimum, unless the history is `sampled`.
     """
 
     history: "History"
     optimizer: Any = None
     model: Any = None
+    baseline: float | None = None
     reachable: float | None = None
 
 
@@ -56,8 +59,18 @@ class Judgement:
 def judge(
     history: "History", optimizer: Any = None, model: Any = None, *, train: Any = None, parameters: Any = None
 ) -> Judgement:
-    """Runs the trial checks. When several give a verdict, the worst one stands."""
-    findings = run_checks("trial", TrialEvidence(history, optimizer, model))
+    """Runs the trial checks. When several give a verdict, the worst one stands.
+
+    Given the training source and the trained parameters, a linear model is judged against its optimum.
+    """
+    evidence = TrialEvidence(history, optimizer, model)
+    if train is not None and parameters is not None:
+        from worthit.analysis.probe import landmarks
+
+        # The history alone still gives a verdict, so nothing that goes wrong here may cost the run.
+        with contextlib.suppress(Exception):
+            evidence = replace(evidence, **vars(landmarks(history, optimizer, model, train, parameters)))
+    findings = run_checks("trial", evidence)
     if not any(finding.code in VERDICTS for finding in findings):
         findings.append(_unjudged(history))
     findings.sort(key=lambda finding: -VERDICTS.index(finding.code) if finding.code in VERDICTS else 1)

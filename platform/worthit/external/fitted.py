@@ -22,7 +22,9 @@ _CELLS_AT_ONCE = 2**24
 class FittedExternal:
     """`columns` are the features that the estimator is given, and `dense` says that it cannot take sparse ones.
 
-    `history` and `findings` belong to the training run, and are not stored.
+    A regressor learns the target in its own units, so that its options mean what its manual says. `offset` and
+    `scale` lead back to the source's standardised target. `history` and `findings` belong to the
+    training run, and are not stored.
     """
 
     spec: str
@@ -30,6 +32,8 @@ class FittedExternal:
     n_classes: int
     columns: np.ndarray
     dense: bool
+    offset: float
+    scale: float
     history: History = field(default_factory=History)
     findings: tuple[Finding, ...] = ()
 
@@ -54,7 +58,7 @@ class FittedExternal:
     def shaped(self, output: Any) -> np.ndarray:
         """The estimator's output, with a probability of 0 for each class that it never saw."""
         if not self.n_classes:
-            return np.asarray(output, dtype=float).reshape(-1)
+            return (np.asarray(output, dtype=float).reshape(-1) - self.offset) / self.scale
         seen = np.asarray(getattr(self.estimator, "classes_", range(self.n_classes)), dtype=int)
         probabilities = np.zeros((len(output), self.n_classes))
         probabilities[:, seen] = np.asarray(output)[:, : len(seen)]
@@ -74,7 +78,7 @@ class FittedExternal:
         trust.remember(types)
         with replacing(folder / _FILE) as partial:
             partial.write_bytes(stored)
-        content = {"spec": self.spec, "n_classes": self.n_classes, "dense": self.dense}
+        content = {name: getattr(self, name) for name in ("spec", "n_classes", "dense", "offset", "scale")}
         save_folder(folder, _FORMAT, _VERSION, content, {"columns": self.columns})
 
     @classmethod
@@ -97,4 +101,4 @@ class FittedExternal:
             ) from error
         except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
             raise WorthitError(f"The estimator in {folder} is missing or damaged: {error}") from error
-        return cls(content["spec"], estimator, content["n_classes"], arrays["columns"], content["dense"])
+        return cls(estimator=estimator, columns=arrays["columns"], **content)

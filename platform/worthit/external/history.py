@@ -24,15 +24,13 @@ def history_of(
     points = sorted({*range(0, rounds, math.ceil(rounds / _POINTS) if staged else rounds), rounds})
 
     def losses(rows: Batch) -> list[float]:
-        if len(rows) > _MOST_ROWS:
-            rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS])
         stages = enumerate(staged(fitted.inputs(rows.X)), 1) if staged else [(rounds, fitted.predict(rows.X))]
         shaped = fitted.shaped if staged else np.asarray
-        later = [mean_loss(rows.y, shaped(output)) for done, output in stages if done in points]
-        return [scale * loss for loss in (guessing_loss(train.y, rows.y, fitted.n_classes), *later)]
+        later = [mean_loss(rows, shaped(output)) for done, output in stages if done in points]
+        return [scale * loss for loss in (guessing_loss(train, rows, fitted.n_classes), *later)]
 
     budget = budget_of(estimator)
-    train_loss = losses(train)
+    train_loss = losses(train.spread(_MOST_ROWS))
     return History(
         examples=[done * len(train) for done in points],
         seconds=[seconds * done / rounds for done in points],

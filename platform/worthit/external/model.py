@@ -78,12 +78,18 @@ class ExternalModel:
         return estimator.set_params(**dict.fromkeys(open_seeds, seed))
 
     def fit(
-        self, train: "Source", validation: "Source | None" = None, *, seed: int = 0, curves: bool = True
+        self,
+        train: "Source",
+        validation: "Source | None" = None,
+        *,
+        seed: int = 0,
+        offset: float = 0.0,
+        curves: bool = True,
     ) -> "FittedExternal":
-        """Trains on all of the rows at once, in memory."""
+        """Trains on all of the rows at once, in memory. `offset` is the mean that the source took off its target."""
         from worthit.external.training import train_external
 
-        return train_external(self, train, validation, seed, curves)
+        return train_external(self, train, validation, seed, offset, curves)
 
 
 def expand_models(specs: str | Iterable[str]) -> list[Any]:

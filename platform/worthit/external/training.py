@@ -1,5 +1,6 @@
 """Gathers a source's rows, and trains an estimator on them."""
 
+import math
 import time
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import numpy as np
 import psutil
 import scipy.sparse
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.utils.validation import has_fit_parameter
 
 from worthit.errors import InputError
 from worthit.external.fitted import FittedExternal
@@ -20,7 +22,7 @@ MOST_DENSE_FEATURES = 1000
 
 
 def train_external(
-    model: ExternalModel, train: Source, validation: Source | None, seed: int, curves: bool
+    model: ExternalModel, train: Source, validation: Source | None, seed: int, offset: float, curves: bool
 ) -> FittedExternal:
     """See `ExternalModel.fit`."""
     wanted = "classification" if train.n_classes else "regression"
@@ -28,17 +30,26 @@ def train_external(
         raise InputError(f"{model.name} does {model.task}, but this target needs {wanted}.")
     rows = _gathered(train, model)
     estimator = model.build(seed)
+    if rows.weights is not None and not has_fit_parameter(estimator, "sample_weight"):
+        raise InputError(
+            f"{model.name} takes no weights. Leave the weights out, or choose another estimator."
+        )
     dense = not estimator_tags(estimator).input_tags.sparse
     columns, findings = _columns(rows, dense, model)
     if train.n_classes and not hasattr(estimator, "predict_proba"):
         estimator = CalibratedClassifierCV(estimator, ensemble=False)
         message = f"{model.name} gives no probabilities, so its scores were calibrated by cross-validation."
         findings.append(Finding("calibrated", message))
-    fitted = FittedExternal(model.spec, estimator, train.n_classes, columns, dense, findings=tuple(findings))
+    scale = math.sqrt(train.loss_scale)
+    fitted = FittedExternal(
+        model.spec, estimator, train.n_classes, columns, dense, offset, scale, findings=tuple(findings)
+    )
+    y = rows.y.astype(int) if train.n_classes else _in_own_units(rows.y, offset, scale)
+    weighting = {} if rows.weights is None else {"sample_weight": rows.weights}
 
     started = time.perf_counter()
     try:
-        estimator.fit(fitted.inputs(rows.X), rows.y.astype(int) if train.n_classes else rows.y)
+        estimator.fit(fitted.inputs(rows.X), y, **weighting)
     except (TypeError, ValueError) as error:
         raise InputError(f"{model.spec} cannot train on this data: {error}") from error
     seconds = time.perf_counter() - started
@@ -56,7 +67,15 @@ def _gathered(source: Source, model: ExternalModel) -> Batch:
         size += 2 * batch.X.data.nbytes if batch.is_sparse else batch.X.nbytes
         _require_room(model, source.n_rows, size / max(sum(map(len, batches)), 1), room)
     stack = scipy.sparse.vstack if batches[0].is_sparse else np.vstack
-    return Batch(stack([batch.X for batch in batches]), np.concatenate([batch.y for batch in batches]))
+    weights = [batch.weights for batch in batches if batch.weights is not None]
+    y = np.concatenate([batch.y for batch in batches])
+    return Batch(stack([batch.X for batch in batches]), y, np.concatenate(weights) if weights else None)
+
+
+def _in_own_units(y: np.ndarray, offset: float, scale: float) -> np.ndarray:
+    restored = y.astype(float) * scale + offset
+    # Rounding must not turn a count of 0 into a negative one, which a Poisson loss refuses.
+    return np.where(np.abs(restored) <= 4 * np.finfo(np.float32).eps * abs(offset), 0.0, restored)
 
 
 def _require_room(model: ExternalModel, rows: int, bytes_a_row: float, room: float) -> None:

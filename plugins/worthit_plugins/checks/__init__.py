@@ -2,9 +2,13 @@
 
 from worthit import hookimpl
 from worthit_plugins.checks.ceiling import Ceiling
+from worthit_plugins.checks.convergence import Convergence
 from worthit_plugins.checks.data_size import DataSize
+from worthit_plugins.checks.edge_of_sweep import EdgeOfSweep
+from worthit_plugins.checks.estimator_fit import EstimatorFit
+from worthit_plugins.checks.overfitting import Overfitting
 
 
 @hookimpl
 def register_checks() -> list[type]:
-    return [Ceiling, DataSize]
+    return [Ceiling, Convergence, DataSize, EdgeOfSweep, EstimatorFit, Overfitting]

@@ -1,0 +1,55 @@
+"""The verdict on an outside estimator, which shows no step size and, unless it boosts, no curve."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from worthit import Finding, analysis, external
+from worthit_plugins.checks.specs import spec_with
+from worthit_plugins.checks.wording import figure, percent
+
+_STILL_FALLING = 0.005
+
+
+@dataclass(frozen=True)
+class EstimatorFit:
+    """Whether an estimator named by import path learnt anything, and whether its limit on rounds cut it short."""
+
+    name: ClassVar[str] = "estimator-fit"
+    reads: ClassVar[str] = "trial"
+
+    def check(self, trial: analysis.TrialEvidence) -> Iterator[Finding]:
+        if isinstance(trial.model, external.ExternalModel):
+            yield _verdict(trial, trial.model)
+
+
+def _verdict(trial: analysis.TrialEvidence, model: external.ExternalModel) -> Finding:
+    history, budget = trial.history, model.budget
+    guessing, final = history.train_loss[0], history.train_loss[-1]
+    numbers = {"start": guessing, "end": final}
+    compared = f"the training loss is {figure(final)}, against {figure(guessing)} for ignoring the features"
+    if not math.isfinite(final) or (budget and final > 1.01 * guessing):
+        return Finding("diverged", f"Diverged: {compared}.", "Divide its learning rate by 10.", numbers)
+    if final > 0.999 * guessing:
+        action = "Try a weaker penalty, or another estimator."
+        return Finding("stalled", f"Stalled: {compared}.", action, numbers)
+    if budget is None or history.stopped != "epochs":
+        return Finding("converged", f"Converged: {model.name} ended by its own criterion.", "", numbers)
+
+    option, limit = budget
+    more = spec_with(model, **{option: 3 * limit})
+    cut_short = f"Still improving: it stopped at its limit, {option}={limit}"
+    if len(history.examples) > 2:
+        side = "validation" if history.validation_loss else "training"
+        losses = history.validation_loss or history.train_loss
+        share = (losses[3 * (len(losses) - 1) // 4] - losses[-1]) / losses[0]
+        if share <= _STILL_FALLING:
+            message = f"Converged: the last quarter of the rounds hardly lowered the {side} loss."
+            return Finding("converged", message, "", numbers)
+        cut_short += (
+            f", and the last quarter of the rounds took {percent(share)} of the starting {side} loss off"
+        )
+    return Finding("improving", f"{cut_short}.", f"Try --model {more}", numbers | {"try": more})
