@@ -13,7 +13,7 @@ from worthit.registry.catalogue import (
     register,
     reset,
 )
-from worthit.registry.instances import create, expand, spec_of
+from worthit.registry.instances import create, expand, rebuild, spec_of
 from worthit.registry.options import Option, declared_options, option, options_of
 from worthit.registry.plugin import Broken, Plugin
 from worthit.registry.spec import MAX_TRIALS, format_spec, format_value, parse_spec
@@ -40,6 +40,7 @@ __all__ = [
     "option",
     "options_of",
     "parse_spec",
+    "rebuild",
     "register",
     "reset",
     "spec_of",

@@ -46,6 +46,11 @@ def spec_of(instance: Any) -> str:
     return format_spec(instance.name, changed)
 
 
+def rebuild(cls: type[Any], spec: str) -> Any:
+    """An instance of this class, registered or not, with the options of a SPEC that `spec_of` wrote."""
+    return _build(cls, parse_spec(spec)[1][0])
+
+
 def _build(cls: type[Any], given: Mapping[str, Any]) -> Any:
     values = _converted(cls, given)
     try:

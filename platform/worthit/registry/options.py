@@ -57,7 +57,8 @@ class Option:
 
     @property
     def required(self) -> bool:
-        return self.default is dataclasses.MISSING
+        # By type: a class that was sent to a worker holds a copy of the marker.
+        return isinstance(self.default, type(dataclasses.MISSING))
 
     @property
     def expected(self) -> str:
@@ -89,9 +90,7 @@ def declared_options(cls: type) -> dict[str, Option]:
     return {
         field.name: Option(
             name=field.name,
-            default=field.default
-            if field.default_factory is dataclasses.MISSING
-            else field.default_factory(),
+            default=field.default_factory() if callable(field.default_factory) else field.default,
             help=field.metadata.get("help", ""),
             # Text accepts anything, so it is tried last.
             accepts=tuple(sorted(_choices(_annotation(cls, field)), key=lambda choice: choice is str)),

@@ -45,6 +45,10 @@ class Model(ABC):
         """The first result of `loss_gradient`. Override it where it is cheaper alone."""
         return self.loss_gradient(parameters, batch)[0]
 
+    def prepare(self, source: Source) -> Source:
+        """The training data as the model wants to see it, such as `balanced(source)`. Twice must equal once."""
+        return source
+
     def penalty(self, source: Source) -> Vector | float:
         """λ, for all parameters or for each."""
         return 0.0
@@ -55,6 +59,19 @@ class Model(ABC):
 
         return measured_rate(self, parameters, sample, batch_size, penalty)
 
+    def example(self) -> Source | None:
+        """A small source in memory, on which the conformance checks try the model. A model for tables needs none."""
+        return None
+
     def compiled_steps(self, rule: CompiledRule) -> Callable[[Steps], None] | None:
         """A compiled loop with the rule inside it, if the model has one. Otherwise rules run on numpy arrays."""
         return None
+
+
+def task_of(n_classes: int) -> str:
+    return "regression" if not n_classes else "binary" if n_classes == 2 else "multiclass"
+
+
+def default_model(n_classes: int) -> str:
+    """The name of the linear model for this many classes; 0 means regression."""
+    return {"regression": "linear", "binary": "logistic", "multiclass": "softmax"}[task_of(n_classes)]

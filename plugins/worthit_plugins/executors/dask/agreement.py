@@ -58,7 +58,6 @@ class _LocalPlugins(distributed.WorkerPlugin):
         self.classes = classes
 
     def setup(self, worker: Any) -> None:
-        registry.reset()
         folder = Path(worker.local_directory) / "worthit-plugins"
         folder.mkdir(exist_ok=True)
         for name, source in self.files.items():
@@ -66,6 +65,13 @@ class _LocalPlugins(distributed.WorkerPlugin):
             registry.load_file(folder / name)
         for kind, cls in cloudpickle.loads(self.classes):
             registry.register(kind, cls)
+
+    def teardown(self, worker: Any) -> None:
+        registry.reset()
+        # Another run may be using the cluster.
+        for other in worker.plugins.values():
+            if isinstance(other, _LocalPlugins) and other is not self:
+                other.setup(worker)
 
 
 @contextmanager
