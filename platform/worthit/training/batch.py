@@ -33,4 +33,29 @@ class Batch:
 
     def take(self, rows: slice | Array) -> Self:
         weights = None if self.weights is None else self.weights[rows]
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights)
+        X = (
+            _view(self.X, rows)
+            if self.is_sparse and isinstance(rows, slice) and not rows.step
+            else self.X[rows]
+        )
+        return replace(self, X=X, y=self.y[rows], weights=weights)
+
+    def spread(self, count: int) -> Self:
+        """At most `count` rows, from all over the batch, and the same ones each time."""
+        if count >= len(self):
+            return self
+        import numpy as np
+
+        # One row from each equal stretch, at a place that follows no period of the data.
+        stretch = np.arange(count)
+        return self.take(((stretch + stretch * 0.6180339887498949 % 1) * (len(self) / count)).astype(np.intp))
+
+
+def _view(X: Any, rows: slice) -> Any:
+    """Consecutive rows of a CSR matrix. scipy would copy them, both in slicing and in its constructor."""
+    start, stop, _ = rows.indices(X.shape[0])
+    first, last = X.indptr[start], X.indptr[stop]
+    part = type(X)((stop - start, X.shape[1]), dtype=X.dtype)
+    part.data, part.indices = X.data[first:last], X.indices[first:last]
+    part.indptr = X.indptr[start : stop + 1] - first
+    return part

@@ -1,5 +1,6 @@
 """Turns a rule's `update` method into functions that kernels can call."""
 
+import linecache
 import re
 from collections import namedtuple
 from collections.abc import Callable
@@ -7,7 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba.np.unsafe.ndarray import to_fixed_tuple
+from numba import types
+from numba.core import cgutils
+from numba.core.errors import TypingError
+from numba.extending import intrinsic
 
 from worthit.compiling import fingerprint, kernel, names_used
 from worthit.errors import WorthitError
@@ -58,25 +62,51 @@ def compile_rule(rule: Rule) -> CompiledRule:
 def _functions(update: Any, names: list[str], slots: int) -> tuple[Callable[..., None], Callable[..., None]]:
     # Inside a kernel, `self` is a named tuple of the attributes that the rule reads.
     Options = namedtuple("Options", [*names, "spare"], rename=True)  # type: ignore[misc]
+    columns = 1 + slots
 
     def apply(table: Vector, j: int, gradient: float, rate: float, step: float, options: Any) -> None:
-        state = to_fixed_tuple(table[j, 1:], slots)
-        table[j, 0], changed = update(Options(*options), table[j, 0], gradient, state, rate, step)
-        for slot in range(slots):
-            table[j, 1 + slot] = changed[slot]
-
-    def apply_stateless(
-        table: Vector, j: int, gradient: float, rate: float, step: float, options: Any
-    ) -> None:
-        table[j, 0] = update(Options(*options), table[j, 0], gradient, (), rate, step)[0]
-
-    chosen = apply if slots else apply_stateless
+        row = _read_row(table, j, columns)
+        weight, state = update(Options(*options), row[0], gradient, row[1:], rate, step)
+        _write_row(table, j, columns, (weight, *state))
 
     def apply_all(table: Vector, gradients: Vector, rate: float, step: float, options: Any) -> None:
         for j in range(len(gradients)):
-            chosen(table, j, gradients[j], rate, step, options)
+            apply(table, j, gradients[j], rate, step, options)
 
-    return chosen, kernel(apply_all)
+    return apply, kernel(apply_all)
+
+
+def _cells(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    table_type, index_type, columns = signature.args[:3]
+    table = context.make_array(table_type)(context, builder, values[0])
+    j = context.cast(builder, values[1], index_type, types.intp)
+    return [
+        cgutils.get_item_pointer(context, builder, table_type, table, [j, j.type(column)])
+        for column in range(columns.literal_value)
+    ]
+
+
+# Slicing a row would count references and test for negative indices, and either keeps a loop out of vector lanes.
+@intrinsic(prefer_literal=True)
+def _read_row(typing: Any, table: Any, j: Any, columns: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        cells = _cells(context, builder, signature, values)
+        return context.make_tuple(builder, signature.return_type, [builder.load(cell) for cell in cells])
+
+    return types.UniTuple(table.dtype, columns.literal_value)(table, j, columns), build
+
+
+@intrinsic(prefer_literal=True)
+def _write_row(typing: Any, table: Any, j: Any, columns: Any, row: Any) -> Any:
+    if len(row) != columns.literal_value:
+        raise TypingError("update must return as many values of state as the rule has slots")
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        for column, cell in enumerate(_cells(context, builder, signature, values)):
+            value = builder.extract_value(values[3], column)
+            builder.store(context.cast(builder, value, row[column], table.dtype), cell)
+
+    return types.void(table, j, columns, row), build
 
 
 def _is_descent(apply_all: Callable[..., None], rule: Rule, options: tuple[Any, ...]) -> bool:
@@ -89,8 +119,6 @@ def _is_descent(apply_all: Callable[..., None], rule: Rule, options: tuple[Any, 
 
 
 def _cause(rule: Rule, error: Exception) -> str:
-    import linecache
-
     code = type(rule).update.__code__
     text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
     name = re.escape(code.co_filename.replace("\\", "/").rpartition("/")[2])

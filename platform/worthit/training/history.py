@@ -34,8 +34,8 @@ class History:
     # The parameters at each point. Empty for a model with more than three.
     path: list[list[float]] = field(default_factory=list)
 
-    # The mean cost of each `cost_window` examples, each taken before the step that used it. The window starts at
-    # 1,000, and doubles when there are too many to keep. Empty for full-batch steps.
+    # The mean cost of each `cost_window` examples, each taken before the step that used it. The window is
+    # 1,000 up to ten million examples, and wider beyond. Empty for full-batch steps.
     running_cost: list[float] = field(default_factory=list)
     cost_window: int = 1000
 

@@ -70,10 +70,12 @@ class Solver(Optimizer, ABC):
     """A step for the whole vector. The platform repeats it, and records and saves the run after each."""
 
     # The limit on steps when the user gives no number of epochs.
-    default_steps: ClassVar[int] = 200
+    default_steps: ClassVar[int] = 1000
 
-    tol: float = option(
-        1e-9, "Stop once steps change the objective by less than this share of it.", at_least=0
+    tol: float | None = option(
+        None,
+        "Stop once the gain left is below this share of the objective. 1e-6, or less on small data.",
+        at_least=0,
     )
 
     @abstractmethod

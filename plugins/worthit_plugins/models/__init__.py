@@ -1,8 +1,13 @@
 """Functions of one flat parameter vector."""
 
 from worthit import hookimpl
+from worthit_plugins.models.factorization import Factorization
+from worthit_plugins.models.linear import Linear
+from worthit_plugins.models.logistic import Logistic
+from worthit_plugins.models.mlp import Mlp
+from worthit_plugins.models.softmax import Softmax
 
 
 @hookimpl
 def register_models() -> list[type]:
-    return []
+    return [Linear, Logistic, Softmax, Mlp, Factorization]

@@ -3,12 +3,15 @@
 from worthit import hookimpl
 from worthit_plugins.optimizers.adagrad import AdaGrad
 from worthit_plugins.optimizers.adam import Adam
+from worthit_plugins.optimizers.auto import Auto
 from worthit_plugins.optimizers.descent import FullBatch, MiniBatch, Stochastic
 from worthit_plugins.optimizers.ftrl import Ftrl
+from worthit_plugins.optimizers.lbfgs import Lbfgs
 from worthit_plugins.optimizers.momentum import Momentum
+from worthit_plugins.optimizers.newton import Newton
 from worthit_plugins.optimizers.online import Online
 
 
 @hookimpl
 def register_optimizers() -> list[type]:
-    return [FullBatch, Stochastic, MiniBatch, Online, Momentum, AdaGrad, Adam, Ftrl]
+    return [FullBatch, Stochastic, MiniBatch, Online, Momentum, AdaGrad, Adam, Ftrl, Lbfgs, Newton, Auto]

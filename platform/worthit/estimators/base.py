@@ -1,0 +1,219 @@
+"""What the regressor and the classifier share."""
+
+import dataclasses
+import warnings
+from numbers import Integral, Real
+from time import perf_counter
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from worthit import registry, training
+from worthit.errors import InputError
+from worthit.estimators.incremental import Increments
+from worthit.estimators.scaling import Scaling
+from worthit.training import Array, ArraySource, Batch, History, LinearModel, Model, Optimizer, Rule, Vector
+
+_FLOATS = (np.float64, np.float32)
+
+
+class Estimator(BaseEstimator):
+    """Checks and scales the input, calls `fit`, and turns the result back into the user's units."""
+
+    model: Model | str | None
+    optimizer: Optimizer | str
+    l2: float | None
+    lr: float | None
+    epochs: int | None
+    patience: int | None
+    validation_fraction: float
+    standardize: bool
+    executor: training.Executor | str | None
+    random_state: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "parameters_" in vars(self)
+
+    @property
+    def coef_(self) -> Array:
+        """A linear model's weights, in the units of X and y."""
+        return self._coefficients()[0]
+
+    @property
+    def intercept_(self) -> Any:
+        return self._coefficients()[1]
+
+    @property
+    def loss_curve_(self) -> list[float]:
+        """The training loss of each epoch, solver's step or call of `partial_fit`."""
+        return self.history_.train_loss[1:] or self.history_.train_loss
+
+    def _coefficients(self) -> tuple[Array, Any]:
+        check_is_fitted(self)
+        if not isinstance(self.model_, LinearModel):
+            raise AttributeError(f"The model {self.model_.name} is not linear, so it has no coefficients.")
+        weights, intercepts = self.model_.coefficients(self.parameters_, self.n_features_in_)
+        weights = weights * self._scaling.scale
+        return weights, intercepts - (weights * self._scaling.shift).sum(axis=1)
+
+    def _encoded(self, batch: Batch, first: bool, classes: Any = None) -> Batch:
+        """The batch with its targets as the model wants them."""
+        raise NotImplementedError
+
+    def _source(self, batch: Batch) -> ArraySource:
+        raise NotImplementedError
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        vars(self).pop("parameters_", None)
+        batch = self._scaled(X, y, sample_weight, first=True)
+        optimizer, seed = self._optimizer(self.optimizer), self._seed()
+        validation = None
+        if optimizer.patience:
+            batch, validation = self._split(batch, seed)
+        fitted = training.fit(
+            self.model_, optimizer, self._source(batch), validation, executor=self.executor, epochs=self.epochs,
+            seed=seed, curves=False,
+        )  # fmt: skip
+        self.history_ = history = fitted.history
+        self.n_iter_, self._increments = history.epochs, None
+        for finding in fitted.findings:
+            warnings.warn(str(finding), stacklevel=3)
+        if history.stopped == "diverged" or not np.isfinite(fitted.parameters).all():
+            raise self._diverged()
+        if history.stopped == "epochs" and history.lr is None and self.epochs is None:
+            message = (
+                f"{history.optimizer} had not converged after {history.epochs} steps. Raise epochs or l2."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        self.parameters_ = fitted.parameters
+        return self
+
+    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
+        started, first = perf_counter(), not self.__sklearn_is_fitted__()
+        rule = self._optimizer("sgd" if self.optimizer == "auto" else self.optimizer)
+        if not isinstance(rule, Rule):
+            raise InputError(
+                f"partial_fit needs an update rule such as sgd or adam, but {rule.name} is a solver."
+            )
+        batch, seed = self._scaled(X, y, sample_weight, first, classes), self._seed()
+        source = self._source(batch)
+        if first:
+            self.history_, self._increments = History(optimizer=registry.spec_of(rule)), None
+        history = self.history_
+        if self._increments is None or self._increments.table.shape[1] != 1 + rule.slots:
+            start = self.model_.initial(source, np.random.default_rng(seed)) if first else self.parameters_
+            table = np.column_stack([start, np.zeros((len(start), rule.slots))])
+            # After `fit`, steps must be as small as they would be had those rows come this way.
+            self._increments = Increments(table, start.copy(), history.rows, float(history.rows))
+        state = self._increments
+        cost = state.learn(self.model_, rule, batch, np.asarray(self.model_.penalty(source)), seed, history)
+        if not np.isfinite(cost) or not np.isfinite(state.table).all():
+            vars(self).pop("parameters_", None)
+            raise self._diverged()
+        self.parameters_ = (state.average if rule.average else state.table[:, 0]).copy()
+        if first:
+            _add_point(history, 0, 0.0, cost * source.loss_scale)
+        _add_point(history, len(batch), perf_counter() - started, cost * source.loss_scale)
+        history.rows = state.examples
+        self.n_iter_ = history.epochs = history.epochs + 1
+        return self
+
+    def _scaled(self, X: Any, y: Any, sample_weight: Any, first: bool, classes: Any = None) -> Batch:
+        X, y = self._checked(X, y, first)
+        weights = None if sample_weight is None else _checked_weights(sample_weight, len(y))
+        batch = self._encoded(Batch(X, y, weights), first, classes)
+        if first:
+            model = self.model or training.default_model(self._source(batch).n_classes)
+            self.model_, self._scaling = _with_options(registry.create("model", model), l2=self.l2), Scaling()
+        self._scaling = self._scaling.including(batch, self.standardize)
+        return Batch(
+            self._scaling.apply(batch.X, isinstance(self.model_, LinearModel)), batch.y, batch.weights
+        )
+
+    def _checked(self, X: Any, y: Any, first: bool) -> tuple[Any, Array]:
+        """Whether the values are finite is checked later, in the pass that scales them."""
+        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOATS and X.size
+        if first and is_plain and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "biuf":
+            # scikit-learn's own checks take longer than a small fit, and would find nothing here.
+            self.n_features_in_ = X.shape[1]
+            vars(self).pop("feature_names_in_", None)
+            return np.ascontiguousarray(X), y
+        return validate_data(
+            self, X, y, reset=first, accept_sparse="csr", dtype=_FLOATS, order="C", ensure_all_finite=False
+        )
+
+    def _features(self, X: Any) -> Any:
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=_FLOATS, order="C")
+        return self._scaling.apply(X, isinstance(self.model_, LinearModel))
+
+    def _optimizer(self, spec: Optimizer | str) -> Optimizer:
+        optimizer: Optimizer = _with_options(
+            registry.create("optimizer", spec), lr=self.lr, patience=self.patience
+        )
+        return optimizer
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _split(self, batch: Batch, seed: int) -> tuple[Batch, ArraySource]:
+        share = self.validation_fraction
+        if not isinstance(share, Real) or not 0 < share < 1 or len(batch) < 2:
+            raise InputError(
+                f"patience needs two rows and a validation_fraction between 0 and 1, but got {share!r}."
+            )
+        order = np.random.default_rng(seed).permutation(len(batch))
+        held = min(max(round(share * len(batch)), 1), len(batch) - 1)
+        return batch.take(np.sort(order[held:])), self._source(batch.take(np.sort(order[:held])))
+
+    def _diverged(self) -> InputError:
+        return InputError(
+            f"{self.history_.optimizer} diverged. Try lr={self.history_.default_lr or 0.01:.2g}, or leave lr out."
+        )
+
+
+def without_unweighted(batch: Batch, weights: Vector | None) -> Batch:
+    """The batch with these weights, less the rows that count for nothing and so must not affect the scaling."""
+    batch = Batch(batch.X, batch.y, weights)
+    if weights is None or weights.all():
+        return batch
+    if not weights.any():
+        raise InputError("Every sample weight is zero; at least one weight must be non-zero.")
+    return batch.take(np.flatnonzero(weights))
+
+
+def _checked_weights(given: Any, rows: int) -> Vector:
+    given = np.full(rows, given) if isinstance(given, Real) else given
+    weights: Vector = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight must have the shape {(rows,)}, but has {weights.shape}.")
+    if weights.min() < 0:
+        raise InputError(f"sample_weight must not be negative, but holds {weights.min()}.")
+    return weights
+
+
+def _with_options(plugin: Any, **given: Any) -> Any:
+    declared = registry.declared_options(type(plugin))
+    changes = {name: value for name, value in given.items() if value is not None}
+    for name, value in changes.items():
+        if name not in declared:
+            raise InputError(f"{name}={value!r} was given, but {plugin.name} has no {name}.")
+        changes[name] = declared[name].convert(plugin.name, value)
+    return dataclasses.replace(plugin, **changes) if changes else plugin
+
+
+def _add_point(history: History, examples: int, seconds: float, loss: float) -> None:
+    history.examples.append(examples + (history.examples[-1] if history.examples else 0))
+    history.seconds.append(seconds + (history.seconds[-1] if history.seconds else 0.0))
+    history.train_loss.append(loss)

@@ -1,0 +1,63 @@
+"""Training that goes on from call to call, with no end in view."""
+
+from dataclasses import dataclass, field
+from math import ceil, sqrt
+
+import numpy as np
+
+from worthit.training import Batch, History, Memory, Model, Rule, Schedule, Steps, Vector, rate_at
+from worthit.training.feed import shuffled
+from worthit.training.pace import is_damped
+from worthit.training.stepping import Stepper
+
+# A chosen step size falls as 1 / √(1 + examples / this).
+_SETTLING_EXAMPLES = 200
+
+
+@dataclass
+class Increments:
+    """The rule's state between calls of `partial_fit`."""
+
+    table: Vector
+    average: Vector
+    examples: int
+    weight: float
+    steps: int = 0
+    memory: Memory = field(default_factory=dict)
+
+    def learn(
+        self, model: Model, rule: Rule, batch: Batch, strength: Vector, seed: int, history: History
+    ) -> float:
+        """One shuffled pass. Returns the mean cost of the examples, each before the step that used it."""
+        size = len(batch) if rule.batch_size == "all" else min(rule.batch_size, len(batch))
+        self.weight += batch.total_weight
+        if batch.weights is not None:
+            batch = Batch(batch.X, batch.y, batch.weights * ((self.examples + len(batch)) / self.weight))
+        penalty = np.broadcast_to(strength / self.weight, len(self.table)).copy()
+        history.default_lr = rule.default_lr or model.safe_rate(self.table[:, 0].copy(), batch, size, penalty)
+        count = ceil(len(batch) / size)
+        schedule = self._schedule(rule, history.default_lr, count, len(batch))
+        order, costs = shuffled(len(batch), seed, self.steps, 0), np.empty(len(batch))
+        steps = Steps(
+            batch, order, size, self.table, penalty, schedule, self.steps, costs, is_damped(rule), self.memory
+        )
+        with np.errstate(all="ignore"):
+            Stepper(model, rule, compiled=True).take(steps)
+        self.steps, self.examples = self.steps + count, self.examples + len(batch)
+        history.rates.append(rate_at(schedule, self.steps - 1))
+        # Later weights count for more, so that the start is forgotten.
+        self.average += (self.table[:, 0] - self.average) * (1 - (1 - len(batch) / self.examples) ** 3)
+        return float(costs.sum()) / batch.total_weight
+
+    def _schedule(self, rule: Rule, default: float, steps: int, rows: int) -> Schedule:
+        if rule.c1 and rule.c2:
+            return rule.c1 / rule.c2, 0.0, 1 / rule.c2
+        if rule.lr or rule.schedule == "constant":
+            return float(rule.lr or default), 0.0, 0.0
+        # The 1 / (a + b t) that meets the square root at both ends of this call.
+        before, after = (
+            sqrt(1 + seen / _SETTLING_EXAMPLES) for seen in (self.examples, self.examples + rows)
+        )
+        slope = min((after - before) / steps, before / (2 * self.steps + 1))
+        intercept = before - slope * self.steps
+        return default / intercept, 0.0, slope / intercept

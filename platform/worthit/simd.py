@@ -1,0 +1,137 @@
+"""Building blocks for kernels that must keep a processor's vector units and memory bus busy."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+LANES = 16
+
+
+def padded(count: int) -> int:
+    """The next multiple of `LANES`."""
+    return (count + LANES - 1) // LANES * LANES
+
+
+def aligned_zeros(rows: int, columns: int) -> np.ndarray:
+    """A float64 matrix that starts on a cache line. For use outside kernels."""
+    spare = np.zeros(rows * columns + 8)
+    start = -spare.__array_interface__["data"][0] % 64 // 8
+    return spare[start : start + rows * columns].reshape(rows, columns)
+
+
+@intrinsic
+def pointer(typing: Any, array: Any, offset: Any) -> Any:
+    """The address of an element of a contiguous array, or one further on from another address.
+
+    Indexing it costs no test for a negative index and no reference count. The array must outlive it, as a kernel's
+    arguments do and its local variables do not.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = values[0]
+        if isinstance(array, types.Array):
+            start = context.make_array(array)(context, builder, start).data
+        return builder.gep(
+            start, [context.cast(builder, values[1], signature.args[1], types.intp)], inbounds=True
+        )
+
+    return types.CPointer(array.dtype)(array, offset), build
+
+
+@intrinsic
+def prefetch(typing: Any, address: Any) -> Any:
+    """Starts to fetch the cache line at a `pointer`. Any address is harmless."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(values[0], cgutils.voidptr_t), word(0), word(3), word(1)])
+
+    return types.void(address), build
+
+
+@intrinsic
+def across(typing: Any, body: Any, width: Any, arguments: Any) -> Any:
+    """Calls `body(j, *arguments)` for each j below `width`, a multiple of `LANES`, that many at a time.
+
+    No call may read what another writes. If `body` returns a tuple of floats, the result is their sums. A plain loop
+    would test for overlap and end in a scalar remainder, which on short rows is most of its time.
+    """
+    call = typing.resolve_function_type(body, (types.intp, *arguments), {})
+    sums = call.return_type if isinstance(call.return_type, types.BaseTuple) else ()
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        module, word = builder.module, ir.IntType(32)
+        hints = [("llvm.loop.vectorize.width", LANES), ("llvm.loop.interleave.count", 1)]
+        loop_id = ir.MDValue(module, [], name=str(len(module.metadata)))
+        loop_id.operands = (
+            loop_id,
+            *(module.add_metadata([name, word(value)]) for name, value in hints),
+            module.add_metadata(["llvm.loop.unroll.disable"]),
+        )
+        totals = [cgutils.alloca_once_value(builder, ir.DoubleType()(0)) for _ in sums]
+        count = builder.and_(values[1], values[1].type(-LANES))
+        builder.assume(builder.icmp_signed(">", count, count.type(0)))
+        with cgutils.for_range(builder, count) as loop:
+            block = builder.block
+            given = [loop.index, *cgutils.unpack_tuple(builder, values[2])]
+            result = context.get_function(body, call)(builder, given)
+            for instruction in block.instructions:
+                if isinstance(instruction, ir.CallInstr):
+                    instruction.set_metadata("llvm.mem.parallel_loop_access", loop_id)
+            for index, total in enumerate(totals):
+                term = builder.extract_value(result, index)
+                builder.store(
+                    builder.fadd(builder.load(total), term, flags=("reassoc", "contract", "nsz")), total
+                )
+            latch = builder.block
+        latch.terminator.set_metadata("llvm.loop", loop_id)
+        if sums:
+            return context.make_tuple(builder, sums, [builder.load(total) for total in totals])
+        return context.get_dummy_value()
+
+    return (sums or types.void)(body, types.intp, arguments), build
+
+
+@intrinsic
+def _bits(typing: Any, number: Any) -> Any:
+    return types.int64(types.float64), lambda _, builder, __, values: builder.bitcast(
+        values[0], ir.IntType(64)
+    )
+
+
+@intrinsic
+def _from_bits(typing: Any, bits: Any) -> Any:
+    return types.float64(types.int64), lambda _, builder, __, values: builder.bitcast(
+        values[0], ir.DoubleType()
+    )
+
+
+def exp_negative(x: float) -> float:
+    """exp(x) for x ≤ 0, to 13 digits. Unlike the C library's, it can run in vector lanes."""
+    x = -700.0 if x < -700.0 else x
+    doublings = np.rint(x * 1.4426950408889634)
+    r = x - doublings * 0.6931471805599453
+    r2 = r * r
+    r4 = r2 * r2
+    # Taylor's series, in groups that do not wait for one another.
+    low = (1.0 + r) + r2 * (1 / 2 + r * (1 / 6))
+    middle = (1 / 24 + r * (1 / 120)) + r2 * (1 / 720 + r * (1 / 5040))
+    high = (1 / 40320 + r * (1 / 362880)) + r2 * (1 / 3628800 + r * (1 / 39916800))
+    # Adding 2⁵² leaves a whole number in the low bits, from where it is moved into the exponent.
+    power = _from_bits(_bits(doublings + (2.0**52 + 1023)) << 52)
+    return (low + r4 * (middle + r4 * high)) * power
+
+
+def log1p_unit(x: float) -> float:
+    """log(1 + x) for x from 0 to 1, to 13 digits, in vector lanes: 2 atanh(s), halving 1 + x if it is large."""
+    halved = x > 0.41421356237309503
+    s = (x - 1.0 if halved else x) / (x + 3.0 if halved else x + 2.0)
+    t = s * s
+    tail = 1 / 9 + t * (1 / 11 + t * (1 / 13 + t * (1 / 15 + t * (1 / 17))))
+    return 2.0 * s * (1.0 + t * (1 / 3 + t * (1 / 5 + t * (1 / 7 + t * tail)))) + halved * 0.6931471805599453

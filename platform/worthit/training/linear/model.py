@@ -1,0 +1,106 @@
+"""The base of models that differ only in the cost of an example's scores."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from worthit.registry import option
+from worthit.training.aliases import Array, Generator, Vector
+from worthit.training.batch import Batch
+from worthit.training.model import Model
+from worthit.training.source import Source
+
+if TYPE_CHECKING:
+    from worthit.training.compiled_rule import CompiledRule
+    from worthit.training.steps import Steps
+
+
+@dataclass(frozen=True)
+class LinearModel(Model):
+    """Scores are X w + b. A subclass gives the cost of a score, and gets compiled loops, dense and sparse.
+
+    The parameters are [w₁ … w_d, b] for each score in turn.
+    """
+
+    # One score for each class, in place of one in all.
+    per_class: ClassVar[bool] = False
+    # The greatest second derivative of the cost by a score.
+    max_curvature: ClassVar[float] = 1.0
+
+    l2: float = option(1.0, "λ in the penalty λ/2m ‖w‖² for m rows. It spares the intercept.", at_least=0)
+
+    @abstractmethod
+    def cost(self) -> Callable[..., Any]:
+        """A plain function for numba, the same object each time: `(score, target) -> (cost, slope)`.
+
+        With `per_class` it is `(scores, count, target) -> cost`, and overwrites the scores with their slopes.
+        """
+
+    @abstractmethod
+    def link(self, scores: Array) -> Array:
+        """Predictions, from scores with a column each."""
+
+    def curvatures(self, scores: Array) -> Array:
+        """The cost's second derivative at each score, or a bound on it. It affects speed, never the optimum."""
+        return 0 * scores + self.max_curvature
+
+    def coefficients(self, parameters: Vector, n_features: int) -> tuple[Array, Array]:
+        """The weights, with a row for each score, and the intercepts."""
+        rows = parameters.reshape(-1, n_features + 1)
+        return rows[:, :-1], rows[:, -1]
+
+    def scores(self, parameters: Vector, X: Any) -> Array:
+        from worthit.training.linear import passes
+
+        return passes.scores(parameters, X)
+
+    def initial(self, source: Source, rng: Generator) -> Vector:
+        import numpy as np
+
+        return np.zeros((source.n_classes if self.per_class else 1) * (source.n_features + 1))
+
+    def penalty(self, source: Source) -> Vector:
+        import numpy as np
+
+        rows = np.full((source.n_classes if self.per_class else 1, source.n_features + 1), float(self.l2))
+        rows[:, -1] = 0.0
+        return rows.ravel()
+
+    def predict(self, parameters: Vector, X: Any) -> Array:
+        return self.link(self.scores(parameters, X))
+
+    def loss_gradient(self, parameters: Vector, batch: Batch) -> tuple[float, Vector]:
+        from worthit.training.linear import passes
+
+        return passes.loss_gradient(self.cost(), self.per_class, parameters, batch)
+
+    def safe_rate(self, parameters: Vector, sample: Batch, batch_size: int, penalty: Vector) -> float:
+        from worthit.training.linear.second_order import safe_rate
+
+        return safe_rate(self.max_curvature, sample, batch_size, float(penalty[0]))
+
+    def hessian(self, parameters: Vector, batch: Batch) -> Array:
+        """The second derivatives of the batch's summed loss."""
+        from worthit.training.linear.second_order import hessian
+
+        return hessian(batch, self, parameters)
+
+    def hessian_root(self, parameters: Vector, batch: Batch) -> Array:
+        """A matrix A with AᵀA = `hessian`, which keeps twice as many digits. For a model with one score."""
+        from worthit.training.linear.second_order import hessian_root
+
+        return hessian_root(batch, self, parameters)
+
+    def hessian_diagonal(self, parameters: Vector, batch: Batch) -> Vector:
+        """The diagonal of `hessian`. For a sparse batch."""
+        from worthit.training.linear.second_order import hessian_diagonal
+
+        return hessian_diagonal(batch, self, parameters)
+
+    def compiled_steps(self, rule: CompiledRule) -> Callable[[Steps], None]:
+        from worthit.training.linear import passes
+
+        return lambda steps: passes.take_steps(self, rule, steps)
