@@ -1,11 +1,13 @@
 """The contract of a `check` plugin, and the one way to run them."""
 
+import json
 from collections.abc import Iterable
 from typing import Any, ClassVar, Protocol
 
 from worthit import registry
 from worthit.errors import unknown
 from worthit.findings import Finding
+from worthit.storage import to_jsonable
 
 EVIDENCE_KINDS = ("trial", "sweep", "learning-curve", "ceiling", "stream")
 
@@ -49,4 +51,6 @@ def _findings_of(check: Check, kind: str, evidence: object) -> list[Finding]:
     for finding in findings:
         if not isinstance(finding, Finding):
             raise TypeError(f"it returned {finding!r}, which is not a worthit.Finding")
+        # What cannot be written down would fail the run later, when its result is stored.
+        json.dumps(to_jsonable(finding))
     return findings
