@@ -1,0 +1,15 @@
+from .ceiling_analysis import ceiling as ceiling
+from .ocr_evaluation import ocr_evaluate as ocr_evaluate
+from .ocr_learning.distortion_study import ocr_compare_distortions as ocr_compare_distortions
+from .ocr_learning.synthesis import ocr_multiply as ocr_multiply
+from .ocr_learning.synthesis import ocr_synth as ocr_synth
+from .ocr_learning.synthesis_curve import ocr_learning_curve as ocr_learning_curve
+from .ocr_learning.training import ocr_train as ocr_train
+from .prediction import predict as predict
+from .recommenders.flows import recommender_compare as recommender_compare
+from .recommenders.flows import recommender_fit as recommender_fit
+from .recommenders.flows import recommender_learning_curve as recommender_learning_curve
+from .streaming import online as online
+from .tables.flows import compare as compare
+from .tables.flows import train as train
+from .tables.results import Comparison as Comparison

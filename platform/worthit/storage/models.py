@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from worthit.errors import InputError
+from worthit.findings import Finding
 from worthit.storage.folders import load_folder, save_folder
 
 if TYPE_CHECKING:
@@ -13,7 +14,10 @@ if TYPE_CHECKING:
 
 # A stored file names only its kind, never code to import.
 KINDS = {
+    "online": "worthit.online:OnlineModel",
+    "ocr": "worthit.ocr:OcrWeights",
     "table": "worthit.tables:TableModel",
+    "recommender": "worthit.recommending:RecommenderModel",
 }
 
 
@@ -37,8 +41,11 @@ class StoredModel(Protocol):
     def predict(self, frame: Any) -> "pl.DataFrame":
         """The answers for the raw rows of a pandas or Polars data frame."""
 
-    def predict_file(self, path: str, reading: Any = None) -> "Iterator[pl.DataFrame]":
-        """The answers for a file, glob or folder, a batch at a time: one row for each of its rows, in order."""
+    def predict_file(self, path: str, reading: Any = None) -> "Iterator[pl.DataFrame | Finding]":
+        """The answers for a file, glob or folder, a batch at a time: one row for each of its rows, in order.
+
+        Whatever the user should know about the file can be yielded too, as findings.
+        """
 
     def save(self, folder: Path) -> None:
         """Writes the model into a folder, with `save_folder`."""

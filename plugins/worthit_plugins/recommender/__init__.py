@@ -1,8 +1,13 @@
 """The built-in recommenders."""
 
 from worthit import hookimpl
+from worthit_plugins.recommender.als import Als
+from worthit_plugins.recommender.bayesian import Bayesian
+from worthit_plugins.recommender.content import Content
+from worthit_plugins.recommender.joint import Joint
+from worthit_plugins.recommender.popular import Neighbours, Popular
 
 
 @hookimpl
 def register_recommenders() -> list[type]:
-    return []
+    return [Bayesian, Als, Joint, Content, Neighbours, Popular]

@@ -1,0 +1,190 @@
+"""`worthit recommender`."""
+
+from typing import Any
+
+import click
+
+from worthit.errors import InputError
+from worthit_flows.cli.learning_curve import question_options
+from worthit_flows.cli.options import (
+    Decorator,
+    executor_option,
+    flow_command,
+    json_option,
+    name_option,
+    plugin_option,
+    read_option,
+    seed_option,
+    stacked,
+    using_the_store,
+)
+from worthit_flows.cli.output import print_json, say
+
+
+def ratings_options(*, sweep: bool = False, held_out: float = 0.1) -> Decorator:
+    repeats = " Repeatable, and commas sweep." if sweep else ""
+    columns = [
+        click.option(
+            f"--{role}-column", metavar="COLUMN", help=f"A name, a number from 1{none}. Found by default."
+        )
+        for role, none in {"user": "", "item": "", "rating": ", or none", "time": ", or none"}.items()
+    ]
+    return stacked(
+        click.argument("data", metavar="RATINGS"),
+        click.option(
+            "--items", metavar="FILE", help="The items' titles, and features such as genres and year."
+        ),
+        click.option("--recommender", multiple=sweep, metavar="SPEC", help=f"Such as als:rank=8.{repeats}"),
+        click.option("--optimizer", multiple=sweep, metavar="SPEC", help=f"What trains `joint`.{repeats}"),
+        click.option(
+            "--epochs", type=click.IntRange(1), help="Passes over the ratings. By default each one's own."
+        ),
+        click.option(
+            "--validation", metavar="FRACTION|FILE", help=f"The ratings to hold out. [default: {held_out}]"
+        ),
+        click.option(
+            "--split", type=click.Choice(["random", "time"]), help="Hold out at random, or the latest."
+        ),
+        *columns,
+        read_option,
+        seed_option,
+        name_option,
+    )
+
+
+scoring_options = stacked(
+    click.option(
+        "--top", type=int, metavar="N", help="The length of the lists that are scored. [default: 10]"
+    ),
+    click.option(
+        "--liked",
+        type=float,
+        metavar="RATING",
+        help="The lowest relevant rating. By default, above the mean.",
+    ),
+    executor_option,
+)
+listing_options = stacked(
+    click.option(
+        "-n", "n", type=click.IntRange(1), default=10, show_default=True, help="Items in each list."
+    ),
+    click.option(
+        "--output", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file. By default, CSV is printed."
+    ),
+    plugin_option,
+    json_option,
+)
+
+
+@click.group("recommender")
+def command() -> None:
+    """Learn from ratings, views or purchases, and recommend."""
+
+
+@command.command()
+@ratings_options()
+@scoring_options
+@flow_command
+def fit(**options: Any) -> Any:
+    """Train a recommender on all of RATINGS.
+
+    It is first scored on held-out ratings, beside the `popular` baseline.
+    """
+    from worthit_flows import recommender_fit
+
+    return recommender_fit(**options)
+
+
+@command.command()
+@ratings_options(sweep=True)
+@click.option(
+    "--metric",
+    type=click.Choice(["rmse", "mae", "ndcg", "recall"]),
+    help="What ranks them. By default RMSE, and for a log NDCG.",
+)
+@scoring_options
+@flow_command
+def compare(**options: Any) -> Any:
+    """Rank recommenders on the same held-out ratings."""
+    from worthit_flows import recommender_compare
+
+    return recommender_compare(**options)
+
+
+@command.command("learning-curve")
+@ratings_options(held_out=0.2)
+@question_options
+@flow_command
+def learning_curve(**options: Any) -> Any:
+    """Learn whether more ratings are worth it."""
+    from worthit_flows import recommender_learning_curve
+
+    return recommender_learning_curve(**options)
+
+
+@command.command()
+@click.argument("name")
+@click.option("--user", "users", multiple=True, metavar="ID", help="Whose list. Repeatable.")
+@click.option("--all", "everyone", is_flag=True, help="A list for every user.")
+@click.option(
+    "--by",
+    type=click.Choice(["likely", "rating", "popularity"]),
+    help="By default, what the user is likely to pick and like.",
+)
+@click.option(
+    "--ratings", metavar="FILE", help="Further ratings to fold in first. Alone, it lists for their users."
+)
+@click.option(
+    "--rated", multiple=True, metavar="ITEM=RATING", help="A rating by --user to fold in first. Repeatable."
+)
+@read_option
+@listing_options
+def top(
+    name: str,
+    users: tuple[str, ...],
+    everyone: bool,
+    by: str | None,
+    ratings: str | None,
+    rated: tuple[str, ...],
+    read: tuple[str, ...],
+    n: int,
+    output: str | None,
+    as_json: bool,
+) -> None:
+    """List the best unseen items, with the registered model NAME."""
+    if (users and everyone) or not (users or everyone or ratings):
+        raise InputError("Say whose lists you want: either --user ID or --all.")
+    if rated and len(users) != 1:
+        raise InputError("--rated gives the ratings of one user. Name that one with --user.")
+    with using_the_store():
+        from worthit import recommending, tracking
+
+        model = tracking.load(name, kind="recommender")
+        if ratings:
+            model = model.fold_in(ratings, read)
+        if rated:
+            model = model.fold_in(recommending.parse_ratings(users[0], rated, model.scale is not None))
+        _write(model.top(None if everyone else users or model.folded.ids, n, by), output, as_json)
+
+
+@command.command()
+@click.argument("name")
+@click.option("--item", required=True, metavar="ID", help="The item to find neighbours of.")
+@listing_options
+def similar(name: str, item: str, n: int, output: str | None, as_json: bool) -> None:
+    """List the items nearest to one, with the registered model NAME."""
+    with using_the_store():
+        from worthit import tracking
+
+        _write(tracking.load(name, kind="recommender").similar(item, n), output, as_json)
+
+
+def _write(frame: Any, output: str | None, as_json: bool) -> None:
+    from worthit.data import write_table
+
+    if output or not as_json:
+        write_table(frame, output)
+    if as_json:
+        print_json({"rows": frame.height, "output": output} | ({} if output else {"items": frame.to_dicts()}))
+    elif output:
+        say(f"Wrote {frame.height:,} rows to {output}.", err=True)

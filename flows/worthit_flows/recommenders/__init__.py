@@ -1,0 +1,1 @@
+"""The flows that learn from ratings."""

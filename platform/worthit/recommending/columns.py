@@ -1,0 +1,164 @@
+"""Finds which columns hold the user, the item, the rating and the time."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+
+import polars as pl
+
+from worthit.data import Table, as_numbers, as_times, listed, name_words
+from worthit.errors import InputError
+
+NONE = "none"
+# For each role, the likeliest word first. Ratings and times are claimed first, since `user_rating` is no user.
+WORDS = {
+    "rating": "rating ratings rate stars star score overall grade vote liked",
+    "time": "timestamp time datetime date ts when at",
+    "user": "user uid customer client member visitor reviewer buyer viewer reader listener player account person "
+    "session",
+    "item": "item iid movie product film book isbn asin sku song track artist article game anime joke business "
+    "stock title",
+}
+USUAL_NAMES = [
+    f"{word}{end}" for words in WORDS.values() for word in words.split()[:5] for end in ("", "_id")
+]
+_ID_WORDS = {"id", "no", "number", "code", "key"}
+# These make a column a fact about the item or user, not about one rating.
+_NOT_AN_EVENT = {"average", "avg", "mean", "count", "num", "total", "release", "released", "birth", "imdb"}
+_NOT_A_RATING = {
+    *_ID_WORDS,
+    *_NOT_AN_EVENT,
+    "price",
+    "cost",
+    "amount",
+    "quantity",
+    "qty",
+    "units",
+    "age",
+    "year",
+    "plays",
+    "playcount",
+    "views",
+    "clicks",
+    "purchases",
+    "weight",
+    "duration",
+    "seconds",
+    "minutes",
+    "hours",
+    "event",
+    "type",
+}
+# Seconds since 1970 passed this in 1973, and a date written as 19700101 is above it too.
+_EARLIEST_TIME = 1e7
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Each a name, or a number from 1. None is found by itself, and a rating or time of "none" is not there."""
+
+    user: str | int | None = None
+    item: str | int | None = None
+    rating: str | int | None = None
+    time: str | int | None = None
+
+    def given(self) -> dict[str, str | int]:
+        return {
+            role.name: getattr(self, role.name)
+            for role in fields(self)
+            if getattr(self, role.name) is not None
+        }
+
+
+def find_columns(table: Table, sample: pl.DataFrame, wanted: Columns) -> dict[str, str]:
+    """By role: the columns that were asked for, then those with telling names, then the rest by position."""
+    given = wanted.given()
+    absent = {role for role in ("rating", "time") if str(given.get(role)).casefold() == NONE}
+    found = {role: table.column(given[role], f"{role} column") for role in given if role not in absent}
+    if len(set(found.values())) < len(found):
+        raise InputError(f"One column cannot have two roles, but the columns given are {described(found)}.")
+
+    def free() -> list[str]:
+        return [name for name in sample.columns if name not in found.values()]
+
+    def claim(role: str, names: Iterable[str]) -> None:
+        if role not in {*found, *absent} and (name := next(iter(names), None)) is not None:
+            found[role] = name
+
+    claim(
+        "rating",
+        (name for name in by_name(free(), "rating") if name.lower() == "rating" or _is_number(sample[name])),
+    )
+    claim(
+        "time",
+        (name for name in by_name(free(), "time") if _is_time(sample[name]) or _is_number(sample[name])),
+    )
+    claim("user", by_name(free(), "user"))
+    claim("item", by_name(free(), "item"))
+    is_self_explaining = "user" in found and "item" in found and table.has_header
+    if table.has_header:
+        sample = sample.drop(name for name in free()[:1] if _is_row_number(sample[name]))
+    claim("user", free())
+    claim("item", free())
+    if "user" not in found or "item" not in found:
+        raise InputError(
+            f"{table.name} needs a user and an item column, but its columns are {listed(table.columns)}. "
+            "Name them with --user-column and --item-column."
+        )
+    claim(
+        "time",
+        (name for name in free() if _NOT_AN_EVENT.isdisjoint(name_words(name)) and _is_time(sample[name])),
+    )
+    # Among several well-named columns, a rating would be well named too.
+    if not is_self_explaining or len(free()) == 1:
+        claim(
+            "rating",
+            (
+                name
+                for name in free()
+                if _NOT_A_RATING.isdisjoint(name_words(name)) and _is_number(sample[name])
+            ),
+        )
+    if not table.has_header and "rating" in found and len(table.columns) == 4:
+        claim("time", (name for name in free() if _is_number(sample[name])))
+    return {role: found[role] for role in ("user", "item", "rating", "time") if role in found}
+
+
+def by_name(names: Sequence[str], role: str) -> list[str]:
+    """The names that suit a role, best first: `movieId` before `movie` before `movie_title`."""
+    words = WORDS[role].split()
+    ranked = []
+    for position, name in enumerate(names):
+        parts = [
+            part.removesuffix("id") if part.removesuffix("id") in words else part for part in name_words(name)
+        ]
+        known = [words.index(part) for part in parts if part in words]
+        if known and _NOT_AN_EVENT.isdisjoint(parts):
+            is_id = name.lower().endswith(tuple(_ID_WORDS))
+            ranked.append(
+                (len(set(parts) - _ID_WORDS), is_id == (role in ("rating", "time")), min(known), position)
+            )
+    return [names[entry[-1]] for entry in sorted(ranked)]
+
+
+def described(found: Mapping[str, str]) -> str:
+    return ", ".join(f"{role} {name!r}" for role, name in found.items())
+
+
+def is_mostly(converted: pl.Series, cells: pl.Series) -> bool:
+    return 2 * converted.count() > cells.count()
+
+
+def _is_number(cells: pl.Series) -> bool:
+    return is_mostly(as_numbers(cells), cells) and not _is_time(cells)
+
+
+def _is_time(cells: pl.Series) -> bool:
+    if not cells.dtype.is_temporal() and is_mostly(numbers := as_numbers(cells), cells):
+        return bool((numbers > _EARLIEST_TIME).sum() * 2 > numbers.count())
+    return is_mostly(as_times(cells, presumed="dmy"), cells)
+
+
+def _is_row_number(cells: pl.Series) -> bool:
+    """As pandas and R write in front of a table."""
+    is_unnamed = cells.name in ("column_1", "Unnamed: 0", "index", "id", "ID")
+    return is_unnamed and len(cells) > 2 and cells.n_unique() == len(cells)

@@ -1,0 +1,89 @@
+"""How much having one item says about picking another.
+
+Among the most-rated items the weights are EASE (Steck, 2019): with X the 0/1 matrix of who has what,
+
+    P = (XᵀX + λI)⁻¹        weight[i, j] = −P[i, j] / P[j, j]
+
+which regresses each item on all the others. That takes a square matrix, so a pair with a rarer item gets
+
+    weight[i, j] = Σ over users u of both, 1 / √(items of u), divided by (users of i + λ)
+
+Only each item's strongest weights are kept, so memory grows with the number of items, not with its square.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from worthit.recommending.products import add_sparse_product
+from worthit.recommending.ratings import Ratings
+from worthit.recommending.rows import Rows
+from worthit.recommending.selection import best_columns
+
+MOST_RATED = 4000
+_REG = 300.0
+_KEPT = 512
+_KEPT_OF_RARE = 64
+_POWER = 0.5
+
+Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+def neighbour_weights(ratings: Ratings, most_rated: int = MOST_RATED) -> Rows:
+    """Row i holds the weights from item i to others."""
+    is_common = np.zeros(ratings.n_items, bool)
+    is_common[np.argsort(-ratings.by_item.counts, kind="stable")[:most_rated]] = True
+    common, rare = np.flatnonzero(is_common), np.flatnonzero(~is_common)
+    parts = [_regressions(ratings, common)]
+    if len(rare):
+        parts += [_overlaps(ratings, common, rare), _overlaps(ratings, rare, np.arange(ratings.n_items))]
+    sources, targets, weights = map(np.concatenate, zip(*parts, strict=True))
+    return Rows.group(sources, targets, weights, ratings.n_items)
+
+
+def _regressions(ratings: Ratings, items: np.ndarray) -> Entries:
+    from scipy.linalg import lapack
+
+    count = len(items)
+    audiences, histories = ratings.by_item.take(items).ones(), _histories(ratings, items)
+    gram = np.zeros((count, count), np.float32)
+    audiences.in_shares(
+        lambda first, last: add_sparse_product(audiences, histories, first, last, gram[first:])
+    )
+    # Against counts in the millions, a fixed λ would be lost to float32's rounding.
+    gram[np.diag_indices(count)] += max(_REG, 1e-3 * gram.max())
+    factor, _ = lapack.spotrf(gram.T, overwrite_a=True)
+    inverse, _ = lapack.spotri(factor, overwrite_c=True)
+    weights = inverse.T
+    diagonal = weights.diagonal().copy()
+    np.fill_diagonal(weights, 0)
+    weights += weights.T
+    weights /= -diagonal
+    sizes = np.abs(weights)
+    dropped = count - 1 - _KEPT
+    sources, targets = np.nonzero(sizes > (np.partition(sizes, dropped)[:, [dropped]] if dropped > 0 else 0))
+    return items[sources], items[targets], weights[sources, targets]
+
+
+def _overlaps(ratings: Ratings, sources: np.ndarray, targets: np.ndarray) -> Entries:
+    audiences, histories = ratings.by_item.take(sources), _histories(ratings, targets)
+    audiences = replace(
+        audiences, values=(ratings.by_user.counts**-_POWER).astype(np.float32)[audiences.columns]
+    )
+
+    def fill(first: int, last: int, buffer: np.ndarray) -> None:
+        buffer[:] = 0
+        add_sparse_product(audiences, histories, first, last, buffer)
+
+    best, sums = best_columns(fill, len(targets), Rows.empty(len(sources)), _KEPT_OF_RARE)
+    rows, ranks = np.nonzero((sums > 0) & (targets[best] != sources[:, None]))
+    return sources[rows], targets[best[rows, ranks]], sums[rows, ranks] / (audiences.counts[rows] + _REG)
+
+
+def _histories(ratings: Ratings, items: np.ndarray) -> Rows:
+    """Each user's row of X, in these items alone, numbered by their position."""
+    position = np.full(ratings.n_items, -1, np.int32)
+    position[items] = np.arange(len(items))
+    columns = position[ratings.items]
+    kept = columns >= 0
+    return Rows.group(ratings.users[kept], columns[kept], np.ones(kept.sum(), np.float32), ratings.n_users)

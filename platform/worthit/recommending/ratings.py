@@ -1,0 +1,163 @@
+"""Who rated what."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from worthit.data import as_text
+from worthit.errors import InputError
+from worthit.recommending.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Ratings:
+    """Entry k says that user number `users[k]` gave item number `items[k]` the rating `values[k]`.
+
+    Numbers are positions in `user_ids` and `item_ids`, and each has at least one entry. No pair comes twice, and
+    entries are sorted by user and item, so nothing depends on the order of a file. In a log of views or purchases,
+    `rated` is False and every value is 1. `item_features` has a row for each item, if an items file was given.
+    """
+
+    user_ids: pl.Series
+    item_ids: pl.Series
+    users: np.ndarray
+    items: np.ndarray
+    values: np.ndarray
+    times: np.ndarray | None = None
+    rated: bool = True
+    item_features: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, users: Any, items: Any, values: Any = None, times: Any = None) -> Self:
+        """From equally long sequences. A repeated pair keeps its latest rating: by time, then by position."""
+        user_ids, user_numbers = numbered(users)
+        item_ids, item_numbers = numbered(items)
+        if (
+            len({len(column) for column in (user_numbers, item_numbers, values, times) if column is not None})
+            > 1
+        ):
+            raise InputError("The users, items, ratings and times must be equally many.")
+        if values is not None and not np.isfinite(np.asarray(values, np.float64)).all():
+            raise InputError("Every rating must be a finite number.")
+        order = _stable_order(item_numbers, len(item_ids))
+        order = order[_stable_order(user_numbers[order], len(user_ids))]
+        times = None if times is None else np.asarray(times, np.float64)
+        kept = order[
+            _latest(user_numbers[order], item_numbers[order], None if times is None else times[order])
+        ]
+        return cls(
+            user_ids,
+            item_ids,
+            user_numbers[kept],
+            item_numbers[kept],
+            np.ones(len(kept), np.float32) if values is None else np.asarray(values, np.float64)[kept],
+            None if times is None else times[kept],
+            rated=values is not None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    @property
+    def n_users(self) -> int:
+        return len(self.user_ids)
+
+    @property
+    def n_items(self) -> int:
+        return len(self.item_ids)
+
+    @cached_property
+    def by_user(self) -> Rows:
+        starts = np.searchsorted(self.users, np.arange(self.n_users + 1, dtype=np.int32))
+        return Rows(starts, self.items, self.values.astype(np.float32, copy=False))
+
+    @cached_property
+    def by_item(self) -> Rows:
+        return Rows.group(self.items, self.users, self.values, self.n_items)
+
+    def take(self, kept: np.ndarray) -> Self:
+        """The entries where `kept` is true, with users and items numbered afresh."""
+        has_user, users = _renumbered(self.users[kept], self.n_users)
+        has_item, items = _renumbered(self.items[kept], self.n_items)
+        return replace(
+            self,
+            user_ids=self.user_ids.filter(has_user),
+            item_ids=self.item_ids.filter(has_item),
+            users=users,
+            items=items,
+            values=self.values[kept],
+            times=None if self.times is None else self.times[kept],
+            item_features=None if self.item_features is None else self.item_features[has_item],
+        )
+
+    def frame(self) -> pl.DataFrame:
+        """The columns user and item, with rating and time where there are any."""
+        columns = {
+            "user": self.user_ids.gather(self.users),
+            "item": self.item_ids.gather(self.items),
+            "rating": self.values if self.rated else None,
+            "time": self.times,
+        }
+        return pl.DataFrame({name: column for name, column in columns.items() if column is not None})
+
+
+def as_ids(values: Any) -> pl.Series:
+    """Ids as opaque text: 7 and "7" are one id, and "007" is another."""
+    return as_text(_series(values))
+
+
+def numbered(ids: Any) -> tuple[pl.Series, np.ndarray]:
+    """The distinct ids as text, shortest first so that numbers come in order, and the position of each id."""
+    given = _series(ids)
+    distinct = given.unique()
+    texts = as_text(distinct)
+    if texts.has_nulls():
+        raise InputError("Every rating needs a user and an item, but an id is missing.")
+    ordered = texts.unique().to_frame("id").sort(pl.col("id").str.len_bytes(), "id")["id"]
+    return ordered, positions(texts, ordered)[positions(given, distinct)]
+
+
+def positions(ids: pl.Series, known: pl.Series) -> np.ndarray:
+    """Where each id stands among the known ones, or -1."""
+    table = known.to_frame("id").with_row_index("position")
+    found = ids.to_frame("id").join(table, on="id", how="left", maintain_order="left")["position"]
+    return found.cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+
+
+def _series(values: Any) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values
+    if getattr(values, "dtype", object) != object:  # noqa: E721 (numpy's object type is equal, not identical)
+        return pl.Series(values)
+    # Inferring one type for 7 and "007" would lose one of them.
+    cells = (int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in values)
+    return pl.Series([None if cell is None or cell != cell else str(cell) for cell in cells], dtype=pl.String)
+
+
+def _stable_order(keys: np.ndarray, count: int) -> np.ndarray:
+    return Rows.group(
+        keys, np.arange(len(keys), dtype=np.int32), np.zeros(len(keys), np.float32), count
+    ).columns
+
+
+def _latest(users: np.ndarray, items: np.ndarray, times: np.ndarray | None) -> np.ndarray:
+    """The position of the latest entry in each run of one pair."""
+    begins = np.ones(len(users), bool)
+    begins[1:] = (users[1:] != users[:-1]) | (items[1:] != items[:-1])
+    if begins.all():
+        return begins
+    starts = np.flatnonzero(begins)
+    candidates = np.arange(len(users), dtype=np.int32)
+    if times is not None:
+        latest = np.repeat(np.fmax.reduceat(times, starts), np.diff(starts, append=len(users)))
+        candidates[(times != latest) & ~np.isnan(latest)] = -1
+    return np.maximum.reduceat(candidates, starts)
+
+
+def _renumbered(numbers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    present = np.zeros(count, bool)
+    present[numbers] = True
+    return present, (np.cumsum(present, dtype=np.int32) - 1)[numbers]

@@ -1,0 +1,126 @@
+"""Ratings from a file or a data frame."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from worthit.data import Table, as_numbers, as_text, as_times, counted, listed, open_table, shown
+from worthit.errors import InputError
+from worthit.findings import Finding
+from worthit.recommending.columns import USUAL_NAMES, Columns, described, find_columns, is_mostly
+from worthit.recommending.ratings import Ratings
+
+MOST_RATINGS = 2**31 - 1
+_SAMPLE = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class RatingsFile:
+    """The ratings, the column that each role was read from, and what was left out."""
+
+    ratings: Ratings
+    columns: dict[str, str]
+    findings: list[Finding]
+    table: Table
+
+
+def read_ratings(data: Any, columns: Columns | None = None, read: Any = None) -> RatingsFile:
+    """Reads a file, glob, folder or data frame. A rating column that never varies makes it a log."""
+    table, found = open_ratings(data, columns or Columns(), read)
+    file = read_columns(table, found)
+    ratings, findings = file.ratings, file.findings
+    if ratings.rated and ratings.values.min() == ratings.values.max():
+        ratings = replace(ratings, values=np.ones(len(ratings), np.float32), rated=False)
+        findings.append(_no_ratings(f"Every value of {found['rating']!r} is the same", ""))
+    elif not ratings.rated and "rating" not in (columns or Columns()).given():
+        unused = [name for name in table.columns if name not in found.values()]
+        action = f"If one of {listed(unused)} holds ratings, name it with --rating-column." if unused else ""
+        findings.append(_no_ratings("No column holds ratings", action))
+    return replace(file, ratings=ratings)
+
+
+def open_ratings(
+    data: Any, columns: Columns, read: Any, usual: tuple[str, ...] = ()
+) -> tuple[Table, dict[str, str]]:
+    """The table and its columns by role. If it has the `usual` columns of an earlier file, they are user and item."""
+    table = open_table(data, read, expect=[*columns.given().values(), *usual, *USUAL_NAMES])
+    if table.rows > MOST_RATINGS:
+        raise InputError(f"{table.name} has {table.rows:,} rows; the limit is {MOST_RATINGS:,} ratings.")
+    if not table.pieces:
+        raise InputError(f"{table.name} has no rows of data.")
+    own = {name.casefold() for name in table.columns}
+    if usual and own.issuperset(name.casefold() for name in usual):
+        columns = replace(columns, user=usual[0], item=usual[1])
+    return table, find_columns(table, table.read_piece(table.pieces[0]).frame.head(_SAMPLE), columns)
+
+
+def read_columns(table: Table, found: dict[str, str]) -> RatingsFile:
+    frames, unusable, first = [], 0, ""
+    for rows in table.scan():
+        cells = {role: rows.frame[name] for role, name in found.items()}
+        frame = pl.DataFrame({role: _CONVERTERS[role](series) for role, series in cells.items()})
+        is_bad = frame.select(pl.any_horizontal(pl.exclude("time").is_null())).to_series()
+        if is_bad.any():
+            row = is_bad.arg_true()[0]
+            first = (
+                first
+                or f"{rows.place(row)}: {', '.join(shown(series[row] or '') for series in cells.values())}"
+            )
+            unusable += int(is_bad.sum())
+            frame = frame.filter(~is_bad)
+        frames.append(frame)
+    whole = pl.concat(frames)
+    del frames
+    table.check_rows(whole.height + unusable, table.notes)
+    what = "a user, an item or a numeric rating" if "rating" in found else "a user or an item"
+    if not whole.height:
+        raise InputError(
+            f"Every row of {table.name} lacks {what}; see {first}. The columns are {described(found)}."
+        )
+    ratings = Ratings.of(*(whole.get_column(role, default=None) for role in _CONVERTERS))
+    findings = list(table.findings)
+    if unusable:
+        message = f"Left out {counted(unusable, 'row')} without {what}; the first is at {first}."
+        findings.append(Finding("unusable-ratings", message, evidence={"count": unusable}))
+    if repeats := whole.height - len(ratings):
+        kept = "each pair keeps its latest rating" if ratings.rated else "each pair counts once"
+        message = f"{counted(repeats, 'row')} repeated a user and item; {kept}."
+        findings.append(Finding("repeated-pairs", message, evidence={"count": repeats}))
+    return RatingsFile(ratings, found, findings, table)
+
+
+def parse_ratings(user: str, texts: Sequence[str], rated: bool) -> Ratings:
+    """One user's ratings from texts such as `50=4.5`. For a log, a text is an item alone."""
+    if not rated:
+        return Ratings.of([user] * len(texts), texts)
+    items, _, written = zip(*(text.rpartition("=") for text in texts), strict=True)
+    values = as_numbers(pl.Series(written))
+    for text, item, value in zip(texts, items, values, strict=True):
+        if not item or value is None:
+            raise InputError(f"A rating is written ITEM=NUMBER, but got {text!r}.")
+    return Ratings.of([user] * len(texts), items, values)
+
+
+def _no_ratings(cause: str, action: str) -> Finding:
+    return Finding("no-ratings", f"{cause}, so this is read as a log, which gives top-N lists only.", action)
+
+
+def _as_codes(cells: pl.Series) -> pl.Series:
+    return as_text(cells).cast(pl.Categorical)
+
+
+def _as_time(cells: pl.Series) -> pl.Series:
+    if not cells.dtype.is_temporal() and is_mostly(numbers := as_numbers(cells), cells):
+        return numbers.cast(pl.Float64)
+    return as_times(cells).cast(pl.Float64)
+
+
+_CONVERTERS = {
+    "user": _as_codes,
+    "item": _as_codes,
+    "rating": lambda cells: as_numbers(cells).cast(pl.Float64),
+    "time": _as_time,
+}

@@ -1,0 +1,34 @@
+"""The default recommender."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from worthit import option, recommending
+
+
+@dataclass(frozen=True)
+class Bayesian(recommending.Recommender):
+    """Gibbs-sampled factors, with nothing to tune.
+
+        yᵢⱼ ~ N(θⱼ·xᵢ + bⱼ + cᵢ, 1 / (α αⱼ αᵢ))
+
+    The penalties, each user's and item's noise, and the prior means are all sampled too. A prior mean depends on
+    how many ratings there are and on which ones: having rated a film says much, whatever the rating was. The
+    model is the average of the sweeps' predictions, kept at the same rank.
+    """
+
+    name: ClassVar[str] = "bayesian"
+
+    rank: int = option(32, "Numbers for each user and item, its offset among them.", at_least=2, at_most=256)
+    epochs: int | None = option(
+        None, "Passes over the ratings. By default 100, and fewer on large data.", at_least=1
+    )
+
+    def fit(self, ratings: recommending.Ratings, training: recommending.Training) -> recommending.Factors:
+        from worthit_plugins.recommender.gibbs.sampler import sample
+
+        # More ratings pin each draw down better, so fewer draws are needed.
+        sweeps = self.epochs or round(min(max(100 * (len(ratings) / 100_000) ** -0.25, 25), 100))
+        return sample(ratings, self.rank, sweeps, training)

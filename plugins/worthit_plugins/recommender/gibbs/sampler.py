@@ -1,0 +1,91 @@
+"""Draws the items given the users, then the users given the items, and averages."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from worthit.recommending import Factors, Ratings, Rows, Training, solve_rows, squared_errors, with_ones
+from worthit.training import in_threads, usable_cores
+from worthit_plugins.recommender.gibbs.average import blend
+from worthit_plugins.recommender.gibbs.prior import Prior
+
+# Adler's over-relaxation: a draw lands on the far side of its mean from the last one, which mixes much faster.
+_OVERSHOOT = 0.8
+# A user's or item's own noise precision has the prior Gamma(_SAMENESS, _SAMENESS).
+_SAMENESS = 20.0
+_FIRST_NOISE_PRECISION = 1.5
+
+
+class _Side:
+    """The users or the items. A vector's last number is its offset."""
+
+    def __init__(
+        self, own: Rows, other: Rows, rank: int, rng: np.random.Generator, features: np.ndarray | None
+    ) -> None:
+        self.rows, self.rng = own, rng
+        self.prior = Prior(own, other, rank, features)
+        self.draws = self.means = 0.1 * rng.standard_normal((len(own), rank), np.float32)
+        self.weights = np.ones(len(own), np.float32)
+        self.noise_precision = _FIRST_NOISE_PRECISION
+
+    def prepare(self, learn_prior: bool) -> None:
+        """The work that needs nothing from the other side."""
+        if learn_prior:
+            self.prior.resample(self.draws, self.rng)
+        self.noise = (1 - _OVERSHOOT**2) ** 0.5 * self.rng.standard_normal(self.draws.shape, np.float32)
+
+    def resample(self, other: "_Side", learn_noise: bool) -> None:
+        fixed, offsets = with_ones(other.draws[:, :-1]), other.draws[:, -1]
+        if learn_noise:
+            errors, counts = (
+                squared_errors(self.rows, self.draws, fixed, offsets, other.weights),
+                self.rows.counts,
+            )
+            self.noise_precision = self.rng.gamma(1 + counts.sum() / 2) / (
+                1 + float(errors @ self.weights) / 2
+            )
+            self.weights = self.rng.gamma(_SAMENESS + counts / 2) / (
+                _SAMENESS + self.noise_precision * errors / 2
+            )
+        self.means, draws = solve_rows(
+            self.rows,
+            fixed,
+            np.diag(self.prior.precision),
+            offsets=offsets,
+            prior=self.prior.means,
+            weights=other.weights,
+            row_weights=self.noise_precision * self.weights,
+            noise=self.noise,
+        )
+        self.draws = draws - _OVERSHOOT * (self.draws - self.means)
+
+
+def sample(ratings: Ratings, rank: int, sweeps: int, training: Training) -> Factors:
+    user_rng, item_rng = training.rng.spawn(2)
+    # Idle BLAS threads spin, and would take the cores from the kernels.
+    with threadpool_limits(1, "blas"):
+        users = _Side(ratings.by_user, ratings.by_item, rank, user_rng, None)
+        items = _Side(ratings.by_item, ratings.by_user, rank, item_rng, ratings.item_features)
+        average = users.means, items.means
+        for done in range(sweeps):
+            list(in_threads(partial(_Side.prepare, learn_prior=done > 0), (users, items), usable_cores()))
+            items.resample(users, learn_noise=done > 1)
+            users.resample(items, learn_noise=done > 1)
+            # Sweep t counts t times, so the first ones fade without being cut off.
+            average = tastes, features = blend(*average, users.means, items.means, 2 / (done + 2))
+            factors = Factors.ridge(tastes, with_ones(features[:, :-1]), features[:, -1].copy(), 1.0)
+            training.record(factors, done + 1, sweeps)
+        return _with_newcomers_prior(factors, users, items)
+
+
+def _with_newcomers_prior(factors: Factors, users: _Side, items: _Side) -> Factors:
+    """A newcomer is expected to be like the last draw's users, expressed in the average's features."""
+    features = factors.features.astype(float)
+    trusted, ridge = features.T * items.rows.counts, np.eye(features.shape[1])
+    gram = trusted @ features
+    change = np.linalg.solve(gram + 1e-6 * gram.trace() * ridge, trusted @ with_ones(items.draws[:, :-1]))
+    covariance = np.cov(users.draws @ change.T, rowvar=False, bias=True) + 1e-2 * ridge
+    precision = np.linalg.inv(covariance) / users.noise_precision
+    return replace(factors, precision=precision, prior=factors.tastes.mean(axis=0))

@@ -1,0 +1,65 @@
+"""What `als` and `joint` share: the options of their cost, and mean normalisation."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from worthit import option, recommending
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    Assemble = Callable[[np.ndarray, np.ndarray], recommending.Factors]
+
+
+@dataclass(frozen=True)
+class Normalised(recommending.Recommender):
+    """Minimises J = ½ Σ (θⱼ·xᵢ + μᵢ + bⱼ − yᵢⱼ)² + λ/2 Σ‖θⱼ‖² + λ/2 Σ‖xᵢ‖² over the observed ratings.
+
+    μᵢ is item i's damped mean and bⱼ is user j's damped offset from those means; both are fixed first.
+    """
+
+    rank: int = option(16, "Features for each item.", at_least=1, at_most=256)
+    reg: float | None = option(
+        None, "λ, for standardised ratings. By default, just above the noise.", above=0
+    )
+    damping: float = option(
+        10.0, "Ratings at the overall mean that each item's mean starts with.", at_least=0
+    )
+    user_means: bool = option(True, "Also take out each user's offset b.")
+
+    def fit(self, ratings: recommending.Ratings, training: recommending.Training) -> recommending.Factors:
+        import numpy as np
+
+        means = recommending.damped_means(ratings, self.damping)
+        offsets = recommending.user_offsets(ratings, means) * self.user_means
+        residuals = replace(ratings, values=ratings.values - means[ratings.items] - offsets[ratings.users])
+        reg = self.reg or _noise_level(residuals)
+
+        def assemble(tastes: np.ndarray, features: np.ndarray) -> recommending.Factors:
+            return recommending.Factors.ridge(
+                np.column_stack([tastes, offsets]).astype(np.float32),
+                np.column_stack([features, np.full(len(features), self.user_means)]).astype(np.float32),
+                means,
+                [*[reg] * self.rank, recommending.USER_DAMPING],
+            )
+
+        return self.factorize(residuals, reg, training, assemble)
+
+    @abstractmethod
+    def factorize(
+        self, residuals: recommending.Ratings, reg: float, training: recommending.Training, assemble: Assemble
+    ) -> recommending.Factors:
+        """Fits θ and x to what the means leave. `assemble(θ, x)` puts the means back."""
+
+
+def _noise_level(residuals: recommending.Ratings) -> float:
+    """λ lowers every singular value of the fit by λ, and those of pure noise reach about σ (√per user + √per item)."""
+    per_user, per_item = len(residuals) / residuals.n_users, len(residuals) / residuals.n_items
+    return max(_NOISE_SHARE * float(residuals.values.std()) * (per_user**0.5 + per_item**0.5), 1e-3)
+
+
+_NOISE_SHARE = 0.75
