@@ -1,0 +1,5 @@
+"""Files to tables, and tables to the numbers that models learn from."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

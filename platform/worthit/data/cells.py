@@ -1,0 +1,48 @@
+"""Cells as text: opaque ids, the keys of categories and labels, and words."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from worthit.data.spellings import MISSING
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+_TOKEN = rf"[{_UNSPACED}]|[\w&&[^{_UNSPACED}]]+|[\p{{Sc}}\p{{Emoji_Presentation}}!?%]"
+
+
+def by_distinct(series: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Converts each distinct value once, where that saves work."""
+    if series.len() < 2000 or series.head(2000).n_unique() > 1000:
+        return convert(series).alias(series.name)
+    distinct = series.drop_nulls().unique()
+    converted = convert(distinct)
+    return series.replace_strict(distinct, converted, default=None, return_dtype=converted.dtype)
+
+
+def as_text(series: pl.Series) -> pl.Series:
+    """Cells as opaque text. The number 7, the number 7.0 and the text "7" agree; "007" stays as it is."""
+    if series.dtype.is_float():
+        return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if series.dtype in (pl.Binary, pl.Object) or series.dtype.is_nested() or series.dtype == pl.Duration:
+        return pl.Series(
+            series.name, [None if cell is None else str(cell) for cell in series.to_list()], pl.String
+        )
+    return series.cast(pl.String).str.strip_chars().replace("", None)
+
+
+def as_keys(series: pl.Series, keep_case: bool = False) -> pl.Series:
+    """What a category or label is known by: `Yes`, ` yes` and `YES.` are one, as are 1 and 1.0. Missing is null."""
+
+    def convert(distinct: pl.Series) -> pl.Series:
+        text = pl.first().str.normalize("NFKC").str.replace_all(r"[\s\x00]+", " ").str.strip_chars()
+        key = pl.first() if keep_case else pl.first().str.to_lowercase()
+        key = key.str.replace(r"^\+?(-?\d+)(?:[.,]0{1,2})?$", "${1}").str.replace(r"([^.])\.$", "${1}")
+        known = pl.when(~pl.first().str.to_lowercase().is_in(list(MISSING)))
+        return as_text(distinct).to_frame("key").select(text).select(known.then(key)).to_series()
+
+    return by_distinct(series, convert)
+
+
+def tokens(series: pl.Series) -> pl.Series:
+    """Each cell's words in lower case, as a list. Scripts without spaces give one token a character."""
+    return as_text(series).str.normalize("NFKC").str.to_lowercase().str.extract_all(_TOKEN)

@@ -1,0 +1,77 @@
+"""A column's kind and spelling, which are learned once and then applied to any rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+from worthit.data.cells import as_keys, as_text
+from worthit.data.dates import Order, as_times
+from worthit.data.frames import VECTOR
+from worthit.data.notes import Note, shown
+from worthit.data.numbers import Decimal, as_numbers
+from worthit.data.options import ReadOptions
+from worthit.data.piece import Rows
+from worthit.data.spellings import NO_NUMBER
+from worthit.errors import InputError
+
+Kind: TypeAlias = Literal["number", "category", "text", "date", "vector"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """`decimal` and `dates` settle the cells that could be read two ways; `unit` is the kg of "12 kg"."""
+
+    name: str
+    kind: Kind
+    decimal: Decimal = "point"
+    dates: Order | None = None
+    unit: str = ""
+    keep_case: bool = False
+
+    def parse(self, series: pl.Series, options: ReadOptions | None = None) -> pl.Series:
+        """Numbers and dates as floats, categories and text as keys. Null is missing."""
+        if self.kind == "number":
+            series = series.str.strip_suffix(self.unit) if self.unit and series.dtype == pl.String else series
+            return as_numbers(series, options and options.decimal, self.decimal)
+        if self.kind == "date":
+            return as_times(series, options and options.dates, self.dates)
+        if self.kind != "vector":
+            return as_keys(series, self.keep_case)
+        if series.dtype != VECTOR and series.count():
+            raise InputError(f"Column {self.name!r} must hold lists of numbers, as it did in training.")
+        return series if series.dtype == VECTOR else pl.repeat(None, series.len(), dtype=VECTOR, eager=True)
+
+
+def odd_cells(written: pl.Series, parsed: pl.Series) -> pl.Series:
+    """The rows whose cell says something, but not a number or date."""
+    if parsed.null_count() == written.null_count():
+        return pl.Series(dtype=pl.UInt32)
+    failed = (parsed.is_null() & written.is_not_null()).arg_true()
+    return failed.filter(
+        ~as_text(written.gather(failed)).str.to_lowercase().is_in(list(NO_NUMBER)).fill_null(True)
+    )
+
+
+def parse_rows(
+    rows: Rows, columns: Iterable[Column], options: ReadOptions
+) -> tuple[pl.DataFrame, list[Note]]:
+    """These columns, parsed, and a note for each that has odd cells."""
+    written = rows.frame.to_dict()
+    parsed, notes = {}, []
+    for column in columns:
+        series = written[column.name]
+        parsed[column.name] = column.parse(series, options)
+        if column.kind in ("number", "date") and len(odd := odd_cells(series, parsed[column.name])):
+            notes.append(Note("odd-cells", len(odd), rows.place(odd[0]), shown(series[odd[0]]), column.name))
+    return pl.DataFrame(parsed), notes
+
+
+def plain_numbers(columns: Iterable[Column], options: ReadOptions) -> tuple[str, ...]:
+    """The columns that a reader may parse as floats by itself."""
+    return tuple(
+        column.name
+        for column in columns
+        if column.kind == "number" and not column.unit and (options.decimal or column.decimal) == "point"
+    )

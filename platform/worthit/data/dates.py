@@ -1,0 +1,106 @@
+"""Dates and times as people write them, as seconds since 1970 in UTC."""
+
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+from worthit.data.cells import as_text, by_distinct
+
+Order: TypeAlias = Literal["dmy", "mdy"]
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = rf"(?P<m>{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
+_DAY = r"(?P<d>\d{1,2})(?:st|nd|rd|th|\.)?"
+_YEAR = r"(?P<y>\d{4}|\d{2})"
+_EITHER = rf"^(?P<a>\d{{1,2}})(?P<mark>[-/.]) ?(?P<b>\d{{1,2}})[-/.] ?{_YEAR}(?:$|[ ,t])"
+_UNAMBIGUOUS = [
+    r"^(?P<y>\d{4})[-/.年](?P<m>\d{1,2})[-/.月](?P<d>\d{1,2})日?$",
+    r"^(?P<y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)$",
+    r"^(?P<y>(?:19|20)\d\d)[-/](?P<m>\d\d)(?P<d>)$",
+    r"^(?P<m>\d\d?)/(?P<y>(?:19|20)\d\d)(?P<d>)$",
+    rf"^{_DAY}[-/ ]?{_MONTH}[-/, ]*{_YEAR}$",
+    rf"^{_MONTH}[-/ ]{_DAY}[-/, ]+{_YEAR}$",
+    rf"^{_MONTH}[-/, ]+(?P<y>\d{{4}})(?P<d>)$",
+    rf"^(?P<y>\d{{4}})[-/ ]{_MONTH}[-/ ]{_DAY}$",
+]
+_CLOCK = (
+    r"(?:t|,? (?:at )?)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?:(?P<half>[ap])\.?m\.?)?"
+    r" ?(?:z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?$"
+)
+_WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
+_ISO_BY_LENGTH = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+
+
+def as_times(series: pl.Series, order: Order | None = None, presumed: Order | None = None) -> pl.Series:
+    """Seconds since 1970, with null for whatever is not a date.
+
+    Day and month are in the `order` given, else the one that the cells show, else the `presumed` one. With none of
+    these, a date that could be either is null.
+    """
+    if series.dtype in (pl.Date, pl.Datetime):
+        return series.dt.epoch("us") / 1e6
+    text = as_text(series)
+    if iso := _ISO_BY_LENGTH.get(text.str.len_bytes().max()):  # type: ignore[arg-type]
+        quick = text.str.replace("T", " ", literal=True).str.to_datetime(iso, strict=False)
+        if quick.null_count() == text.null_count() and text.str.contains(r"^\d{4}").all():
+            return as_times(quick)
+    settled = order or order_shown(text) or presumed
+    return by_distinct(text, lambda cells: _parsed(cells, settled))
+
+
+def order_shown(text: pl.Series) -> Order | None:
+    """The order of day and month, if these cells leave no doubt about it."""
+    parts = _either(text).drop_nulls("a")
+    days_first, months_first = (parts["a"] > 12).sum(), (parts["b"] > 12).sum()
+    if days_first != months_first:
+        return "dmy" if days_first > months_first else "mdy"
+    # Nobody who puts the month first writes 01.02.2024.
+    return "dmy" if parts.height and (parts["mark"] == ".").all() else None
+
+
+def doubtful_dates(text: pl.Series) -> pl.Series:
+    """Which cells are like 01/02/2024."""
+    parts = _either(text)
+    return ((parts["a"] <= 12) & (parts["b"] <= 12) & (parts["a"] != parts["b"])).fill_null(False)
+
+
+def _either(text: pl.Series) -> pl.DataFrame:
+    parts = text.str.to_lowercase().str.replace(_WEEKDAY, "").str.extract_groups(_EITHER).struct.unnest()
+    return parts.with_columns(pl.col("a", "b", "y").cast(pl.Int64, strict=False))
+
+
+def _parsed(text: pl.Series, order: Order | None) -> pl.Series:
+    text = text.str.normalize("NFKC").str.to_lowercase().str.replace(_WEEKDAY, "")
+    day = text.str.replace(_CLOCK, "")
+    a, b, year = pl.col("a"), pl.col("b"), pl.col("y")
+    day_first = pl.lit(order == "dmy") if order else pl.when(a == b).then(True)
+    either = _either(day).select(
+        year, m=pl.when(day_first).then(b).when(~day_first).then(a), d=pl.when(day_first).then(a).otherwise(b)
+    )
+    seconds = _midnight(either.cast(pl.String)).set(~day.str.contains(_EITHER + "$").fill_null(False), None)
+    for pattern in _UNAMBIGUOUS:
+        if seconds.null_count() > text.null_count() and day.str.contains(pattern).any():
+            seconds = seconds.fill_null(_midnight(day.str.extract_groups(pattern).struct.unnest()))
+    return seconds + _time_of_day(text.str.extract_groups(_CLOCK).struct.unnest())
+
+
+def _midnight(parts: pl.DataFrame) -> pl.Series:
+    year = pl.col("y").cast(pl.Int64, strict=False)
+    year = pl.when(year >= 100).then(year).when(year < 69).then(year + 2000).otherwise(year + 1900)
+    month = pl.col("m").replace(_MONTHS, [str(number) for number in range(1, 13)])
+    written = pl.format("{}-{}-{}", year, month, pl.col("d").replace("", "1"))
+    return parts.select(
+        written.str.to_date("%Y-%m-%d", strict=False).dt.epoch("s").cast(pl.Float64)
+    ).to_series()
+
+
+def _time_of_day(parts: pl.DataFrame) -> pl.Series:
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
+
+    half = pl.col("half")
+    hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12 + 12 * (half == "p"))
+    zone = (number("zone_hour") * 60 + number("zone_minute")) * pl.when(pl.col("sign") == "-").then(
+        -1
+    ).otherwise(1)
+    return parts.select((hour * 60 + number("minute") - zone) * 60 + number("second")).to_series()

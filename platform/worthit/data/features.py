@@ -1,0 +1,194 @@
+"""The fitted way from a table's columns to a matrix."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from worthit.data.columns import Column, parse_rows, plain_numbers
+from worthit.data.contracts import Wanted
+from worthit.data.levels import Counts, Levels
+from worthit.data.matching import Original
+from worthit.data.notes import Notes
+from worthit.data.numeric import Moments, Numeric, measures
+from worthit.data.options import Read
+from worthit.data.target import Target
+from worthit.data.vectors import Sums, Vectors
+from worthit.errors import InputError
+from worthit.findings import Finding
+
+FORMAT = 1
+
+_ALWAYS_DENSE_WIDTH = 64
+_LEAST_DENSITY = 0.25
+_BATCH_VALUES = 2**23
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """All that the features need to know of some training rows. Those of two sets of rows add up."""
+
+    moments: Moments
+    by_column: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, columns: Sequence[Column], cells: pl.DataFrame) -> "Statistics":
+        by_column = {
+            column.name: (Sums if column.kind == "vector" else Counts).of(
+                column, cells.get_column(column.name)
+            )
+            for column in columns
+            if column.kind not in ("number", "date")
+        }
+        return cls(Moments.of(measures(columns, cells), cells.height), by_column)
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        by_column = {name: own + other.by_column[name] for name, own in self.by_column.items()}
+        return Statistics(self.moments + other.moments, by_column)
+
+
+@dataclass(frozen=True)
+class Features:
+    """The numeric features come first, then those of each category, text or vector column."""
+
+    original: Original
+    columns: list[Column]
+    numeric: Numeric
+    groups: list[Levels | Vectors]
+
+    @classmethod
+    def fit(cls, original: Original, columns: Sequence[Column], statistics: Statistics) -> "Features":
+        """A column that gives no feature, such as a constant one, is left out of `columns`."""
+        rows = statistics.moments.rows
+        groups: list[Levels | Vectors] = [
+            (Vectors if column.kind == "vector" else Levels).fit(
+                column, statistics.by_column[column.name], rows
+            )
+            for column in columns
+            if column.name in statistics.by_column
+        ]
+        groups = [group for group in groups if group.width]
+        numeric, used = Numeric.fit(columns, statistics.moments)
+        used |= {group.column for group in groups}
+        return cls(original, [column for column in columns if column.name in used], numeric, groups)
+
+    @cached_property
+    def width(self) -> int:
+        return len(self.numeric.names) + sum(group.width for group in self.groups)
+
+    @property
+    def names(self) -> list[str]:
+        return self.numeric.names + [name for group in self.groups for name in group.names]
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """The kind of each column that a prediction needs."""
+        return {column.name: column.kind for column in self.columns}
+
+    @property
+    def sparse(self) -> bool:
+        return self.width > _ALWAYS_DENSE_WIDTH and self._filled < _LEAST_DENSITY * self.width
+
+    @property
+    def values_per_row(self) -> float:
+        """How many numbers the matrix stores for a row, counting a sparse one's indices."""
+        return 2 * self._filled if self.sparse else self.width
+
+    @property
+    def _filled(self) -> float:
+        return len(self.numeric.names) + sum(group.filled for group in self.groups)
+
+    def encode(self, cells: pl.DataFrame, dtype: type = np.float64) -> Any:
+        """The matrix of parsed cells: C-ordered, or CSR if `sparse`."""
+        rows, first = cells.height, len(self.numeric.names)
+        matrix = np.zeros((rows, first if self.sparse else self.width), dtype)
+        self.numeric.write(list(measures(self.columns, cells)), matrix)
+        entries = []
+        for group in self.groups:
+            row, column, value = group.entries(cells.get_column(group.column))
+            entries.append((row, column + first, np.broadcast_to(np.asarray(value, dtype), row.shape)))
+            first += group.width
+        if not self.sparse:
+            for row, column, value in entries:
+                np.add.at(matrix.reshape(-1), row.astype(np.int64) * self.width + column, value)
+            return matrix
+        from scipy import sparse
+
+        row, column = np.nonzero(matrix)
+        row, column, value = map(
+            np.concatenate, zip((row, column, matrix[row, column]), *entries, strict=True)
+        )
+        return sparse.csr_matrix((value, (row, column)), shape=(rows, self.width), dtype=dtype)
+
+    def batches(self, data: Any, read: Read = None, findings: list[Finding] | None = None) -> Iterator[Any]:
+        """Matrices for any file or frame, with one row for each of its rows. `findings` is filled at the end."""
+        table, columns = self.original.open(data, read, self.columns)
+        notes, total = Notes(), 0
+        step = max(1, int(_BATCH_VALUES / max(1, self.values_per_row)))
+        for rows in table.scan(every_row=True, wanted=Wanted(numbers=plain_numbers(columns, table.options))):
+            cells, odd = parse_rows(rows, columns, table.options)
+            notes.add(odd)
+            total += cells.height
+            refuse_changed_kinds(notes, columns, total)
+            yield from (self.encode(part) for part in cells.iter_slices(step))
+        if findings is not None:
+            findings += table.findings + [
+                replace(finding, action="Mend the file.") for finding in notes.findings()
+            ]
+
+    def read(self, data: Any, read: Read = None) -> tuple[Any, list[Finding]]:
+        """The whole matrix for any file or frame, and what was odd in it."""
+        findings: list[Finding] = []
+        return stacked_matrices(list(self.batches(data, read, findings))), findings
+
+    def in_user_units(
+        self, weights: np.ndarray, intercept: np.ndarray | float, target: Target | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A linear model's weights, one row a feature, as they apply to the columns and the target as written."""
+        flags = len(self.numeric.flagged)
+        units = [(self.numeric.mean, self.numeric.scale), ([0.0] * flags, [1.0] * flags)]
+        mean, scale = map(np.concatenate, zip(*units, *(group.units() for group in self.groups), strict=True))
+        centre, spread = (target.mean, target.scale) if target else (0.0, 1.0)
+        coefficients = (np.asarray(weights, np.float64).T / scale).T * spread
+        return coefficients, np.asarray(intercept, np.float64) * spread + centre - mean @ coefficients
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": FORMAT, **asdict(self)}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Features":
+        if stored["format"] > FORMAT:
+            raise InputError(
+                f"The model's features are in format {stored['format']}, and this worthit reads up to {FORMAT}. "
+                "Upgrade worthit."
+            )
+        return cls(
+            Original(**stored["original"]),
+            [Column(**column) for column in stored["columns"]],
+            Numeric(**stored["numeric"]),
+            [Levels(**group) if "levels" in group else Vectors(**group) for group in stored["groups"]],
+        )
+
+
+def refuse_changed_kinds(notes: Notes, columns: Sequence[Column], rows: int) -> None:
+    """A column that is mostly unreadable is some other column, and reading it as missing would hide that."""
+    for note in notes.of("odd-cells"):
+        if 2 * note.count > rows:
+            kind = next(column.kind for column in columns if column.name == note.column)
+            raise InputError(
+                f"Column {note.column!r} held {kind}s in training, but {note.place} has {note.example}, and "
+                f"{note.count:,} of {rows:,} cells are no {kind}. Check the columns; leave a missing value empty."
+            )
+
+
+def stacked_matrices(matrices: Sequence[Any]) -> Any:
+    if len(matrices) == 1:
+        return matrices[0]
+    if isinstance(matrices[0], np.ndarray):
+        return np.concatenate(matrices)
+    from scipy import sparse
+
+    return sparse.vstack(matrices, format="csr")

@@ -1,0 +1,100 @@
+"""Any data frame as a Polars frame of the few column types that the rest of the package knows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from worthit.data.contracts import Block, Heading, Loaded
+from worthit.data.limits import check_columns
+from worthit.data.names import distinct, numbered
+from worthit.errors import InputError
+
+# One row of a sparse column. Indices count from 0.
+VECTOR = pl.List(pl.Struct({"index": pl.Int64, "value": pl.Float64}))
+
+
+def column(name: str) -> pl.Expr:
+    """`pl.col`, but a name such as `*` or `^x$` means itself."""
+    return pl.col(f"^{pl.escape_regex(name)}$") if name == "*" or name.startswith("^") else pl.col(name)
+
+
+def plain(frame: pl.DataFrame) -> pl.DataFrame:
+    """Nested records become `a.b` columns, lists of numbers vectors, and other lists text."""
+    if not any(dtype.is_nested() or dtype in _AS_TEXT for dtype in frame.dtypes):
+        return frame
+    columns = [flat for series in frame for flat in _flattened(series)]
+    names = distinct([series.name for series in columns])
+    return pl.DataFrame(dict(zip(names, columns, strict=True)))
+
+
+def load_frame(data: Any) -> Loaded:
+    """From Polars, pandas or Arrow, a mapping of columns, a list of records, or a matrix."""
+    try:
+        names, columns = _columns_of(data)
+        check_columns(len(names))
+        has_header = names != [str(number) for number in range(len(names))]
+        chosen = distinct([name.strip() for name in names]) if has_header else numbered(len(names))
+        frame = plain(pl.DataFrame(dict(zip(chosen, columns, strict=True))))
+    except (TypeError, pl.exceptions.PolarsError) as error:
+        raise InputError(
+            f"The data must be a path or a data frame; this {type(data).__name__} is not: {error}"
+        ) from error
+    return Loaded(Heading(tuple(frame.columns), has_header), Block(frame, range(1, frame.height + 1)))
+
+
+_AS_TEXT = (pl.Categorical, pl.Enum, pl.Null)
+
+
+def _flattened(series: pl.Series) -> list[pl.Series]:
+    dtype = series.dtype
+    if isinstance(dtype, pl.Struct):
+        fields = [field.alias(f"{series.name}.{field.name}") for field in series.struct.unnest()]
+        return [flat for field in fields for flat in _flattened(field)]
+    if isinstance(dtype, pl.Array):
+        return _flattened(series.arr.to_list())
+    if isinstance(dtype, pl.List) and dtype != VECTOR:
+        if dtype.inner.is_numeric():
+            entry = pl.struct(index=pl.int_range(pl.len()), value=pl.element().cast(pl.Float64))
+            return [series.list.eval(entry)]
+        if isinstance(dtype.inner, pl.Struct) and {field.name for field in dtype.inner.fields} == {
+            "index",
+            "value",
+        }:
+            return [series.cast(VECTOR)]
+        if dtype.inner.is_nested():
+            return [
+                pl.Series(series.name, [(row and str(row)) or None for row in series.to_list()], pl.String)
+            ]
+        return [series.cast(pl.List(pl.String)).list.join(" ")]
+    return [series.cast(pl.String) if dtype in _AS_TEXT else series]
+
+
+def _columns_of(data: Any) -> tuple[list[str], list[pl.Series]]:
+    if hasattr(data, "iloc") and hasattr(data, "columns"):
+        return [str(name) for name in data.columns], [_from_pandas(series) for _, series in data.items()]
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        return [str(number) for number in range(data.shape[1])], [_from_values(values) for values in data.T]
+    if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+        data = {key: [row.get(key) for row in data] for key in {key: None for row in data for key in row}}
+    if isinstance(data, Mapping):
+        return [str(name) for name in data], [_from_values(values) for values in data.values()]
+    frame = data.collect() if isinstance(data, pl.LazyFrame) else pl.DataFrame(data)
+    return frame.columns, frame.get_columns()
+
+
+def _from_pandas(series: Any) -> pl.Series:
+    if series.dtype != object:
+        return pl.from_pandas(series.rename(""))
+    return _from_values(series.where(series.notna(), None))
+
+
+def _from_values(values: Any) -> pl.Series:
+    if isinstance(values, pl.Series) or (isinstance(values, np.ndarray) and values.dtype != object):
+        return pl.Series(values)
+    cells = [values] if np.isscalar(values) or values is None else list(values)
+    cells = [cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell for cell in cells]
+    if len({type(cell) for cell in cells if cell is not None} - {int}) > 1:
+        cells = [None if cell is None else str(cell) for cell in cells]
+    return pl.Series(cells, strict=False)

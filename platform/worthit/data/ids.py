@@ -1,0 +1,74 @@
+"""Columns that name a row and say nothing about it."""
+
+import polars as pl
+
+from worthit.data.columns import Column
+from worthit.data.names import name_words
+
+_ID_WORDS = {
+    "id",
+    "uuid",
+    "guid",
+    "key",
+    "index",
+    "idx",
+    "row",
+    "rowid",
+    "no",
+    "nr",
+    "num",
+    "number",
+    "serial",
+    "unnamed",
+}
+# A column of 1, 2, 3... under such a name is a measurement.
+_AXIS_WORDS = {
+    "x",
+    "t",
+    "n",
+    "time",
+    "day",
+    "week",
+    "month",
+    "year",
+    "hour",
+    "step",
+    "period",
+    "epoch",
+    "age",
+    "dose",
+}
+_LEAST_ROWS = 20
+
+
+def find_ids(columns: list[Column], cells: pl.DataFrame) -> list[str]:
+    """Among these parsed columns, the ids."""
+    parsed = cells.to_dict()
+    return [
+        column.name
+        for index, column in enumerate(columns)
+        if _is_id(column, parsed[column.name].drop_nulls(), leads=index == 0 and len(columns) > 1)
+    ]
+
+
+def _is_id(column: Column, values: pl.Series, leads: bool) -> bool:
+    words = name_words(column.name) or ["row"]
+    named = (
+        words[-1] in _ID_WORDS
+        or words[0] in ("id", "unnamed")
+        or words[-1][:-2] in ("user", "item", "customer", "passenger", "order")
+    )
+    if column.kind == "category":
+        enough = values.len() >= (3 if named else _LEAST_ROWS)
+        return enough and values.n_unique() >= (0.9 if named else 0.95) * values.len()
+    if column.kind != "number" or not (named or leads) or values.len() < 3 or not (values % 1 == 0).all():
+        return False
+    rising = (values.diff() >= 1).mean() or 0
+    counts_rows = values[0] in (0, 1) and (values.diff() == 1).sum() >= 0.9 * (values.len() - 1)
+    if not named:
+        return counts_rows and values.len() >= _LEAST_ROWS and not _AXIS_WORDS.intersection(words)
+    # "Serial number" rises or has a fixed length; "price index" and "number" as a count do neither.
+    one_length = values.abs().log10().floor().n_unique() == 1 and abs(values[0]) >= 10_000
+    return values.n_unique() >= 0.9 * values.len() and (
+        words[-1].endswith("id") or words[0] == "id" or rising > 0.9 or one_length
+    )  # type: ignore[operator]

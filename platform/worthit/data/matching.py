@@ -1,0 +1,59 @@
+"""Reads a new table under the column names, kinds and order that training had."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from worthit.data.columns import Column
+from worthit.data.conventions import Conventions
+from worthit.data.names import match_columns
+from worthit.data.notes import counted, listed
+from worthit.data.options import Read
+from worthit.data.sampling import Sample
+from worthit.data.table import Table, open_table
+from worthit.errors import InputError
+
+
+@dataclass(frozen=True)
+class Original:
+    """The columns of the training table, including those that the model does not use."""
+
+    columns: list[str]
+    has_header: bool
+    target: str
+
+    def open(self, data: Any, read: Read, needed: Sequence[Column]) -> tuple[Table, list[Column]]:
+        """The table with just the needed columns, and those columns in its own spelling of numbers and dates."""
+        table = open_table(data, read, self.columns)
+        table = table.select(self._match(table, [column.name for column in needed]))
+        conventions = Conventions(Sample.of(table), needed)
+        return table, [conventions.settle(column, trained=True) for column in needed]
+
+    def _match(self, table: Table, needed: list[str]) -> dict[str, str]:
+        matches = match_columns(table.columns, self.columns) if table.has_header else {}
+        absent = [name for name in needed if name not in matches]
+        if not absent:
+            return {name: matches[name] for name in needed}
+        if matches or (table.has_header and self.has_header):
+            others = [name for name in table.columns if name not in matches.values()]
+            raise InputError(
+                f"{table.name} lacks the column{'s' * (len(absent) > 1)} {listed(absent)}, which the model needs."
+                + (f" It has {listed(others)}, which the model does not know." if others else "")
+            )
+        inputs = [name for name in self.columns if name != self.target]
+        for present in _without_empty_ends(table):
+            for names in (self.columns, inputs, needed):
+                if len(names) == len(present) and set(needed) <= set(names):
+                    by_place = dict(zip(names, present, strict=True))
+                    return {name: by_place[name] for name in needed}
+        raise InputError(
+            f"{table.name} has {counted(len(table.columns), 'column')}, and no names that the model knows. Give the "
+            f"{len(self.columns)} columns of the training data in their order, with or without the target, "
+            f"or a header that names {listed(needed)}."
+        )
+
+
+def _without_empty_ends(table: Table) -> list[tuple[str, ...]]:
+    """Its columns; and the same less the last, if that is only the trace of a separator at the end of each line."""
+    empty_end = bool(table.pieces) and not table.read_piece(table.pieces[0]).frame.to_series(-1).count()
+    return [table.columns, table.columns[:-1]][: 1 + empty_end]

@@ -1,0 +1,94 @@
+"""Numbers as people write them: 1,234.5 or 1.234,5, 12%, $5, (3), 14:30."""
+
+import math
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+from worthit.data.cells import as_text, by_distinct
+
+Decimal: TypeAlias = Literal["point", "comma"]
+
+_CURRENCY = r"^(?:USD|EUR|GBP|CHF|R\$|US\$)|(?:USD|EUR|GBP|CHF|kr\.?|zł)$|\p{Sc}"
+# 1,234 and 1.234 are the only forms whose value depends on the decimal mark.
+_AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_WRITTEN_WITH = {
+    "point": r"^[-+]?(?:\d{1,3}(?:,\d{2,3})*,\d{3}|\d*)(?:\.\d*)?(?:[eE][-+]?\d+)?$",
+    "comma": r"^[-+]?(?:\d{1,3}(?:\.\d{3})+|\d*)(?:,\d*)?(?:[eE][-+]?\d+)?$",
+}
+
+
+def as_numbers(series: pl.Series, decimal: Decimal | None = None, presumed: Decimal = "point") -> pl.Series:
+    """Floats, with null for whatever is not a finite number.
+
+    The decimal mark is the one given, else the one that the cells show, else the `presumed` one.
+    """
+    if series.dtype == pl.Duration:
+        return series.dt.total_microseconds() / 1e6
+    if series.dtype.is_numeric() or series.dtype == pl.Boolean:
+        return _finite(series if series.dtype == pl.Float32 else series.cast(pl.Float64))
+    text = series if series.dtype == pl.String else as_text(series)
+    plain = text.cast(pl.Float64, strict=False)
+    failed = (plain.is_null() & text.is_not_null()).arg_true()
+    if (decimal or presumed) == "point" and not text.gather(failed).str.contains(r"\d").any():
+        return _finite(plain)
+    mark = decimal or decimal_shown(text) or presumed
+    if mark == "comma":
+        return _finite(by_distinct(text, lambda cells: _parsed(cells, mark)))
+    return _finite(plain.scatter(failed, _parsed(text.gather(failed), mark)))
+
+
+def decimal_shown(text: pl.Series) -> Decimal | None:
+    """The decimal mark, if these cells leave no doubt about it."""
+    cells = _bare(text.drop_nulls().gather_every(text.len() // 5000 + 1))
+    marked = cells.filter(cells.str.contains(r"\d[.,]|[.,]\d"))
+    doubtful = marked.str.contains(_AMBIGUOUS)
+    sure = marked.filter(~doubtful)
+    points, commas = (sure.str.contains(pattern).sum() for pattern in _WRITTEN_WITH.values())
+    # One slip of the keyboard must not turn a column of 1.234s into thousands.
+    if points != commas and 20 * abs(points - commas) >= doubtful.sum():
+        return "point" if points > commas else "comma"
+    return None
+
+
+def doubtful_numbers(text: pl.Series) -> pl.Series:
+    """Which cells are like 1,234 or 1.234."""
+    return _bare(text).str.contains(_AMBIGUOUS).fill_null(False)
+
+
+def _bare(text: pl.Series) -> pl.Series:
+    """Without currency, percent sign and the spaces between thousands; negatives with a leading minus."""
+    return (
+        text.str.normalize("NFKC")
+        .str.replace_all(rf"{_CURRENCY}|%$|\x00", "")
+        .str.strip_chars()
+        .str.replace_all(r"[ '’_](\d{3})", "${1}")
+        .str.replace(r"^(?:\(\s*(.*?)\s*\)|(.*\d)-|[−–-]\s*(.*))$", "-${1}${2}${3}")
+        .str.strip_prefix("'")
+    )
+
+
+def _parsed(text: pl.Series, mark: Decimal) -> pl.Series:
+    bare, written = pl.col("bare"), pl.col("written")
+    readings = {
+        "point": bare.str.replace_all(",", ""),
+        "comma": bare.str.replace_all(r"\.", "").str.replace(",", "."),
+    }
+    number = pl.coalesce(
+        pl.when(bare.str.contains(_WRITTEN_WITH[name])).then(readings[name])
+        for name in sorted(readings, key=lambda name: name != mark)
+    )
+    # Moving the exponent gives exactly the float that 0.125 would have been read as.
+    number = pl.when(written.str.contains(r"%\s*$")).then(number + "e-2").otherwise(number)
+    clock = bare.str.extract_groups(r"^(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$").struct
+    hours, minutes, seconds = (clock.field(group).cast(pl.Float64, strict=False) for group in "123")
+    value = pl.coalesce(
+        number.cast(pl.Float64, strict=False), hours + minutes / 60 + seconds.fill_null(0) / 3600
+    )
+    return pl.DataFrame({"bare": _bare(text), "written": text}).select(value).to_series()
+
+
+def _finite(numbers: pl.Series) -> pl.Series:
+    return (
+        numbers if math.isfinite(numbers.sum()) else numbers.set(~numbers.is_finite().fill_null(True), None)
+    )

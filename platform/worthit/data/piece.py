@@ -1,0 +1,136 @@
+"""A piece of a table, which any process can read for itself, and the rows that come of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from worthit.data.contracts import Block, Pieces, Wanted
+from worthit.data.frames import plain
+from worthit.data.limits import MAX_CELL_BYTES, past_limit
+from worthit.data.notes import Note, shown
+from worthit.data.textfile import TextFile
+from worthit.data.trimming import footer_length, repeated_headers
+
+EVERYTHING = Wanted()
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A block under the table's column names, with what was left out of it."""
+
+    block: Block
+    # Such as "line {} of a.csv".
+    place_format: tuple[str, str]
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        return self.block.frame
+
+    def place(self, row: int) -> str:
+        return self.place_of_line(self.block.lines[row])
+
+    def place_of_line(self, line: int) -> str:
+        return f"{self.place_format[0]} {line}{self.place_format[1]}"
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file of a table. `names` gives the file's own name for each column of the table that it has."""
+
+    pieces: Pieces
+    path: Path | None
+    columns: tuple[str, ...]
+    names: Mapping[str, str]
+    constants: Mapping[str, str | None] = field(default_factory=dict)
+    drop_footer: bool = False
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Rows that any process can read for itself."""
+
+    part: Part
+    index: int
+    start: int
+    stop: int
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+    def cut(self, rows: int) -> list["Piece"]:
+        """The same rows in pieces of at most this many, if the format can read less than a piece."""
+        if not self.part.pieces.columnar:
+            return [self]
+        edges = np.linspace(self.start, self.stop, -(-self.size // rows) + 1).astype(int).tolist()
+        return [replace(self, start=start, stop=stop) for start, stop in pairwise(edges)]
+
+    def read(self, wanted: Wanted = EVERYTHING) -> Rows:
+        part = self.part
+        columns = wanted.columns or part.columns
+        own = tuple(part.names[name] for name in columns if name in part.names)
+        numbers = tuple(part.names[name] for name in wanted.numbers if name in part.names)
+        block = part.pieces.read(self.index, Wanted(slice(self.start, self.stop), own or None, numbers))
+        unit = "line" if isinstance(part.pieces, TextFile) else "row"
+        rows = Rows(
+            replace(block, frame=plain(block.frame)), (unit, f" of {part.path.name}" if part.path else "")
+        )
+        _check_cell_lengths(rows)
+        if part.path and not part.pieces.columnar:
+            rows = self._trimmed(rows)
+        return self._named(rows, columns)
+
+    def _trimmed(self, rows: Rows) -> Rows:
+        block, notes = rows.block, []
+        count = len(self.part.pieces.sizes)
+        unwanted = {"repeated-header": repeated_headers(block)}
+        if self.part.drop_footer and self.index == count - 1:
+            height = block.frame.height
+            unwanted["footer-rows"] = np.arange(height) >= height - footer_length(block.frame, count == 1)
+        for code, mask in unwanted.items():
+            if mask.any():
+                first = int(mask.argmax())
+                text = " ".join(str(cell) for cell in block.frame.row(first) if cell is not None)
+                notes.append(Note(code, int(mask.sum()), rows.place(first), shown(text)))
+        if notes:
+            block = block.filter(~np.logical_or.reduce(list(unwanted.values())))
+        for code, lines in (("malformed-rows", block.malformed), ("short-rows", block.padded)):
+            if lines:
+                notes.append(Note(code, len(lines), rows.place_of_line(lines[0].line), lines[0].reason))
+        return Rows(block, rows.place_format, tuple(notes))
+
+    def _named(self, rows: Rows, columns: Sequence[str]) -> Rows:
+        frame, part, notes = rows.frame, self.part, list(rows.notes)
+        if frame.columns == list(columns) == [part.names.get(name) for name in columns]:
+            return rows
+        present = frame.to_dict()
+        chosen = {}
+        for name in columns:
+            series = present.get(part.names.get(name))  # type: ignore[arg-type]
+            if series is None:
+                series = pl.repeat(part.constants.get(name), frame.height, dtype=pl.String, eager=True)
+                if name not in part.names and name not in part.constants and frame.height:
+                    notes.append(Note("absent-column", frame.height, rows.place(0), column=name))
+            chosen[name] = series
+        for name in sorted(present.keys() - set(part.pieces.heading.columns)):
+            if filled := present[name].count():
+                notes.append(
+                    Note("late-column", filled, rows.place(present[name].is_null().arg_min()), column=name)
+                )
+        return Rows(replace(rows.block, frame=pl.DataFrame(chosen)), rows.place_format, tuple(notes))
+
+
+def _check_cell_lengths(rows: Rows) -> None:
+    for series in rows.frame if pl.String in rows.frame.dtypes else ():
+        if series.dtype == pl.String and series.estimated_size() > MAX_CELL_BYTES:
+            lengths = series.str.len_bytes().fill_null(0).to_numpy()
+            if lengths.max() > MAX_CELL_BYTES:
+                subject = f"Column {shown(series.name)} at {rows.place(int(lengths.argmax()))}"
+                raise past_limit(
+                    subject, int(lengths.max()), MAX_CELL_BYTES, "bytes in one cell", "Shorten it."
+                )

@@ -1,0 +1,75 @@
+"""The rows from which a table's kinds of column are worked out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from worthit.data.notes import Notes
+from worthit.data.piece import Piece, Rows
+from worthit.data.table import Table, stacked
+
+# What is judged on these first rows alone stays the same when rows are appended.
+HEAD_ROWS = 200
+
+_MOST_ROWS = 400_000
+_MOST_CELLS = 4_500_000
+_MOST_SLICES = 64
+_MOST_PARSED_PIECES = 8
+
+
+class Sample:
+    """The whole table if it is small; else its first rows, and runs of rows from all over it."""
+
+    def __init__(self, table: Table, parts: Sequence[Rows]) -> None:
+        notes = Notes()
+        notes.add(note for part in parts for note in part.notes)
+        table.check_rows(sum(part.frame.height for part in parts), notes)
+        self.table, self.parts = table, parts
+        self.frame = stacked([part.frame for part in parts])
+
+    @classmethod
+    def of(cls, table: Table) -> "Sample":
+        rows = min(_MOST_ROWS, max(200, _MOST_CELLS // len(table.columns)))
+        if table.rows <= rows:
+            return cls(table, list(table.scan()))
+        if not all(part.pieces.columnar for part in table.parts):
+            return cls(
+                table, [_spread(table.read_piece(piece), share) for piece, share in _spaced(table, rows)]
+            )
+        # One run from each equal stretch of rows. The first starts the table, and is stable as the table grows.
+        stretch = table.rows / _MOST_SLICES
+        length = max(1, rows // _MOST_SLICES)
+        offsets = (
+            np.random.default_rng(0).random(_MOST_SLICES) * (stretch - length) * (np.arange(_MOST_SLICES) > 0)
+        )
+        ends = np.cumsum([piece.size for piece in table.pieces])
+        parts = []
+        for row in (np.arange(_MOST_SLICES) * stretch + offsets).astype(int).tolist():
+            index = int(np.searchsorted(ends, row, "right"))
+            piece = table.pieces[index]
+            start = row - int(ends[index]) + piece.size
+            run = replace(piece, start=start, stop=min(piece.size, start + length)).read()
+            # A copy, or the run would keep its whole row group alive.
+            parts.append(replace(run, block=replace(run.block, frame=run.frame[np.arange(run.frame.height)])))
+        return cls(table, parts)
+
+    def place(self, row: int) -> str:
+        for part in self.parts:
+            if row < part.frame.height:
+                break
+            row -= part.frame.height
+        return part.place(row)
+
+
+def _spaced(table: Table, rows: int) -> list[tuple[Piece, int]]:
+    count = min(len(table.pieces), max(_MOST_PARSED_PIECES, rows * len(table.pieces) // (4 * table.rows)))
+    chosen = np.linspace(0, len(table.pieces) - 1, count).round().astype(int)
+    return [(table.pieces[index], max(1, rows // (4 * count))) for index in chosen]
+
+
+def _spread(rows: Rows, count: int) -> Rows:
+    """The first rows of a piece, and others from all over it."""
+    keep = np.random.default_rng(0).random(rows.frame.height) * rows.frame.height < count
+    keep[: min(HEAD_ROWS, count)] = True
+    return replace(rows, block=rows.block.filter(keep), notes=() if keep.any() else rows.notes)

@@ -1,0 +1,11 @@
+"""The ways in which people write that a value is missing, in lower case."""
+
+_SPREADSHEET_ERRORS = (
+    "#n/a #na #div/0! #value! #ref! #name? #num! #null! #spill! #calc! #error! #nv #wert! #zahl!"
+)
+
+MISSING = frozenset(
+    ["", "na", "n/a", "n.a.", "nan", "null", "?", "<na>", "\\n", "nat", *_SPREADSHEET_ERRORS.split()]
+)
+# These can be real categories and labels, but not numbers or dates.
+NO_NUMBER = MISSING | {"none", "nil", "missing", "unknown", "-", "--", "–", "—", ".", "..", "n.d.", "k.a."}

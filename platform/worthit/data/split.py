@@ -1,0 +1,133 @@
+"""Puts each row in training or validation by a hash of its content.
+
+So a row keeps its side when rows are added or reordered, and copies of a row share a side. The exception is a row
+that repeats by nature, as in a table of a few yes/no columns: each copy is then a separate draw.
+"""
+
+import math
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from worthit.compiling import kernel
+from worthit.data.cells import by_distinct
+from worthit.data.columns import Column
+from worthit.data.names import name_key
+from worthit.data.vectors import entries_of
+
+# Copies of one row past this many are separate draws, or one commonplace row could fill a side.
+_MOST_COPIES = 16
+_NAN_BITS = 0x7FC00000
+
+
+def _scrambled(bits: np.uint32) -> np.uint32:
+    """MurmurHash3's 32-bit finaliser. Unlike a 64-bit one, it runs eight rows to an instruction."""
+    bits = np.uint32((bits ^ (bits >> 16)) * np.uint32(0x85EBCA6B))
+    bits = np.uint32((bits ^ (bits >> 13)) * np.uint32(0xC2B2AE35))
+    return np.uint32(bits ^ (bits >> 16))
+
+
+@kernel
+def _add_column(hashes: np.ndarray, cells: np.ndarray, salt: np.uint32) -> None:
+    """Adds the hash of each cell, given as the bits of a float32. NaN adds nothing, and −0 is 0."""
+    for row in range(cells.size):
+        size = np.uint32(cells[row] & 0x7FFFFFFF)
+        hashed = _scrambled(np.uint32((cells[row] if size else size) ^ salt))
+        hashes[row] += hashed if size < 0x7F800000 else np.uint32(0)
+
+
+def _add(hashes: np.ndarray, cells: np.ndarray, salt: str) -> None:
+    # Read-only arrays would need a second compilation.
+    bits = np.ascontiguousarray(cells).view(np.uint32).view()
+    bits.flags.writeable = False
+    _add_column(hashes, bits, np.uint32(zlib.crc32(salt.encode())))
+
+
+def _bits(column: Column, cells: pl.Series) -> np.ndarray:
+    if column.kind in ("number", "date"):
+        return cells.cast(pl.Float32).to_numpy()
+    if column.kind == "vector":
+        rows, index, values = (series.to_numpy() for series in entries_of(cells))
+        each = np.zeros(rows.size, np.uint32)
+        _add(
+            each,
+            (values.astype(np.float32).view(np.uint32) + index.astype(np.uint32) * np.uint32(0x9E3779B1))
+            >> 2,
+            "",
+        )
+        return (np.bincount(rows, each, cells.len()) % 2**30).astype(np.uint32)
+    checksums = by_distinct(
+        cells,
+        lambda keys: pl.Series(
+            [key and zlib.crc32(key.encode()) >> 2 for key in keys.to_list()], dtype=pl.UInt32
+        ),
+    )
+    return checksums.fill_null(_NAN_BITS).to_numpy()
+
+
+@dataclass(frozen=True)
+class Split:
+    """Holds out `fraction` of the rows, by the cells of `columns`."""
+
+    columns: Sequence[Column]
+    fraction: float
+    seed: int
+    repeats_by_nature: bool = False
+    commonplace: tuple[int, ...] = ()
+
+    def adapted_to(self, cells: pl.DataFrame) -> "Split":
+        """Learns from a sample which repeats to expect."""
+        hashes, copies = np.unique(self._hashes(cells), return_counts=True)
+        # With few possible rows, equal ones arise by chance.
+        possible = 0.0
+        for column in self.columns:
+            possible += (
+                math.inf if column.kind == "vector" else math.log(cells.get_column(column.name).n_unique())
+            )
+            if possible > math.log(20 * hashes.size):
+                return replace(self, commonplace=tuple(hashes[copies > _MOST_COPIES].tolist()))
+        return replace(self, repeats_by_nature=True)
+
+    def hold_out_of_whole(self, cells: pl.DataFrame) -> np.ndarray:
+        """Which rows of a whole table are for validation. Each side gets a row, if there are five."""
+        if not self.fraction or cells.height < 5:
+            return np.zeros(cells.height, bool)
+        hashes = self._hashes(cells)
+        order = np.argsort(hashes, kind="stable")
+        copy = np.empty(hashes.size, np.uint32)
+        copy[order] = np.arange(hashes.size) - np.searchsorted(hashes[order], hashes[order])
+        draws = self._draws(hashes, copy if self.repeats_by_nature else copy * (copy >= _MOST_COPIES))
+        return ((draws < self._threshold) | (draws == draws.min())) & (draws < draws.max())
+
+    def hold_out_of_piece(self, cells: pl.DataFrame, lines: Sequence[int] | np.ndarray) -> np.ndarray:
+        """The same for a piece. Earlier copies cannot be counted here, so a row's line tells commonplace ones apart."""
+        if not self.fraction:
+            return np.zeros(cells.height, bool)
+        hashes, copy = self._hashes(cells), None
+        if self.repeats_by_nature or self.commonplace:
+            separate = self.repeats_by_nature | np.isin(hashes, self.commonplace)
+            copy = (np.asarray(lines) * separate).astype(np.uint32)
+        return self._draws(hashes, copy) < self._threshold
+
+    @property
+    def _threshold(self) -> int:
+        return int(self.fraction * 2**32)
+
+    def _hashes(self, cells: pl.DataFrame) -> np.ndarray:
+        hashes, parsed = np.zeros(cells.height, np.uint32), cells.to_dict()
+        for column in self.columns:
+            _add(hashes, _bits(column, parsed[column.name]), name_key(column.name))
+        return hashes
+
+    def _draws(self, hashes: np.ndarray, copy: np.ndarray | None) -> np.ndarray:
+        """A number for each row, spread evenly below 2³²."""
+        draws = np.zeros(hashes.size, np.uint32)
+        _add(
+            draws,
+            (hashes if copy is None else hashes + copy * np.uint32(0x9E3779B1)) >> 2,
+            f"seed {self.seed}",
+        )
+        return draws

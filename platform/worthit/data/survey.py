@@ -1,0 +1,157 @@
+"""Learns what the features need to know of a table: whole if it fits in memory, else by map-reduce over its pieces."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from worthit.data.columns import parse_rows
+from worthit.data.contracts import Wanted
+from worthit.data.examples import Examples, Plan, Summary, missing_target
+from worthit.data.notes import Note, Notes
+from worthit.data.numeric import measures
+from worthit.data.piece import Piece
+from worthit.data.sampling import Sample
+from worthit.data.table import Table
+from worthit.data.target import Labels
+
+# Calls a function on each piece, anywhere, and gives the results in order.
+Map: TypeAlias = Callable[[Callable[[Piece], Any], list[Piece]], Iterable[Any]]
+
+_MOST_KEPT_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`training` and `validation` are all of their rows if `whole`, else fair samples."""
+
+    summary: Summary
+    training: Examples
+    validation: Examples
+    rows: int
+    training_rows: int
+    notes: Notes
+    whole: bool = False
+    # Whether some stretches of the table may differ from others.
+    ordered: bool = True
+
+
+def row_bytes(sample: Sample) -> float:
+    """About what a row takes in memory, as written and as numbers."""
+    return sample.frame.estimated_size() / sample.frame.height + 8 * sample.frame.width
+
+
+def survey(sample: Sample, plan: Plan, map: Map) -> Survey:
+    table = sample.table
+    budget = table.options.memory_mb * 2**20
+    size = table.rows * row_bytes(sample)
+    if size <= budget or table.parts[0].path is None:
+        return _in_memory(table, plan)
+    typed = all(part.pieces.columnar for part in table.parts)
+    numeric = all(
+        column.kind == "number" and sample.frame.schema[column.name].is_numeric() for column in plan.inputs
+    )
+    if size > 4 * budget and typed and numeric and (estimated := _from_sample(sample, plan, map)):
+        return estimated
+    return _by_pieces(table, plan, map, min(_MOST_KEPT_ROWS, budget / 4 / row_bytes(sample)))
+
+
+def _in_memory(table: Table, plan: Plan) -> Survey:
+    notes, parts = Notes(), []
+    for piece in table.pieces:
+        examples, rows = plan.parse(table.read_piece(piece, plan.wanted))
+        notes.add(rows.notes)
+        parts.append(examples)
+    examples = Examples.joined(parts)
+    held = plan.split.hold_out_of_whole(examples.cells)
+    summary = plan.summarise(examples, held)
+    return Survey(
+        summary, examples.filter(~held), examples.filter(held), held.size, int((~held).sum()), notes, True
+    )
+
+
+def _by_pieces(table: Table, plan: Plan, map: Map, kept_rows: float) -> Survey:
+    results = iter(map(partial(_survey_piece, plan, kept_rows / table.rows), table.pieces))
+    total, notes = next(results), Notes()
+    notes.add(total.notes)
+    summary, rows, training, validation = total.summary, total.rows, [total.training], [total.validation]
+    for result in results:
+        summary, rows = summary + result.summary, rows + result.rows
+        training.append(result.training)
+        validation.append(result.validation)
+        notes.add(result.notes)
+    return Survey(
+        summary, Examples.joined(training), Examples.joined(validation), rows, summary.moments.rows, notes
+    )
+
+
+def _survey_piece(plan: Plan, kept_share: float, piece: Piece) -> Survey:
+    examples, rows = plan.parse(piece.read(plan.wanted))
+    held = plan.split.hold_out_of_piece(examples.cells, rows.block.lines)
+    chance = np.random.default_rng([piece.index, piece.size]).random(held.size)
+    training = copied(examples, ~held & (chance < kept_share / 4))
+    validation = copied(examples, held & (chance * plan.split.fraction < kept_share))
+    notes = Notes()
+    notes.add(rows.notes)
+    return Survey(plan.summarise(examples, held), training, validation, held.size, int((~held).sum()), notes)
+
+
+def copied(examples: Examples, keep: np.ndarray) -> Examples:
+    """Filtered text still points into the whole piece's memory; a round trip through bytes lets that go."""
+    kept = examples.filter(keep)
+    return Examples(*(type(frame).deserialize(frame.serialize()) for frame in (kept.written, kept.cells)))
+
+
+def _from_sample(sample: Sample, plan: Plan, map: Map) -> Survey | None:
+    """Typed numbers hold no surprises, and their means and deviations only scale the problem: a sample gives them.
+
+    The target alone is read in full, for its classes and its gaps. None if some column looks constant, since the
+    rest of the table may not agree.
+    """
+    parsed = [plan.parse(part) for part in sample.parts]
+    held = np.concatenate(
+        [plan.split.hold_out_of_piece(each.cells, rows.block.lines) for each, rows in parsed]
+    )
+    examples = Examples.joined([each for each, _ in parsed])
+    summary = plan.summarise(examples, held)
+    if any((moments.high <= moments.low).any() for moments in (summary.features.moments, summary.moments)):
+        return None
+    notes, rows = Notes(), 0
+    labels = Labels(None) if summary.labels.counts is None else None
+    for count, counted, missing in map(partial(_count_labels, plan, labels is None), sample.table.pieces):
+        rows, labels = rows + count, counted if labels is None else labels + counted
+        notes.add(missing)
+    return Survey(
+        replace(summary, labels=labels or summary.labels),
+        examples.filter(~held),
+        examples.filter(held),
+        rows,
+        round(rows * (1 - plan.split.fraction)),
+        notes,
+        ordered=plan.target.kind != "number"
+        or _is_ordered(plan, examples, [each.cells.height for each, _ in parsed]),
+    )
+
+
+def _count_labels(plan: Plan, few: bool, piece: Piece) -> tuple[int, Labels, list[Note]]:
+    rows = piece.read(Wanted(columns=(plan.target.name,)))
+    parsed = parse_rows(rows, [plan.target], plan.options)[0].to_series()
+    labels = Labels.of(plan.target, rows.frame.to_series(), parsed) if few else Labels(None)
+    return parsed.count(), labels, [missing_target(rows, parsed)] if parsed.has_nulls() else []
+
+
+def _is_ordered(plan: Plan, examples: Examples, sizes: list[int]) -> bool:
+    """Whether the runs of the sample differ beyond chance, in the target, a feature, or how the two go together."""
+    run = np.repeat(np.arange(len(sizes)), sizes)
+    y, *inputs = (
+        np.nan_to_num(values - np.nanmean(values))
+        for values in measures([plan.target, *plan.inputs], examples.cells)
+    )
+    for values in (y, *inputs, *(x * y for x in inputs)):
+        between = np.square(np.bincount(run, values - values.mean(), len(sizes))) @ (1 / np.maximum(sizes, 1))
+        # By chance, the ratio is about 1 ± 0.2.
+        if between / len(sizes) > 2.5 * values.var():
+            return True
+    return False

@@ -1,0 +1,202 @@
+"""One table, whatever it is stored as: a file, many files, or a data frame."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from worthit.data.contracts import Block, Loaded, Pieces, Wanted
+from worthit.data.fingerprints import file_digest, frame_digest
+from worthit.data.frames import load_frame
+from worthit.data.locating import find_files, open_file, partition_values
+from worthit.data.names import find_column, match_columns
+from worthit.data.notes import Notes, listed, shown
+from worthit.data.options import Read, ReadOptions
+from worthit.data.piece import EVERYTHING, Part, Piece, Rows
+from worthit.errors import InputError
+from worthit.findings import Finding
+
+
+class Table:
+    """Rows under named columns. Cells of text formats come as stripped strings, and empty ones as null."""
+
+    def __init__(self, name: str, parts: Sequence[Part], options: ReadOptions) -> None:
+        self.name, self.parts, self.options = name, parts, options
+        self.heading = parts[0].pieces.heading
+        self.columns = parts[0].columns
+        self.has_header = self.heading.has_header
+        self.pieces = [
+            Piece(part, index, 0, size)
+            for part in parts
+            for index, size in enumerate(part.pieces.sizes)
+            if size
+        ]
+        # Blank and malformed lines count too: it is exact only for a clean file.
+        self.rows = sum(piece.size for piece in self.pieces)
+        self.notes = Notes()
+        self._only: Rows | None = None
+
+    @property
+    def heading_findings(self) -> list[Finding]:
+        return list(
+            {f.code: f for part in reversed(self.parts) for f in part.pieces.heading.findings}.values()
+        )
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What was skipped at the top, and what the latest pass over the rows left out."""
+        return [*self.heading_findings, *self.notes.findings()]
+
+    def column(self, reference: str | int, what: str = "column") -> str:
+        """The column that a user means, by name in any letter case or by number from 1."""
+        return find_column(self.columns, reference, what)
+
+    def select(self, names: Mapping[str, str]) -> "Table":
+        """A table of some of the columns: each key is the new name of the column that is its value."""
+        parts = [
+            replace(
+                part,
+                columns=tuple(names),
+                names={new: part.names[old] for new, old in names.items() if old in part.names},
+                constants={new: part.constants[old] for new, old in names.items() if old in part.constants},
+            )
+            for part in self.parts
+        ]
+        return Table(self.name, parts, self.options)
+
+    def read_piece(self, piece: Piece, wanted: Wanted = EVERYTHING) -> Rows:
+        """As `piece.read`, but a table of one piece is parsed only once."""
+        if len(self.pieces) > 1 or piece is not self.pieces[0]:
+            return piece.read(wanted)
+        self._only = self._only or piece.read()
+        return self._only
+
+    def scan(self, every_row: bool = False, wanted: Wanted = EVERYTHING) -> Iterator[Rows]:
+        """Every piece in order. With `every_row`, a malformed row is an error and not a finding."""
+        self.notes = Notes()
+        for piece in self.pieces:
+            rows = self.read_piece(piece, wanted)
+            self.notes.add(rows.notes)
+            if every_row and rows.block.malformed:
+                line, reason, text = rows.block.malformed[0]
+                raise InputError(
+                    f"Cannot read {rows.place_of_line(line)}: {reason}. It starts {shown(text)}."
+                )
+            yield rows
+
+    def blocks(self, every_row: bool = False) -> Iterator[Block]:
+        return (rows.block for rows in self.scan(every_row))
+
+    def read(self, every_row: bool = False) -> pl.DataFrame:
+        """The whole table."""
+        frames = [rows.frame for rows in self.scan(every_row)]
+        self.check_rows(sum(frame.height for frame in frames), self.notes)
+        return stacked(frames)
+
+    def check_rows(self, good: int, notes: Notes) -> None:
+        """Refuses a table without rows, or with so many malformed ones that it has been misread."""
+        for note in notes.of("malformed-rows"):
+            if note.count > max(2, good / 10) or not good:
+                raise InputError(
+                    f"{note.count:,} of the {note.count + good:,} rows of {self.name} do not fit the table; "
+                    f"the first is {note.place}: {note.example}. Mend it, or set --read separator=CHARACTER."
+                )
+        if not good:
+            raise InputError(f"{self.name} has no rows of data.")
+
+    def sample(self, rows: int, seed: int = 0, most_pieces: int = 256) -> pl.DataFrame:
+        """At most this many rows in the table's order, each as likely as any other to be among them."""
+        if rows >= self.rows:
+            return self.read()
+        return stacked([drawn.frame for drawn in self.draw(rows, seed, most_pieces)])
+
+    def draw(self, rows: int, seed: int, most_pieces: int) -> Iterator[Rows]:
+        """A sample, piece by piece. Of more pieces than the most, evenly spaced ones stand for the rest."""
+        random = np.random.default_rng(seed)
+        pieces = self.pieces
+        sizes = np.array([piece.size for piece in pieces], np.int64)
+        weights = sizes
+        if len(pieces) > most_pieces:
+            marks = (np.arange(most_pieces) + random.random()) * self.rows / most_pieces
+            weights = np.bincount(np.searchsorted(sizes.cumsum(), marks, "right"), minlength=len(pieces))
+        edges = (weights.cumsum() * min(rows, self.rows) + random.integers(weights.sum())) // weights.sum()
+        for piece, share in zip(pieces, np.diff(edges, prepend=0), strict=True):
+            if share:
+                whole = self.read_piece(piece)
+                keep = np.zeros(whole.frame.height, bool)
+                keep[random.choice(keep.size, min(share, keep.size), replace=False)] = True
+                yield replace(whole, block=whole.block.filter(keep))
+
+    def fingerprint(self) -> str:
+        """Changes whenever the content does."""
+        digest = hashlib.sha256()
+        for part in self.parts:
+            digest.update(repr(dict(part.constants)).encode())
+            digest.update(
+                file_digest(part.path) if part.path else frame_digest(part.pieces.read(0, EVERYTHING).frame)
+            )
+        return digest.hexdigest()[:32]
+
+
+def open_table(data: Any, read: Read = None, expect: Sequence[str | int] = ()) -> Table:
+    """Opens a file, glob, folder, list of those, or data frame. Names that you `expect` help to find the header."""
+    if isinstance(data, Table):
+        return data
+    options = ReadOptions.parse(read)
+    roots = data if isinstance(data, list | tuple) else [data]
+    if not roots or not all(isinstance(root, str | os.PathLike) for root in roots):
+        loaded: Loaded = load_frame(data)
+        columns = loaded.heading.columns
+        return Table("The data", [Part(loaded, None, columns, {name: name for name in columns})], options)
+    files = {file: partition_values(file, root) for root in roots for file in find_files(root)}
+    names = [str(name) for name in expect]
+    first, *rest = files
+    opened = {first: open_file(first, options, names)}
+    heading = opened[first].heading
+    opened |= {
+        file: open_file(file, options, heading.columns if heading.has_header else names) for file in rest
+    }
+    return Table(", ".join(map(str, roots)), _parts(opened, files, options), options)
+
+
+def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Frames end to end. A column that is text in one and numbers in another becomes text."""
+    return pl.concat(frames, how="vertical_relaxed") if len(frames) > 1 else frames[0]
+
+
+def _parts(
+    opened: Mapping[Path, Pieces], constants: Mapping[Path, Mapping[str, str | None]], options: ReadOptions
+) -> list[Part]:
+    first = next(iter(opened))
+    columns = list(opened[first].heading.columns)
+    names = {}
+    for path, pieces in opened.items():
+        own = pieces.heading.columns
+        if pieces.heading.has_header and opened[first].heading.has_header:
+            names[path] = match_columns(own, columns)
+            fits = 2 * len(names[path]) > min(len(own), len(columns))
+            added = (
+                [name for name in own if name not in set(names[path].values())]
+                if len(names[path]) < len(own)
+                else []
+            )
+            names[path] |= {name: name for name in added}
+            columns += added
+        else:
+            names[path] = dict(zip(columns, own, strict=False))
+            fits = len(own) == len(opened[first].heading.columns)
+        if not fits:
+            raise InputError(
+                f"{path} and {first} are not parts of one table: the columns are {listed(own)} in one and "
+                f"{listed(opened[first].heading.columns)} in the other. Choose the files with a glob."
+            )
+    every = tuple(dict.fromkeys([*columns, *(key for values in constants.values() for key in values)]))
+    return [
+        Part(pieces, path, every, names[path], constants[path], options.footer == "drop")
+        for path, pieces in opened.items()
+    ]

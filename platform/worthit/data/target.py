@@ -1,0 +1,244 @@
+"""The column to predict: which task it sets, and the way between its cells and a model's numbers."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from worthit.data.cells import as_keys, as_text
+from worthit.data.columns import Column
+from worthit.data.limits import MAX_CLASSES, past_limit
+from worthit.data.names import name_words
+from worthit.data.notes import listed, shown
+from worthit.data.numbers import as_numbers
+from worthit.data.numeric import Moments
+from worthit.errors import InputError
+from worthit.findings import Finding
+
+Task: TypeAlias = Literal["regression", "binary", "multiclass"]
+
+_CLASS_WORDS = {
+    "class",
+    "label",
+    "category",
+    "type",
+    "digit",
+    "species",
+    "cluster",
+    "group",
+    "kind",
+    "id",
+    "code",
+}
+_AMOUNT_WORDS = {
+    "rating",
+    "stars",
+    "score",
+    "quality",
+    "count",
+    "number",
+    "num",
+    "n",
+    "age",
+    "days",
+    "years",
+    "rooms",
+}
+_FEW_CLASSES = 30
+# Labels are counted as written, and several spellings may be one class.
+_MOST_SPELLINGS = 5 * MAX_CLASSES
+
+
+def choose_task(values: pl.Series, name: str = "") -> Task:
+    """Words, or any two values, are classes; so are a few whole numbers from 0 or 1 up, unless named as an amount."""
+    keys = as_keys(values).drop_nulls()
+    numbers = as_numbers(keys).drop_nulls()
+    if 2 * numbers.len() <= keys.len():
+        return "binary" if keys.n_unique() <= 2 else "multiclass"
+    return _task_of_numbers(np.unique(numbers.to_numpy()), numbers.len(), name or values.name)
+
+
+def _task_of_numbers(distinct: np.ndarray, rows: int, name: str) -> Task:
+    if distinct.size <= 2:
+        return "binary"
+    words = set(name_words(name))
+    if (distinct % 1 != 0).any() or words & _AMOUNT_WORDS or rows < 3 * distinct.size:
+        return "regression"
+    numbered = distinct[0] in (-1, 0, 1) and distinct[-1] - distinct[0] < distinct.size <= _FEW_CLASSES
+    return (
+        "multiclass" if numbered or (words & _CLASS_WORDS and distinct.size <= MAX_CLASSES) else "regression"
+    )
+
+
+@dataclass(frozen=True)
+class Labels:
+    """How often each value of the target occurs; None once there are too many for classes. They add up."""
+
+    counts: Counter[Any] | None
+
+    @classmethod
+    def of(cls, column: Column, written: pl.Series, parsed: pl.Series) -> "Labels":
+        values = parsed if column.kind == "number" else as_text(written).filter(parsed.is_not_null())
+        if values.head(2 * _MOST_SPELLINGS).n_unique() > _MOST_SPELLINGS:
+            return cls(None)
+        counts = values.drop_nulls().alias("value").value_counts()
+        return cls(Counter(dict(counts.rows())) if counts.height <= _MOST_SPELLINGS else None)
+
+    def __add__(self, other: "Labels") -> "Labels":
+        counts = None if self.counts is None or other.counts is None else self.counts + other.counts
+        return Labels(counts if counts is None or len(counts) <= _MOST_SPELLINGS else None)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A model learns a class's index in `classes`, or else (value − mean) / scale."""
+
+    column: Column
+    classes: tuple[str, ...] = ()
+    mean: float = 0.0
+    scale: float = 1.0
+
+    @classmethod
+    def fit(
+        cls, column: Column, labels: Labels, training: Moments, task: str | None
+    ) -> tuple["Target", list[Finding]]:
+        name, counts = column.name, labels.counts
+        if counts is not None and not counts:
+            raise InputError(f"The target {name!r} has no values.")
+        if column.kind != "number":
+            classes, findings = _classes_of_words(column, counts)
+        else:
+            values = np.array(sorted(counts or ()), np.float64)
+            chosen = _task_of_numbers(values, counts.total(), name) if counts else "regression"
+            if values.size != 1 and (task or chosen) == "regression":
+                return cls._regression(column, training), _task_findings(name, values, "regression", task)
+            classes = as_text(pl.Series(values)).to_list() if counts else None
+            findings = _task_findings(name, values, chosen, task)
+        if classes is None or len(classes) > MAX_CLASSES:
+            fix = f"If it is an amount, set --read number={name}; else check that it is the right column."
+            raise past_limit(
+                f"The target {name!r}", len(classes or range(_MOST_SPELLINGS)), MAX_CLASSES, "classes", fix
+            )
+        if len(classes) == 1:
+            raise InputError(
+                f"The target {name!r} is constant: every row has {shown(classes[0])}. Nothing can be learned."
+            )
+        return cls(column, tuple(classes)), findings
+
+    @classmethod
+    def _regression(cls, column: Column, training: Moments) -> "Target":
+        mean, scale = (float(value[0]) for value in training.filled())
+        if not 0 < scale < np.inf:
+            problem = (
+                "is constant in the training rows"
+                if scale == 0
+                else "has numbers past 1e150, too large to use"
+            )
+            raise InputError(f"The target {column.name!r} {problem}.")
+        return cls(column, (), mean, scale)
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @property
+    def task(self) -> Task:
+        return "regression" if not self.classes else "binary" if len(self.classes) == 2 else "multiclass"
+
+    def encode(self, written: pl.Series) -> np.ndarray:
+        """Cells as values in the target's own units, or as class indices. NaN is a missing value or unknown label."""
+        parsed = self.column.parse(written)
+        return self.to_model(parsed) if self.classes else parsed.cast(pl.Float64).to_numpy()
+
+    def to_model(self, parsed: pl.Series, dtype: type = np.float64) -> np.ndarray:
+        """Parsed cells as what a model learns."""
+        if not self.classes:
+            y = parsed.to_numpy() - np.float64(self.mean)
+            y /= self.scale
+            return y.astype(dtype, copy=False)
+        keys = self.column.parse(pl.Series(self.classes)).cast(parsed.dtype)
+        return parsed.replace_strict(keys, np.arange(len(keys), dtype=dtype), default=None).to_numpy()
+
+    def decode(self, predicted: np.ndarray) -> pl.Series:
+        """A model's values in the target's own units, or its class indices as labels."""
+        if not self.classes:
+            return pl.Series(self.name, np.asarray(predicted, np.float64) * self.scale + self.mean)
+        labels = pl.Series(self.name, self.classes)
+        if self.column.kind == "number":
+            whole = labels.cast(pl.Int64, strict=False)
+            labels = labels.cast(pl.Float64) if whole.has_nulls() else whole
+        return labels.gather(np.asarray(predicted, np.int64))
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Target":
+        return cls(Column(**stored["column"]), tuple(stored["classes"]), stored["mean"], stored["scale"])
+
+
+def as_target(column: Column, written: pl.Series, task: str | None) -> Column:
+    """How to parse a column that is the target."""
+    if task not in (None, "regression", "classification"):
+        raise InputError(f"The task must be regression or classification, but got {task!r}.")
+    if column.kind in ("date", "vector"):
+        raise InputError(
+            f"The target {column.name!r} holds {column.kind}s, and worthit predicts numbers and classes. "
+            "Check that it is the right column."
+        )
+    if column.kind == "number" or written.dtype.is_numeric():
+        zeros_lead = written.dtype == pl.String and written.str.contains(r"^0\d+$").any()
+        return replace(column, kind="category" if zeros_lead and task != "regression" else "number")
+    if task == "regression":
+        if 2 * as_numbers(written).count() <= written.count():
+            raise InputError(
+                f"A regression needs numbers, but the target {column.name!r} holds "
+                f"{listed(written.drop_nulls().unique(maintain_order=True), 3)}. Choose a model that classifies."
+            )
+        return replace(column, kind="number")
+    letters = {label for label in as_text(written).drop_nulls().unique() if len(label) == 1}
+    # In letter recognition, a and A are two classes.
+    both_cases = sum(letter.isupper() and letter.lower() in letters for letter in letters)
+    return replace(column, kind="category", keep_case=column.keep_case or both_cases > 5)
+
+
+def _classes_of_words(
+    column: Column, counts: Counter[str] | None
+) -> tuple[Sequence[str] | None, list[Finding]]:
+    """Each class under its commonest spelling."""
+    if counts is None:
+        return None, []
+    spellings = sorted(counts, key=lambda spelling: (-counts[spelling], spelling))
+    by_key: dict[str, list[str]] = {}
+    for key, spelling in zip(column.parse(pl.Series(spellings)), spellings, strict=True):
+        by_key.setdefault(key, []).append(spelling)
+    findings = []
+    if merged := [" and ".join(map(shown, same)) for same in by_key.values() if len(same) > 1]:
+        message = f"In the target {column.name!r}, these spellings are one class: {'; '.join(merged[:5])}."
+        findings.append(
+            Finding("labels-merged", message, "If letter case tells classes apart, set --read case=keep.")
+        )
+    return [by_key[key][0] for key in sorted(by_key)], findings
+
+
+def _task_findings(name: str, values: np.ndarray, chosen: Task, asked: str | None) -> list[Finding]:
+    """A few whole numbers can be meant either way, so the choice is made known."""
+    if (
+        asked
+        or not 2 < values.size <= _FEW_CLASSES
+        or (values % 1 != 0).any()
+        or np.ptp(values) > _FEW_CLASSES
+    ):
+        return []
+    reading, other = (
+        ("an amount", "classes, set --model softmax")
+        if chosen == "regression"
+        else ("classes", "an amount, set --model linear")
+    )
+    message = (
+        f"The target {name!r}, whole numbers from {values[0]:g} to {values[-1]:g}, is read as {reading}."
+    )
+    return [Finding("task-chosen", message, f"To read them as {other}.")]

@@ -1,0 +1,108 @@
+"""A text file as pieces of whole rows, for any `Layout`."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, ClassVar, NamedTuple
+
+from worthit.data.content import Content
+from worthit.data.contracts import Block, Heading, Layout, LineReader, Wanted
+from worthit.data.decoding import encoding_of, plain_lines
+from worthit.data.limits import MAX_LINE_BYTES, past_limit
+from worthit.data.options import ReadOptions
+from worthit.errors import InputError
+
+PIECE_BYTES = 2**22
+
+
+class _Span(NamedTuple):
+    start: int
+    size: int
+    first_line: int
+    lines: int
+    # Of its last bytes: enough to notice that the file was rewritten, which moves them.
+    checksum: int
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """`Pieces` of about 4 MB. Rows that are appended after it was opened are not seen."""
+
+    content: Content
+    layout: Layout
+    spans: tuple[_Span, ...]
+    columnar: ClassVar[bool] = False
+
+    @classmethod
+    def open(
+        cls, path: Path, head: bytes, reader: LineReader, options: ReadOptions, expect: Sequence[str]
+    ) -> "TextFile":
+        encoding = options.encoding or encoding_of(head)
+        # Lines can be cut without decoding them, unless a line feed takes several bytes.
+        content = Content(path, encoding if options.encoding or len("\n".encode(encoding)) > 1 else None)
+        with content.open() as file:
+            start = _whole_lines(file, PIECE_BYTES, 1)
+            layout = reader.layout(plain_lines(start).decode(), options, expect)
+            file.seek(sum(map(len, start.splitlines(keepends=True)[: layout.skip])))
+            # Smaller pieces only when the memory allowed could not hold a few of the usual size.
+            size = max(2**10, min(PIECE_BYTES, int(options.memory_mb * 2**14)))
+            return cls(content, layout, tuple(_spans(file, layout, size)))
+
+    @property
+    def heading(self) -> Heading:
+        return self.layout.heading
+
+    @property
+    def sizes(self) -> Sequence[int]:
+        return [span.lines for span in self.spans]
+
+    def read(self, piece: int, wanted: Wanted) -> Block:
+        span = self.spans[piece]
+        data = self.content.read(span.start, span.size)
+        if _checksum(data) != span.checksum:
+            raise InputError(f"{self.content.path} changed while it was being read. Run the command again.")
+        return self.layout.parse(plain_lines(data), span.first_line, wanted.numbers)
+
+
+def _spans(file: IO[bytes], layout: Layout, size: int) -> Iterator[_Span]:
+    line = layout.skip + 1
+    while data := _whole_rows(file, layout, size, line):
+        lines = data.count(b"\n") + (data[-1] not in b"\r\n")
+        if b"\r" in data:
+            lines += data.count(b"\r") - data.count(b"\r\n")
+        yield _Span(file.tell() - len(data), len(data), line, lines, _checksum(data))
+        line += lines
+
+
+def _whole_rows(file: IO[bytes], layout: Layout, size: int, line: int) -> bytes:
+    start = file.tell()
+    data = _whole_lines(file, size, line)
+    while data and not (complete := layout.complete(data)):
+        more = _whole_lines(file, len(data), line) if len(data) < MAX_LINE_BYTES else b""
+        if not more:
+            return data
+        data += more
+    if data and complete < len(data) and file.read(1):
+        data = data[:complete]
+    file.seek(start + len(data))
+    return data
+
+
+def _whole_lines(file: IO[bytes], size: int, line: int) -> bytes:
+    """About `size` bytes, up to a line end or the end of the file."""
+    start = file.tell()
+    while len(data := file.read(size)) == size:
+        # A carriage return in the last place may be half of a line end.
+        if end := data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1:
+            file.seek(start + end)
+            return data[:end]
+        if size > MAX_LINE_BYTES:
+            raise past_limit(f"Line {line:,}", size, MAX_LINE_BYTES, "bytes", "Check that it is a table.")
+        file.seek(start)
+        size = min(2 * size, MAX_LINE_BYTES + 1)
+    return data
+
+
+def _checksum(data: bytes) -> int:
+    return zlib.crc32(data[-4096:])

@@ -1,0 +1,46 @@
+"""Validation rows that come from a file of their own."""
+
+import numpy as np
+
+from worthit.data.examples import Examples, Plan
+from worthit.data.features import Features, refuse_changed_kinds
+from worthit.data.notes import Note, Notes, listed, shown
+from worthit.data.sampling import Sample
+from worthit.data.split import Split
+from worthit.data.survey import copied, row_bytes
+from worthit.data.table import Table
+from worthit.data.target import Target
+from worthit.errors import InputError
+from worthit.findings import Finding
+
+
+def read_validation(table: Table, features: Features, target: Target) -> tuple[Examples, list[Finding]]:
+    """Its rows with a label that training knows: all of them, or a fair sample if they do not fit in memory."""
+    table, (*inputs, column) = features.original.open(table, None, [*features.columns, target.column])
+    plan = Plan(inputs, column, Split((), 0, 0), table.options)
+    share = table.options.memory_mb * 2**20 / (table.rows * row_bytes(Sample.of(table)))
+    notes, parts, total, random = Notes(), [], 0, np.random.default_rng(0)
+    for piece in table.pieces:
+        examples, rows = plan.parse(table.read_piece(piece, plan.wanted))
+        notes.add(rows.notes)
+        known = ~np.isnan(target.to_model(examples.cells.get_column(column.name)))
+        total += known.size
+        if not known.all():
+            first = int(known.argmin())
+            label = shown(examples.written.get_column(column.name)[first])
+            notes.add([Note("unknown-labels", int((~known).sum()), rows.place(first), label, column.name)])
+        parts.append(
+            examples.filter(known)
+            if share >= 1
+            else copied(examples, known & (random.random(known.size) < share))
+        )
+    for note in notes.of("unknown-labels") + notes.of("missing-target"):
+        if not total or (note.code == "unknown-labels" and 2 * note.count > total):
+            expected = f"the labels {listed(target.classes)}" if target.classes else "numbers"
+            raise InputError(
+                f"The validation data cannot be scored: training has {expected} in {column.name!r}, but "
+                f"{note.place} has {note.example or 'nothing'}, and most rows are like it."
+            )
+    table.check_rows(total, notes)
+    refuse_changed_kinds(notes, inputs, total)
+    return Examples.joined(parts), table.findings + notes.findings()

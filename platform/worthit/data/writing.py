@@ -1,0 +1,75 @@
+"""Writes tables, so that text stays text when a spreadsheet opens them."""
+
+import contextlib
+import gzip
+import io
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from worthit.data.names import distinct
+from worthit.data.table import stacked
+from worthit.errors import InputError
+from worthit.storage import replacing
+
+_FORMULA = r"^[=+\-@\t\r]"
+_NUMBER = r"^[-+](?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?$|^[-+]$"
+
+
+def write_table(
+    table: pl.DataFrame | Iterable[pl.DataFrame], path: str | os.PathLike[str] | None = None
+) -> None:
+    """Writes a frame, or frames end to end, to a file or to standard output.
+
+    The name picks the format: .parquet, .jsonl, .tsv or else CSV, and .gz packs it. The file appears whole or not
+    at all.
+    """
+    frames = [table] if isinstance(table, pl.DataFrame) else table
+    if path is None or str(path) == "-":
+        for index, frame in enumerate(frames):
+            sys.stdout.write(_inert(frame).write_csv(include_header=index == 0))
+        return
+    name = Path(path).name.casefold()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix in (".xlsx", ".xls", ".ods"):
+        raise InputError(
+            f"Cannot write {path}: worthit writes no workbooks. Name a .csv file; spreadsheets open it."
+        )
+    with replacing(Path(path)) as temporary, contextlib.ExitStack() as stack:
+        file: Any = stack.enter_context(temporary.open("wb"))
+        if name.endswith(".gz"):
+            file = stack.enter_context(gzip.GzipFile("", "wb", 6, file))
+        _write(frames, suffix, file)
+
+
+def _write(frames: Iterable[pl.DataFrame], suffix: str, file: IO[bytes]) -> None:
+    if suffix in (".parquet", ".pq"):
+        stacked(list(frames)).write_parquet(whole := io.BytesIO())
+        file.write(whole.getbuffer())
+        return
+    for index, frame in enumerate(frames):
+        if suffix in (".jsonl", ".ndjson"):
+            text = frame.write_ndjson()
+        else:
+            text = _inert(frame).write_csv(
+                include_header=index == 0, separator="\t" if suffix == ".tsv" else ","
+            )
+        file.write(text.encode())
+
+
+def _inert(frame: pl.DataFrame) -> pl.DataFrame:
+    """With an apostrophe before any text that a spreadsheet would run as a formula."""
+    names = distinct(_quoted(pl.Series(frame.columns, dtype=pl.String)).to_list())
+    textual = (pl.String, pl.Categorical, pl.Enum)
+    columns = (_quoted(series.cast(pl.String)) if series.dtype in textual else series for series in frame)
+    return pl.DataFrame(dict(zip(names, columns, strict=True)))
+
+
+def _quoted(text: pl.Series) -> pl.Series:
+    return ("'" + text).zip_with(
+        (text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)).fill_null(False), text
+    )
