@@ -66,3 +66,11 @@ def mlflow_client(workspace):
 def examples():
     """The folder of the manual's example files."""
     return Path(__file__).parents[1] / "docs" / "examples"
+
+
+@pytest.fixture
+def constant_models(monkeypatch):
+    """Makes `support.models.Constant` a kind of stored model."""
+    from worthit.storage import models
+
+    monkeypatch.setitem(models.KINDS, "constant", "support.models:Constant")

@@ -34,7 +34,9 @@ class FlowResult:
         return None
 
     def to_json(self) -> dict[str, Any]:
-        return {"summary": self.summary(), **to_jsonable(self)}
+        """A finding's `message` is all that the terminal shows of it, the action included."""
+        findings = [{**to_jsonable(finding), "message": str(finding)} for finding in self.findings]
+        return {"summary": self.summary(), **to_jsonable(self), "findings": findings}
 
 
 @dataclass(kw_only=True)

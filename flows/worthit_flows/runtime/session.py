@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -139,13 +140,17 @@ def current() -> Session:
 
 def _own_code_hash() -> str:
     """The training loop and the readers decide a result as much as the plugins do."""
-    digest = hashlib.sha256()
-    for package in (Path(tracking.__file__).parents[1], Path(__file__).parents[1]):
-        for file in sorted(package.rglob("*.py")):
-            digest.update(file.read_bytes())
-    for plugin in (*registry.available("reader"), *registry.available("check")):
-        digest.update(plugin.code_hash.encode())
-    return digest.hexdigest()[:16]
+    plugins = "".join(
+        plugin.code_hash for plugin in (*registry.available("reader"), *registry.available("check"))
+    )
+    return hashlib.sha256(_source_digest() + plugins.encode()).hexdigest()[:16]
+
+
+@cache
+def _source_digest() -> bytes:
+    packages = (Path(tracking.__file__).parents[1], Path(__file__).parents[1])
+    files = [file for package in packages for file in sorted(package.rglob("*.py"))]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 
 def _as_markdown_text(text: str) -> str:

@@ -1,5 +1,6 @@
 """Any stored model as an MLflow pyfunc. The model's folder names this module, and holds neither code nor pickles."""
 
+import warnings
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -18,6 +19,8 @@ _TYPES = {float: "double", int: "long", bool: "boolean", str: "string"}
 def save_pyfunc(model: StoredModel, scratch: Path) -> Path:
     """Writes the pyfunc under a scratch folder, and returns its own."""
     save_model(model, scratch / "worthit")
+    # An example would be a row of the user's data, and MLflow would load the model again to try it.
+    warnings.filterwarnings("ignore", ".*An input example was not provided")
     mlflow.pyfunc.save_model(
         str(scratch / "model"),
         loader_module=__name__,

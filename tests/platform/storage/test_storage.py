@@ -1,0 +1,66 @@
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from worthit import InputError, WorthitError
+from worthit.storage import load_folder, load_model, replacing, save_folder, to_jsonable, write_text
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    write_text(tmp_path / "a.txt", "old")
+
+    def fail_halfway():
+        with replacing(tmp_path / "a.txt") as partial:
+            partial.write_text("ne")
+            raise OSError("full")
+
+    with pytest.raises(OSError, match="full"):
+        fail_halfway()
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a.txt", "old")]
+
+
+def test_a_folder_appears_only_when_it_is_whole(tmp_path):
+    with replacing(tmp_path / "model") as partial:
+        save_folder(partial, "thing", 1, {"é": [1.5]}, {"w": np.arange(3, dtype=np.float32)})
+        assert not (tmp_path / "model").exists()
+    content, arrays = load_folder(tmp_path / "model", "thing", 2)
+    assert content == {"é": [1.5]}
+    assert (arrays["w"].tolist(), arrays["w"].dtype) == ([0, 1, 2], np.float32)
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    save_folder(tmp_path, "thing", 3, {})
+    with pytest.raises(InputError, match=r"version 3.*up to version 2"):
+        load_folder(tmp_path, "thing", 2)
+
+
+def test_pickles_are_neither_written_nor_read(tmp_path):
+    objects = np.array([{}], dtype=object)
+    with pytest.raises(ValueError, match="pickle"):
+        save_folder(tmp_path, "thing", 1, {}, {"w": objects})
+    save_folder(tmp_path, "thing", 1, {}, {"w": np.zeros(1)})
+    np.savez(tmp_path / "thing.npz", w=objects)
+    with pytest.raises(WorthitError, match="damaged"):
+        load_folder(tmp_path, "thing", 1)
+
+
+def test_a_stored_model_cannot_name_code(tmp_path):
+    save_folder(tmp_path, "stored-model", 1, {"kind": "os:getcwd"})
+    with pytest.raises(InputError, match="unknown to this worthit"):
+        load_model(tmp_path)
+
+
+def test_json_is_strict():
+    @dataclass
+    class Result:
+        values: np.ndarray
+        path: Path
+        hidden: object = field(repr=False)
+
+    text = json.dumps(
+        to_jsonable(Result(np.array([1, np.nan, np.inf]), Path("a"), object())), allow_nan=False
+    )
+    assert text == '{"values": [1.0, null, null], "path": "a"}'

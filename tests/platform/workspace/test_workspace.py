@@ -1,0 +1,94 @@
+import asyncio
+import os
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from worthit import InputError
+from worthit.workspace import SameOriginGuard, Workspace, current, file_name, keep_offline, redact
+
+
+def test_the_workspace_is_in_the_current_folder_unless_the_variable_says_otherwise(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("WORTHIT_HOME")
+    assert current().root == tmp_path / ".worthit"
+    monkeypatch.setenv("WORTHIT_HOME", "elsewhere")
+    assert current().root == tmp_path / "elsewhere"
+
+
+def test_a_workspace_that_cannot_be_made_is_bad_input(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match=r"Cannot write to the workspace.*WORTHIT_HOME"):
+        Workspace(tmp_path / "file" / "inside").create()
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.text(max_size=300), st.text(max_size=3))
+def test_file_names_are_safe_and_distinct(first, second):
+    assert re.fullmatch(r"[a-z0-9_-]{1,64}", file_name(first))
+    assert (file_name(first) == file_name(second)) == (first == second)
+    assert file_name("Prices") != file_name("prices") == "prices"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "at https://ann:s3cret@host/api failed",
+        "postgresql+psycopg://ann:s3c@ret@db:5432/mlflow",
+        "postgresql://ann:s3c/r#et@db/mlflow",
+        "https://s3cret@host",
+        "('http://host:5000/x?a=1&token=s3cret')",
+        "Max retries exceeded with url: /api?sig=s3cret (Caused by",
+    ],
+)
+def test_secrets_in_urls_are_hidden(text):
+    assert "s3c" not in redact(text)
+    assert redact(redact(text)) == redact(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["ann@example.org", "http://host:5000/models/a@champion", "why? a=1", "prices@champion"]
+)
+def test_other_text_is_left_alone(text):
+    assert redact(text) == text
+
+
+def test_loopback_is_exempt_from_a_proxy(monkeypatch):
+    monkeypatch.setattr(os, "environ", {"http_proxy": "http://127.0.0.1:9", "NO_PROXY": "intranet"})
+    keep_offline()
+    assert os.environ["no_proxy"] == "intranet,127.0.0.1"
+
+
+@pytest.mark.parametrize(
+    ("admitted", "method", "headers"),
+    [
+        (True, "POST", {}),
+        (True, "GET", {"host": "localhost"}),
+        (True, "POST", {"origin": "http://127.0.0.1:5000", "sec-fetch-site": "same-origin"}),
+        (True, "GET", {"sec-fetch-site": "cross-site", "sec-fetch-dest": "document"}),
+        (False, "GET", {"host": "rebound.example:5000"}),
+        (False, "GET", {"host": "127.0.0.1.example:5000"}),
+        (False, "POST", {"origin": "https://page.example"}),
+        (False, "POST", {"origin": "http://127.0.0.1:8000"}),
+        (False, "POST", {"origin": "null"}),
+        (False, "GET", {"sec-fetch-site": "cross-site", "sec-fetch-dest": "image"}),
+        (False, "GET", {"sec-fetch-site": "same-site", "sec-fetch-dest": "iframe"}),
+    ],
+)
+@pytest.mark.parametrize("kind", ["http", "websocket"])
+def test_the_guard_admits_programs_and_the_servers_own_pages(kind, admitted, method, headers):
+    reached, sent = [], []
+
+    async def app(scope, receive, send):
+        reached.append(scope)
+
+    async def send(message):
+        sent.append(message)
+
+    pairs = [
+        (name.encode(), value.encode()) for name, value in ({"host": "127.0.0.1:5000"} | headers).items()
+    ]
+    asyncio.run(SameOriginGuard(app)({"type": kind, "method": method, "headers": pairs}, None, send))
+    assert (bool(reached), bool(sent)) == (admitted, not admitted)
