@@ -14,6 +14,7 @@ from .curve import subset_sizes as subset_sizes
 from .curve_plot import learning_curve_figure as learning_curve_figure
 from .forecasting import Forecast as Forecast
 from .forecasting import Forecaster as Forecaster
+from .losses import guesses as guesses
 from .losses import guessing_loss as guessing_loss
 from .losses import mean_loss as mean_loss
 from .losses import row_losses as row_losses

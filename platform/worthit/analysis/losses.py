@@ -23,7 +23,12 @@ def mean_loss(rows: Batch, predictions: np.ndarray) -> float:
 
 def guessing_loss(train: Batch, rows: Batch, n_classes: int) -> float:
     """The loss on `rows` of always predicting the training mean, or the training shares of the classes."""
+    return mean_loss(rows, guesses(train, len(rows), n_classes))
+
+
+def guesses(train: Batch, count: int, n_classes: int) -> np.ndarray:
+    """That prediction, for `count` rows."""
     if not n_classes:
-        return mean_loss(rows, np.full(len(rows), np.average(train.y.astype(float), weights=train.weights)))
+        return np.full(count, np.average(train.y.astype(float), weights=train.weights))
     shares = np.bincount(train.y.astype(int), train.weights, n_classes) / train.total_weight
-    return mean_loss(rows, np.broadcast_to(shares, (len(rows), n_classes)))
+    return np.broadcast_to(shares, (count, n_classes))
