@@ -18,6 +18,7 @@ from .dataset import Dataset as Dataset
 from .dataset import load_dataset as load_dataset
 from .dates import as_times as as_times
 from .decoding import plain_lines as plain_lines
+from .exposure import may_have_trained_on as may_have_trained_on
 from .features import Features as Features
 from .frames import VECTOR as VECTOR
 from .frames import load_frame as load_frame

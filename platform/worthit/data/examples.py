@@ -16,6 +16,7 @@ from worthit.data.piece import Rows
 from worthit.data.split import Split
 from worthit.data.table import stacked
 from worthit.data.target import Labels
+from worthit.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,14 @@ class Summary:
     # The target's moments come from training rows alone; its classes from all rows.
     moments: Moments
     labels: Labels
+    weight: float
 
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(
-            self.features + other.features, self.moments + other.moments, self.labels + other.labels
+            self.features + other.features,
+            self.moments + other.moments,
+            self.labels + other.labels,
+            self.weight + other.weight,
         )
 
 
@@ -56,13 +61,13 @@ class Plan:
     target: Column
     split: Split
     options: ReadOptions
+    weight: Column | None = None
 
     @property
     def columns(self) -> list[Column]:
         """All that must be parsed."""
-        return list(
-            {column.name: column for column in (*self.split.columns, *self.inputs, self.target)}.values()
-        )
+        every = (*self.split.columns, *self.inputs, self.target, self.weight)
+        return list({column.name: column for column in every if column}.values())
 
     @property
     def wanted(self) -> Wanted:
@@ -79,7 +84,16 @@ class Plan:
             known = target.is_not_null().to_numpy()
             notes += (missing_target(rows, target),)
             examples, block = examples.filter(known), block.filter(known)
-        return examples, replace(rows, block=block, notes=notes)
+        rows = replace(rows, block=block, notes=notes)
+        if self.weight:
+            _check_weights(rows, examples.cells.get_column(self.weight.name))
+        return examples, rows
+
+    def weights(self, cells: pl.DataFrame, dtype: type) -> np.ndarray | None:
+        """None if there is no such column: validation data of its own need not have it."""
+        if self.weight is None or self.weight.name not in cells:
+            return None
+        return cells.get_column(self.weight.name).to_numpy().astype(dtype)
 
     def summarise(self, examples: Examples, held_out: np.ndarray) -> Summary:
         training = examples.cells.filter(~held_out) if held_out.any() else examples.cells
@@ -88,6 +102,11 @@ class Plan:
             Statistics.of(self.inputs, training),
             Moments.of(measures([self.target], training), training.height),
             Labels.of(self.target, examples.written.get_column(name), examples.cells.get_column(name)),
+            float(
+                training.get_column(self.weight.name).cast(pl.Float64).sum()
+                if self.weight
+                else training.height
+            ),
         )
 
 
@@ -96,3 +115,12 @@ def missing_target(rows: Rows, parsed: pl.Series) -> Note:
     written = rows.frame.get_column(parsed.name)[first]
     example = "" if written is None else shown(written)
     return Note("missing-target", parsed.null_count(), rows.place(first), example, parsed.name)
+
+
+def _check_weights(rows: Rows, weights: pl.Series) -> None:
+    for row in (weights.fill_null(-1) < 0).arg_true().head(1):
+        written = rows.frame.get_column(weights.name)[row]
+        raise InputError(
+            f"A weight must be a number of at least 0, but column {weights.name!r} has "
+            f"{'nothing' if written is None else shown(written)} at {rows.place(row)}."
+        )

@@ -11,11 +11,11 @@ import polars as pl
 from worthit.data.columns import Column, parse_rows, plain_numbers
 from worthit.data.contracts import Wanted
 from worthit.data.levels import Counts, Levels
+from worthit.data.limits import check_format
 from worthit.data.matching import Original
 from worthit.data.notes import Notes
 from worthit.data.numeric import Moments, Numeric, measures
 from worthit.data.options import Read
-from worthit.data.target import Target
 from worthit.data.vectors import Sums, Vectors
 from worthit.errors import InputError
 from worthit.findings import Finding
@@ -145,26 +145,21 @@ class Features:
         return stacked_matrices(list(self.batches(data, read, findings))), findings
 
     def in_user_units(
-        self, weights: np.ndarray, intercept: np.ndarray | float, target: Target | None = None
+        self, weights: np.ndarray, intercept: np.ndarray | float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """A linear model's weights, one row a feature, as they apply to the columns and the target as written."""
+        """A linear model's weights, one row a feature, as they apply to the columns as written."""
         flags = len(self.numeric.flagged)
         units = [(self.numeric.mean, self.numeric.scale), ([0.0] * flags, [1.0] * flags)]
         mean, scale = map(np.concatenate, zip(*units, *(group.units() for group in self.groups), strict=True))
-        centre, spread = (target.mean, target.scale) if target else (0.0, 1.0)
-        coefficients = (np.asarray(weights, np.float64).T / scale).T * spread
-        return coefficients, np.asarray(intercept, np.float64) * spread + centre - mean @ coefficients
+        coefficients = (np.asarray(weights, np.float64).T / scale).T
+        return coefficients, np.asarray(intercept, np.float64) - mean @ coefficients
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, **asdict(self)}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Features":
-        if stored["format"] > FORMAT:
-            raise InputError(
-                f"The model's features are in format {stored['format']}, and this worthit reads up to {FORMAT}. "
-                "Upgrade worthit."
-            )
+        check_format("The model's description of its features", stored["format"], FORMAT)
         return cls(
             Original(**stored["original"]),
             [Column(**column) for column in stored["columns"]],

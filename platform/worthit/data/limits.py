@@ -23,3 +23,10 @@ def past_limit(subject: str, amount: int, limit: int, unit: str, fix: str) -> In
 def check_columns(count: int) -> None:
     if count > MAX_COLUMNS:
         raise past_limit("The table", count, MAX_COLUMNS, "columns", "Save wide data as LIBSVM.")
+
+
+def check_format(subject: str, stored: int, known: int) -> None:
+    if stored > known:
+        raise InputError(
+            f"{subject} is in format {stored}, and this worthit reads up to {known}. Upgrade worthit."
+        )

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from worthit.data.columns import Column
+from worthit.data.limits import check_format
 from worthit.data.names import match_columns
 from worthit.data.notes import listed
-from worthit.errors import InputError
 from worthit.findings import Finding
 
 FORMAT = 1
@@ -35,10 +35,7 @@ def profile_of(columns: Sequence[Column], cells: pl.DataFrame, rows: int) -> dic
 
 def compare_profiles(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[Finding]:
     """Findings for changed columns, a collapse in row count, and a shift in the data."""
-    if (newest := max(old["format"], new["format"])) > FORMAT:
-        raise InputError(
-            f"The data profile is in format {newest}, and this worthit reads up to {FORMAT}. Upgrade worthit."
-        )
+    check_format("The profile of the data", max(old["format"], new["format"]), FORMAT)
     before, after = old["columns"], new["columns"]
     matches = match_columns(list(after), before)
     retyped = [name for name, now in matches.items() if before[name]["kind"] != after[now]["kind"]]

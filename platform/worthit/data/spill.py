@@ -21,7 +21,7 @@ class Spill:
 
     def __init__(self) -> None:
         self._file: IO[bytes] | None = None
-        self._places: dict[int, tuple[int, tuple[int, int] | None]] = {}
+        self._places: dict[int, tuple[int, bool, tuple[int, int] | None]] = {}
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -43,16 +43,18 @@ class Spill:
             self._file = tempfile.TemporaryFile(dir=scratch_folder(), buffering=0)  # noqa: SIM115
             weakref.finalize(self, self._file.close)
         offset, X = self._file.seek(0, 2), batch.X
-        for array in (batch.y, *((X.data, X.indices, X.indptr) if batch.is_sparse else (X,))):
+        weights = [] if batch.weights is None else [batch.weights]
+        for array in (batch.y, *weights, *((X.data, X.indices, X.indptr) if batch.is_sparse else (X,))):
             np.save(self._file, array, allow_pickle=False)
-        self._places[key] = offset, X.shape if batch.is_sparse else None
+        self._places[key] = offset, bool(weights), X.shape if batch.is_sparse else None
 
 
-def _load(file: IO[bytes], offset: int, sparse_shape: tuple[int, int] | None) -> Batch:
+def _load(file: IO[bytes], offset: int, weighted: bool, sparse_shape: tuple[int, int] | None) -> Batch:
     file.seek(offset)
-    y, *parts = (np.lib.format.read_array(file) for _ in range(4 if sparse_shape else 2))
+    read = np.lib.format.read_array
+    y, weights = read(file), read(file) if weighted else None
     if not sparse_shape:
-        return Batch(parts[0], y)
+        return Batch(read(file), y, weights)
     from scipy import sparse
 
-    return Batch(sparse.csr_matrix(tuple(parts), shape=sparse_shape), y)
+    return Batch(sparse.csr_matrix((read(file), read(file), read(file)), shape=sparse_shape), y, weights)

@@ -80,7 +80,7 @@ class Split:
 
     def adapted_to(self, cells: pl.DataFrame) -> "Split":
         """Learns from a sample which repeats to expect."""
-        hashes, copies = np.unique(self._hashes(cells), return_counts=True)
+        hashes, copies = np.unique(self.hashes(cells), return_counts=True)
         # With few possible rows, equal ones arise by chance.
         possible = 0.0
         for column in self.columns:
@@ -95,7 +95,7 @@ class Split:
         """Which rows of a whole table are for validation. Each side gets a row, if there are five."""
         if not self.fraction or cells.height < 5:
             return np.zeros(cells.height, bool)
-        hashes = self._hashes(cells)
+        hashes = self.hashes(cells)
         order = np.argsort(hashes, kind="stable")
         copy = np.empty(hashes.size, np.uint32)
         copy[order] = np.arange(hashes.size) - np.searchsorted(hashes[order], hashes[order])
@@ -106,7 +106,7 @@ class Split:
         """The same for a piece. Earlier copies cannot be counted here, so a row's line tells commonplace ones apart."""
         if not self.fraction:
             return np.zeros(cells.height, bool)
-        hashes, copy = self._hashes(cells), None
+        hashes, copy = self.hashes(cells), None
         if self.repeats_by_nature or self.commonplace:
             separate = self.repeats_by_nature | np.isin(hashes, self.commonplace)
             copy = (np.asarray(lines) * separate).astype(np.uint32)
@@ -116,7 +116,8 @@ class Split:
     def _threshold(self) -> int:
         return int(self.fraction * 2**32)
 
-    def _hashes(self, cells: pl.DataFrame) -> np.ndarray:
+    def hashes(self, cells: pl.DataFrame) -> np.ndarray:
+        """A hash of each row."""
         hashes, parsed = np.zeros(cells.height, np.uint32), cells.to_dict()
         for column in self.columns:
             _add(hashes, _bits(column, parsed[column.name]), name_key(column.name))

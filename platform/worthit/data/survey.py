@@ -1,8 +1,10 @@
 """Learns what the features need to know of a table: whole if it fits in memory, else by map-reduce over its pieces."""
 
+import builtins
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,14 +20,14 @@ from worthit.data.table import Table
 from worthit.data.target import Labels
 
 # Calls a function on each piece, anywhere, and gives the results in order.
-Map: TypeAlias = Callable[[Callable[[Piece], Any], list[Piece]], Iterable[Any]]
+Map: TypeAlias = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 
 _MOST_KEPT_ROWS = 200_000
 
 
 @dataclass(frozen=True)
 class Survey:
-    """`training` and `validation` are all of their rows if `whole`, else fair samples."""
+    """`training` and `validation` are all of their rows if the table is in memory, else fair samples."""
 
     summary: Summary
     training: Examples
@@ -33,9 +35,15 @@ class Survey:
     rows: int
     training_rows: int
     notes: Notes
-    whole: bool = False
+    # For a table that is in memory whole: which examples of each piece are held out.
+    held_out: list[np.ndarray] | None = None
     # Whether some stretches of the table may differ from others.
     ordered: bool = True
+
+
+def is_remote(map: Map, table: Table) -> bool:
+    """Whether other processes are to read the table's files."""
+    return map is not builtins.map and table.parts[0].path is not None
 
 
 def row_bytes(sample: Sample) -> float:
@@ -48,7 +56,7 @@ def survey(sample: Sample, plan: Plan, map: Map) -> Survey:
     budget = table.options.memory_mb * 2**20
     size = table.rows * row_bytes(sample)
     if size <= budget or table.parts[0].path is None:
-        return _in_memory(table, plan)
+        return _in_memory(table, plan, map)
     typed = all(part.pieces.columnar for part in table.parts)
     numeric = all(
         column.kind == "number" and sample.frame.schema[column.name].is_numeric() for column in plan.inputs
@@ -58,7 +66,7 @@ def survey(sample: Sample, plan: Plan, map: Map) -> Survey:
     return _by_pieces(table, plan, map, min(_MOST_KEPT_ROWS, budget / 4 / row_bytes(sample)))
 
 
-def _in_memory(table: Table, plan: Plan) -> Survey:
+def _in_memory(table: Table, plan: Plan, map: Map) -> Survey:
     notes, parts = Notes(), []
     for piece in table.pieces:
         examples, rows = plan.parse(table.read_piece(piece, plan.wanted))
@@ -66,10 +74,19 @@ def _in_memory(table: Table, plan: Plan) -> Survey:
         parts.append(examples)
     examples = Examples.joined(parts)
     held = plan.split.hold_out_of_whole(examples.cells)
-    summary = plan.summarise(examples, held)
+    by_piece = np.split(held, np.cumsum([part.cells.height for part in parts])[:-1])
+    if is_remote(map, table):
+        summaries = map(partial(_summarise_piece, plan), list(zip(table.pieces, by_piece, strict=True)))
+    else:
+        summaries = (plan.summarise(*pair) for pair in zip(parts, by_piece, strict=True))
+    summary = reduce(add, summaries)
     return Survey(
-        summary, examples.filter(~held), examples.filter(held), held.size, int((~held).sum()), notes, True
+        summary, examples.filter(~held), examples.filter(held), held.size, int((~held).sum()), notes, by_piece
     )
+
+
+def _summarise_piece(plan: Plan, task: tuple[Piece, np.ndarray]) -> Summary:
+    return plan.summarise(plan.parse(task[0].read(plan.wanted))[0], task[1])
 
 
 def _by_pieces(table: Table, plan: Plan, map: Map, kept_rows: float) -> Survey:

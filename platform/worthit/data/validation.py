@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from worthit.data.columns import Column
 from worthit.data.examples import Examples, Plan
 from worthit.data.features import Features, refuse_changed_kinds
+from worthit.data.names import match_columns
 from worthit.data.notes import Note, Notes, listed, shown
 from worthit.data.sampling import Sample
 from worthit.data.split import Split
@@ -14,10 +16,17 @@ from worthit.errors import InputError
 from worthit.findings import Finding
 
 
-def read_validation(table: Table, features: Features, target: Target) -> tuple[Examples, list[Finding]]:
+def read_validation(
+    table: Table, features: Features, target: Target, weight: Column | None
+) -> tuple[Examples, list[Finding]]:
     """Its rows with a label that training knows: all of them, or a fair sample if they do not fit in memory."""
-    table, (*inputs, column) = features.original.open(table, None, [*features.columns, target.column])
-    plan = Plan(inputs, column, Split((), 0, 0), table.options)
+    original = features.original
+    weighted = weight and (
+        match_columns(table.columns, [weight.name]) or len(table.columns) == len(original.columns)
+    )
+    weights = [weight] if weight and weighted else []
+    table, (column, *inputs) = original.open(table, None, [target.column, *features.columns, *weights])
+    plan = Plan(inputs, column, Split((), 0, 0), table.options, inputs[-1] if weights else None)
     share = table.options.memory_mb * 2**20 / (table.rows * row_bytes(Sample.of(table)))
     notes, parts, total, random = Notes(), [], 0, np.random.default_rng(0)
     for piece in table.pieces:

@@ -1,0 +1,86 @@
+"""Gives each column its role: target, weight, input, or left out."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from worthit.data.columns import parse_rows
+from worthit.data.examples import Plan
+from worthit.data.ids import find_ids
+from worthit.data.kinds import infer_columns
+from worthit.data.names import match_columns
+from worthit.data.notes import listed
+from worthit.data.sampling import HEAD_ROWS, Sample
+from worthit.data.split import Split
+from worthit.data.table import Table, stacked
+from worthit.data.target import as_target
+from worthit.errors import InputError
+from worthit.findings import Finding
+
+
+def make_plan(
+    sample: Sample,
+    target: str,
+    dropped: set[str],
+    weight: str | None,
+    task: str | None,
+    fraction: float,
+    seed: int,
+) -> tuple[Plan, list[Finding]]:
+    table = sample.table
+    columns, findings = infer_columns(sample, dropped)
+    by_name = {column.name: column for column in columns}
+    outcome = as_target(by_name.pop(target), sample.frame.get_column(target), task)
+    others = list(by_name.values())
+    cells = stacked([parse_rows(part, [*others, outcome], table.options)[0] for part in sample.parts])
+    asked = {table.column(reference) for reference in table.options.kinds()}
+    ids = [
+        name
+        for name in find_ids(others, cells)
+        if name not in dropped and name not in asked and name != weight
+    ]
+    if ids:
+        message = f"Left out {listed(ids)}: {'ids only name' if ids[1:] else 'an id only names'} the rows."
+        findings.append(
+            Finding("ids-left-out", message, "To use one, set --read number=COLUMN or category=COLUMN.")
+        )
+    # Dropped columns count in the split, so that runs with and without a column are scored on the same rows.
+    unhashed = set(find_ids(others, cells.head(HEAD_ROWS)))
+    hashed = [column for column in (*others, outcome) if column.name not in unhashed]
+    left_out = {*dropped, *ids, weight}
+    inputs = [column for column in others if column.name not in left_out]
+    weights = replace(by_name[weight], kind="number") if weight else None
+    return Plan(
+        inputs, outcome, Split(hashed, fraction, seed).adapted_to(cells), table.options, weights
+    ), findings
+
+
+def target_name(table: Table, reference: str | int | None) -> str:
+    own = table.heading.target
+    if own and (
+        reference is None
+        or not (str(reference).isdecimal() or match_columns(table.columns, [str(reference)]))
+    ):
+        return own
+    if reference is None:
+        raise InputError(
+            f"Name the column to predict with --target. The columns are {listed(table.columns, 30)}."
+        )
+    return table.column(reference, "target column")
+
+
+def validation_fraction(validation: Any) -> float | None:
+    """None if it is data."""
+    if validation is None:
+        return 0.0
+    if not isinstance(validation, str | int | float) or os.path.exists(str(validation)):  # noqa: PTH110
+        return None
+    try:
+        fraction = float(validation)
+    except ValueError:
+        return None
+    if not 0 <= fraction < 1:
+        raise InputError(
+            f"--validation must be a file, or a fraction from 0 to below 1 such as 0.2, but got {validation}."
+        )
+    return fraction
