@@ -101,6 +101,18 @@ def table_options(*, sweep: bool = False) -> Decorator:
     )
 
 
+training_options = stacked(
+    click.option("--weight", metavar="COLUMN", help="A column that says how much each row counts."),
+    click.option("--class-weight", type=click.Choice(["balanced"]), help="Make every class count the same."),
+    click.option(
+        "--patience",
+        type=click.IntRange(1),
+        metavar="EPOCHS",
+        help="Stop early after this many epochs without a better validation loss, and keep the best.",
+    ),
+)
+
+
 def flow_command(function: Callable[..., Any]) -> Callable[..., None]:
     """For a command whose function imports a flow, calls it and returns its result.
 

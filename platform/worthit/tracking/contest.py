@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from worthit.reporting import number
+
 # Differences are paired, row by row, and measured in standard errors.
 _CLEARLY_BETTER = 2.0
 _CLEARLY_WORSE = 1.645
@@ -44,21 +46,21 @@ def decide(contest: Contest, has_champion: bool = True) -> Decision:
     numbers = {"rows": rows, "challenger_loss": ours, "baseline_loss": trivial}
     if contest.champion is not None:
         numbers["champion_loss"] = float(np.mean(contest.champion))
-    held_out = f"on {rows:,} held-out rows, its loss of {ours:.6g}"
+    held_out = f"on {rows:,} held-out rows, its loss of {number(ours)}"
     margin = max(_CLEARLY_BETTER * _standard_error(contest.baseline, contest.challenger), _TIE * trivial)
     if not trivial - ours > margin:
         return Decision(
-            False, f"{held_out} does not clearly beat the trivial baseline's {trivial:.6g}", numbers
+            False, f"{held_out} does not clearly beat the trivial baseline's {number(trivial)}", numbers
         )
     if not has_champion:
-        return Decision(True, f"{held_out} beats the trivial baseline's {trivial:.6g}", numbers)
+        return Decision(True, f"{held_out} beats the trivial baseline's {number(trivial)}", numbers)
     if contest.champion is None:
         return Decision(False, contest.obstacle or "the champion cannot score the same rows", numbers)
     theirs = numbers["champion_loss"]
     noise = _CLEARLY_WORSE * _standard_error(contest.challenger, contest.champion)
     if ours - theirs > min(max(noise, _TIE * theirs), _TOO_MUCH * theirs):
-        return Decision(False, f"{held_out} is worse than the champion's {theirs:.6g}", numbers)
-    return Decision(True, f"{held_out} is no worse than the last champion's {theirs:.6g}", numbers)
+        return Decision(False, f"{held_out} is worse than the champion's {number(theirs)}", numbers)
+    return Decision(True, f"{held_out} is no worse than the last champion's {number(theirs)}", numbers)
 
 
 def _standard_error(first: np.ndarray, second: np.ndarray) -> float:

@@ -1,0 +1,37 @@
+"""`worthit predict`."""
+
+import click
+
+from worthit_flows.cli.options import json_option, plugin_option, read_option, using_the_store
+from worthit_flows.cli.output import print_findings, print_json, say
+
+
+@click.command("predict")
+@click.argument("name")
+@click.argument("data")
+@click.option(
+    "--output", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file. By default, CSV is printed."
+)
+@read_option
+@plugin_option
+@json_option
+def command(name: str, data: str, output: str | None, read: tuple[str, ...], as_json: bool) -> None:
+    """Predict one row for each row of DATA, with a registered model.
+
+    NAME is its champion; NAME/3 is version 3, and NAME@ALIAS whichever has that alias.
+    """
+    with using_the_store():
+        from worthit_flows.prediction import Written, answers, write_predictions
+
+        if as_json and output is None:
+            tally = Written()
+            rows = [row for batch in answers(name, data, read, tally) for row in batch.to_dicts()]
+            print_json({**vars(tally), "predictions": rows})
+            return
+        written = write_predictions(name, data, output, read)
+    if as_json:
+        print_json(written)
+        return
+    print_findings(written.findings, err=True)
+    if output:
+        say(f"Wrote {written.rows:,} predictions to {output}.", err=True)

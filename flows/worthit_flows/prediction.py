@@ -1,0 +1,57 @@
+"""Predictions from a registered model of any kind. This is no flow, and loads no Prefect."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from worthit import tracking
+from worthit.data import write_table
+from worthit.errors import InputError
+from worthit.findings import Finding
+
+
+@dataclass
+class Written:
+    """How many rows were predicted, where they went, and what was noticed in the data."""
+
+    rows: int = 0
+    output: str | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+
+def predict(name: str, data: Any, *, read: Any = None) -> pl.DataFrame:
+    """One row of answers for each row of a file, glob, folder or data frame, in order."""
+    return pl.concat(answers(name, data, read, Written()))
+
+
+def write_predictions(
+    name: str, data: Any, output: str | os.PathLike[str] | None, read: Any = None
+) -> Written:
+    """Like `predict`, in bounded memory: to a file that appears whole, or with None to standard output."""
+    written = Written(output=None if output is None else str(output))
+    if (
+        output
+        and isinstance(data, str | os.PathLike)
+        and Path(output).exists()
+        and Path(data).exists()
+        and Path(output).samefile(data)
+    ):
+        raise InputError(f"The output {output} is the input file, which would be lost. Name another.")
+    write_table(answers(name, data, read, written), output)
+    return written
+
+
+def answers(name: str, data: Any, read: Any, tally: Written) -> Iterator[pl.DataFrame]:
+    """The predictions in batches. Rows and findings are added to `tally`."""
+    model = tracking.load(name)
+    is_file = isinstance(data, str | os.PathLike | list | tuple)
+    for batch in model.predict_file(data, read or None) if is_file else [model.predict(data)]:
+        if isinstance(batch, Finding):
+            tally.findings.append(batch)
+        else:
+            tally.rows += len(batch)
+            yield batch

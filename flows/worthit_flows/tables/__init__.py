@@ -1,0 +1,1 @@
+"""The flows that train on a table."""

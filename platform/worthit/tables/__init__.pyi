@@ -1,0 +1,17 @@
+from .challenge import contest as contest
+from .challenge import model_of as model_of
+from .descent_plot import descent_figure as descent_figure
+from .metrics import baseline_loss as baseline_loss
+from .model import TableModel as TableModel
+from .model import Weights as Weights
+from .planning import estimator_code as estimator_code
+from .planning import is_plugin as is_plugin
+from .planning import models_of as models_of
+from .planning import optimizers_of as optimizers_of
+from .planning import plan_trials as plan_trials
+from .planning import task_of as task_of
+from .sweep_folder import SweepFolder as SweepFolder
+from .trial import Settings as Settings
+from .trial import Trial as Trial
+from .trial import TrialResult as TrialResult
+from .trial import run_trial as run_trial

@@ -1,0 +1,40 @@
+"""The paths of several optimizers over the contours of the cost, for a model with two weights."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from worthit.data import Dataset
+from worthit.reporting import Curve, draw_curves, new_figure
+from worthit.tables.metrics import fair_sample
+from worthit.tables.model import Weights
+from worthit.training import History
+
+_GRID = 40
+_ROWS = 2000
+
+
+def descent_figure(best: Weights, histories: Mapping[str, History], dataset: Dataset) -> Figure | None:
+    """One feature is drawn against the intercept; two against each other, with the intercept at its best."""
+    paths = {label: np.array(history.path)[:, :2] for label, history in histories.items() if history.path}
+    if not paths or not 2 <= len(best.parameters) == dataset.train.n_features + 1 <= 3:
+        return None
+    # The view holds the sound paths. One that blows up leaves it.
+    sound = np.vstack([path for label, path in paths.items() if histories[label].stopped != "diverged"])
+    low, high = sound.min(axis=0), sound.max(axis=0)
+    centre, reach = (low + high) / 2, 0.85 * (high - low).max() or 1.0
+    xs, ys = (np.linspace(middle - reach, middle + reach, _GRID) for middle in centre)
+    rows, rest = fair_sample(dataset.train).spread(_ROWS), best.parameters[2:]
+    costs = np.array([[best.model.loss(np.array([x, y, *rest]), rows) for x in xs] for y in ys])
+
+    labels = [*(f"weight of {name}" for name in dataset.features.names), "intercept"]
+    figure, axes = new_figure("Descent over the cost's contours", labels[0], labels[1], size=(9, 5.6))
+    levels = np.unique(np.quantile(costs, np.linspace(0.04, 1, 14) ** 2))
+    axes.contour(xs, ys, costs, levels=levels, colors="#b8c0c8", linewidths=0.8)
+    curves = [Curve(label, *np.clip(np.nan_to_num(path), -1e6, 1e6).T) for label, path in paths.items()]
+    draw_curves(axes, curves, marker="o", markersize=2.5)
+    axes.plot(*best.parameters[:2], marker="*", markersize=13, color="black", zorder=5)
+    axes.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]], aspect="equal")
+    axes.grid(False)
+    return figure

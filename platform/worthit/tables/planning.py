@@ -1,0 +1,118 @@
+"""From the SPECs that a user gives to the trials that are run."""
+
+import hashlib
+import importlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from worthit import registry, training
+from worthit.data import Dataset
+from worthit.errors import InputError
+from worthit.external import ExternalModel, expand_models
+from worthit.tables.trial import Trial
+
+
+def models_of(specs: Any) -> list[Any]:
+    """The models of one SPEC or instance, or of several. None gives none."""
+    return _instances(specs, "model", expand_models)
+
+
+def task_of(models: list[Any]) -> str | None:
+    """ "regression" or "classification", if none of the models can do the other."""
+    tasks = set()
+    for model in models:
+        can = [model.task] if isinstance(model, ExternalModel) else model.tasks
+        tasks |= {"regression" if task == "regression" else "classification" for task in can}
+    return tasks.pop() if len(tasks) == 1 else None
+
+
+def is_plugin(model: Any) -> bool:
+    return not isinstance(model, ExternalModel)
+
+
+def estimator_code(model: ExternalModel) -> str:
+    """Changes with the estimator's release and with its module's source, which may be the user's own."""
+    module = importlib.import_module(model.name.rpartition(".")[0])
+    source = Path(module.__file__).read_bytes() if module.__file__ else b""
+    return f"{model.name} {model.version} {hashlib.sha256(source).hexdigest()[:16]}"
+
+
+def optimizers_of(specs: Any, patience: int | None = None) -> list[Any]:
+    """Like `models_of`. `patience` is for those that set none of their own."""
+    optimizers = _instances(specs, "optimizer", lambda spec: registry.expand("optimizer", spec))
+    if patience is None:
+        return optimizers
+    return [
+        registry.create("optimizer", replace(one, patience=one.patience or patience)) for one in optimizers
+    ]
+
+
+def plan_trials(
+    models: list[Any], optimizers: list[Any], dataset: Dataset, class_weight: str | None = None
+) -> list[Trial]:
+    """Every pair, each named by what sets it apart. With no models, the linear one for the task."""
+    models = models or [registry.create("model", training.default_model(dataset.train.n_classes))]
+    if class_weight is not None:
+        if not dataset.target.classes:
+            raise InputError(
+                f"Class weights need classes, but {dataset.target.name!r} is a number to predict."
+            )
+        models = [_class_weighted(model, class_weight) for model in models]
+    if len(models) * len(optimizers) > registry.MAX_TRIALS:
+        raise InputError(
+            f"{len(models):,} models and {len(optimizers):,} optimizers make {len(models) * len(optimizers):,} "
+            f"trials; the limit is {registry.MAX_TRIALS:,}."
+        )
+    labels = labels_of(list(filter(is_plugin, models))) | labels_of(optimizers)
+    trials = []
+    for model in models:
+        if isinstance(model, ExternalModel):
+            trials.append(Trial(_short(model, models), model, None))
+            continue
+        for optimizer in optimizers:
+            shown = [labels[model]] * (len(models) > 1 or len(optimizers) == 1)
+            shown += [labels[optimizer]] * (len(optimizers) > 1 or len(models) == 1)
+            trials.append(Trial(" + ".join(shown), model, optimizer))
+    return trials
+
+
+def _instances(specs: Any, kind: str, expand: Callable[[str], Iterable[Any]]) -> list[Any]:
+    listed = specs if isinstance(specs, list | tuple) else [] if specs is None else [specs]
+    found: dict[Any, None] = {}
+    for spec in listed:
+        found |= dict.fromkeys(expand(spec) if isinstance(spec, str) else [registry.create(kind, spec)])
+    return list(found)
+
+
+def _class_weighted(model: Any, class_weight: str) -> Any:
+    """Class weights are an option of the model, so one that lacks it is refused as for any unknown option."""
+    spec = model.spec if isinstance(model, ExternalModel) else registry.spec_of(model)
+    name, (options,) = registry.parse_spec(spec)
+    return models_of(registry.format_spec(name, {"class_weight": class_weight, **options}))[0]
+
+
+def _short(model: ExternalModel, models: list[Any]) -> str:
+    """The class's name without its module, unless another module has one of that name too."""
+    module, _, name = model.name.rpartition(".")
+    namesakes = {other.name for other in models if other.name.rpartition(".")[2] == name}
+    return model.spec if len(namesakes) > 1 else model.spec.removeprefix(f"{module}.")
+
+
+def labels_of(plugins: list[Any]) -> dict[Any, str]:
+    """Each plugin's SPEC. An option that is swept is named even where it has its default."""
+    options = {plugin: registry.options_of(plugin) for plugin in plugins}
+    values = defaultdict(set)
+    for plugin, own in options.items():
+        for key, value in own.items():
+            values[plugin.name, key].add(value)
+    labels = {}
+    for plugin, own in options.items():
+        changed = registry.parse_spec(registry.spec_of(plugin))[1][0]
+        swept = [key for key, value in own.items() if value is not None and len(values[plugin.name, key]) > 1]
+        labels[plugin] = registry.format_spec(
+            plugin.name, {key: own[key] for key in own if key in changed or key in swept}
+        )
+    return labels
