@@ -33,7 +33,7 @@ def read_data(table: TableOptions, cluster: Any) -> Dataset:
     """Reads and splits the table, and fits the features on its training rows."""
     with progress("Reading the data"):
         dataset = data.load_dataset(
-            **{k: v for k, v in vars(table).items() if k != "weight" or v},
+            **vars(table),
             map=cluster.map if cluster else map,
         )
     current().note(dataset.findings)

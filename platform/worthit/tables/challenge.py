@@ -12,7 +12,7 @@ from worthit.tracking import Contest
 
 
 def model_of(predictor: Predictor, dataset: Dataset) -> TableModel:
-    origin = {"profile": dataset.profile, "split": getattr(dataset, "split", None)}
+    origin = {"profile": dataset.profile, "split": dataset.split}
     return TableModel(dataset.features, dataset.target, predictor, origin)
 
 

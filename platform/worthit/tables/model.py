@@ -89,7 +89,8 @@ class TableModel:
         if not isinstance(self.predictor, Weights) or not hasattr(self.predictor.model, "coefficients"):
             return None
         weights, intercept = self.predictor.model.coefficients(self.predictor.parameters, self.features.width)
-        weights, intercept = self.features.in_user_units(weights.T, intercept, self.target)
+        mean, scale = self.target.mean, self.target.scale
+        weights, intercept = self.features.in_user_units(weights.T * scale, intercept * scale + mean)
         return {"(intercept)": intercept, **dict(zip(self.features.names, weights, strict=True))}
 
     def save(self, folder: Path) -> None:
