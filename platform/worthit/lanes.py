@@ -1,7 +1,8 @@
-"""Sixteen float32 values that numba kernels treat as one number.
+"""Sixteen floats that numba kernels treat as one number.
 
 LLVM maps them onto whatever vector registers the processor has. They support + - * /, and none of the functions
-here checks bounds: the arrays are C-ordered float32 matrices whose width is a multiple of `LANES`.
+here checks bounds: the arrays are C-ordered float32 matrices whose width is a multiple of `LANES`. The functions that
+take a `worthit.simd.pointer` work in the type that it points to, float32 or float64.
 """
 
 import operator
@@ -21,16 +22,18 @@ _MATRIX = types.Array(types.float32, 2, "C")
 
 
 class _LanesType(types.Type):
-    pass
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"lanes({dtype})")
 
 
-_lanes = _LanesType("lanes")
+_lanes = _LanesType(types.float32)
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
 
 
 def aligned_zeros(rows: int, columns: int) -> np.ndarray:
@@ -52,13 +55,14 @@ def _address(context: Any, builder: Any, arguments: Any) -> Any:
 
 
 def _repeated(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(ir.Undefined), value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any, fastmath: tuple[str, ...] = ()) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LANES}f32")
+    suffix = f"v{LANES}{arguments[-1].type.element.intrinsic_name}"
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
     return builder.call(function, arguments, fastmath=fastmath)
 
 
@@ -122,10 +126,10 @@ def total(_: Any, value: Any) -> Any:
     """The sum of the lanes."""
 
     def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-        zero = ir.FloatType()(0)
+        zero = arguments[0].type.element(-0.0)
         return _call(builder, "vector.reduce.fadd", zero.type, zero, *arguments, fastmath=("reassoc",))
 
-    return types.float32(_lanes), emit
+    return value.dtype(value), emit
 
 
 @intrinsic
@@ -139,12 +143,43 @@ def any_above(_: Any, value: Any, bound: Any) -> Any:
     return types.boolean(_lanes, types.float32), emit
 
 
+@intrinsic
+def read(_: Any, pointer: Any, j: Any) -> Any:
+    """pointer[j : j + 16]"""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(
+            builder.bitcast(builder.gep(arguments[0], [arguments[1]]), vector.as_pointer()), align=4
+        )
+
+    return _LanesType(pointer.dtype)(pointer, types.intp), emit
+
+
+@intrinsic
+def write(_: Any, pointer: Any, j: Any, value: Any) -> Any:
+    """pointer[j : j + 16] = value"""
+
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
+        target = builder.bitcast(builder.gep(arguments[0], [arguments[1]]), arguments[2].type.as_pointer())
+        builder.store(arguments[2], target, align=4)
+
+    return types.void(pointer, types.intp, _LanesType(pointer.dtype)), emit
+
+
+@intrinsic
+def repeat_as(_: Any, pointer: Any, value: Any) -> Any:
+    """One number in every lane, in the pointer's type."""
+    signature = _LanesType(pointer.dtype)(pointer, pointer.dtype)
+    return signature, lambda _, builder, __, arguments: _repeated(builder, arguments[1])
+
+
 def _define(name: str, instruction: str) -> None:
     for operation in (getattr(operator, name), getattr(operator, f"i{name}")):
 
         @type_callable(operation)
         def _type(_: Any) -> Any:
-            return lambda left, right: _lanes if left == right == _lanes else None
+            return lambda left, right: left if left == right and isinstance(left, _LanesType) else None
 
         @lower_builtin(operation, _LanesType, _LanesType)
         def _emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:

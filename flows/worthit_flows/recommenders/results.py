@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from worthit.reporting import Table
+from worthit_flows.ranking import TrialRun
 from worthit_flows.runtime import FlowResult
-from worthit_flows.tables.results import TrialRun
 
 _TITLES = {
     "rmse": "RMSE",

@@ -10,9 +10,9 @@ from worthit.errors import InputError, WorthitError
 from worthit.findings import Finding
 from worthit.reporting import Report, add_convergence_plots, number
 from worthit_flows.curves import Subset
+from worthit_flows.ranking import Entry, Ranking
 from worthit_flows.recommenders.results import RecommenderResult
 from worthit_flows.runtime import current, map_trials, progress, task
-from worthit_flows.tables.ranking import Entry, Ranking
 
 if TYPE_CHECKING:
     from worthit.recommending import (

@@ -72,7 +72,7 @@ class Columns:
 def find_columns(table: Table, sample: pl.DataFrame, wanted: Columns) -> dict[str, str]:
     """By role: the columns that were asked for, then those with telling names, then the rest by position."""
     given = wanted.given()
-    absent = {role for role in ("rating", "time") if str(given.get(role)).casefold() == NONE}
+    absent = {role for role in ("rating", "time") if str(given.get(role, "")).casefold() == NONE}
     found = {role: table.column(given[role], f"{role} column") for role in given if role not in absent}
     if len(set(found.values())) < len(found):
         raise InputError(f"One column cannot have two roles, but the columns given are {described(found)}.")

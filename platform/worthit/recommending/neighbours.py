@@ -6,7 +6,7 @@ Among the most-rated items the weights are EASE (Steck, 2019): with X the 0/1 ma
 
 which regresses each item on all the others. That takes a square matrix, so a pair with a rarer item gets
 
-    weight[i, j] = Σ over users u of both, 1 / √(items of u), divided by (users of i + λ)
+    weight[i, j] = Σ over users u of both, (items of u)^−¾, divided by (users of i + λ)
 
 Only each item's strongest weights are kept, so memory grows with the number of items, not with its square.
 """
@@ -24,7 +24,8 @@ MOST_RATED = 4000
 _REG = 300.0
 _KEPT = 512
 _KEPT_OF_RARE = 64
-_POWER = 0.5
+# Damps heavy users, whose many overlaps would otherwise add up to more than any regression gives.
+_POWER = 0.75
 
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
 

@@ -171,6 +171,8 @@ def _judged(training: Training) -> analysis.Judgement:
         return analysis.Judgement(
             "converged", (Finding("converged", "Converged: it is solved in one pass."),)
         )
+    if training.is_sampling and history.validation_loss:
+        history = replace(history, objective=history.validation_loss)
     return analysis.judge(history, training.optimizer)
 
 

@@ -29,6 +29,8 @@ class Bayesian(recommending.Recommender):
     def fit(self, ratings: recommending.Ratings, training: recommending.Training) -> recommending.Factors:
         from worthit_plugins.recommender.gibbs.sampler import sample
 
-        # More ratings pin each draw down better, so fewer draws are needed.
-        sweeps = self.epochs or round(min(max(100 * (len(ratings) / 100_000) ** -0.25, 25), 100))
+        # More ratings pin each draw down better, so fewer draws are needed. A vector costs as much as 30 ratings.
+        work = len(ratings) + 30 * (ratings.n_users + ratings.n_items)
+        sweeps = self.epochs or round(min(max(100 * (work / 200_000) ** -0.3, 25), 100))
+        training.is_sampling = True
         return sample(ratings, self.rank, sweeps, training)

@@ -22,7 +22,9 @@ class Joint(Normalised):
 
     name: ClassVar[str] = "joint"
 
-    optimizer: str = option("lbfgs", 'A SPEC, in double quotes if it has options: optimizer="adam:lr=0.01".')
+    optimizer: str = option(
+        "lbfgs:tol=1e-5", 'A SPEC, in double quotes if it has options: optimizer="adam:lr=0.01".'
+    )
     epochs: int | None = option(None, "Passes of a rule, or the most steps of a solver.", at_least=1)
 
     def __post_init__(self) -> None:

@@ -24,7 +24,7 @@ class Normalised(recommending.Recommender):
 
     rank: int = option(16, "Features for each item.", at_least=1, at_most=256)
     reg: float | None = option(
-        None, "λ, for standardised ratings. By default, just above the noise.", above=0
+        None, "λ, for standardised ratings. By default it suits their density.", above=0
     )
     damping: float = option(
         10.0, "Ratings at the overall mean that each item's mean starts with.", at_least=0
@@ -37,7 +37,7 @@ class Normalised(recommending.Recommender):
         means = recommending.damped_means(ratings, self.damping)
         offsets = recommending.user_offsets(ratings, means) * self.user_means
         residuals = replace(ratings, values=ratings.values - means[ratings.items] - offsets[ratings.users])
-        reg = self.reg or _noise_level(residuals)
+        reg = self.reg or _suited_reg(residuals)
 
         def assemble(tastes: np.ndarray, features: np.ndarray) -> recommending.Factors:
             return recommending.Factors.ridge(
@@ -56,10 +56,7 @@ class Normalised(recommending.Recommender):
         """Fits θ and x to what the means leave. `assemble(θ, x)` puts the means back."""
 
 
-def _noise_level(residuals: recommending.Ratings) -> float:
-    """λ lowers every singular value of the fit by λ, and those of pure noise reach about σ (√per user + √per item)."""
-    per_user, per_item = len(residuals) / residuals.n_users, len(residuals) / residuals.n_items
-    return max(_NOISE_SHARE * float(residuals.values.std()) * (per_user**0.5 + per_item**0.5), 1e-3)
-
-
-_NOISE_SHARE = 0.75
+def _suited_reg(ratings: recommending.Ratings) -> float:
+    """Grows slowly with how many others a typical rating shares its user and its item with."""
+    crowds = (float(rows.counts @ rows.counts) / len(ratings) for rows in (ratings.by_user, ratings.by_item))
+    return 2.6 * sum(crowd**0.5 for crowd in crowds) ** 0.5
