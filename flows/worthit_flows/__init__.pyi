@@ -10,6 +10,7 @@ from .recommenders.flows import recommender_compare as recommender_compare
 from .recommenders.flows import recommender_fit as recommender_fit
 from .recommenders.flows import recommender_learning_curve as recommender_learning_curve
 from .streaming import online as online
+from .tables.data_size import learning_curve as learning_curve
 from .tables.flows import compare as compare
 from .tables.flows import train as train
 from .tables.results import Comparison as Comparison

@@ -1,4 +1,5 @@
 from .analysis import analyse as analyse
+from .analysis import as_example as as_example
 from .contracts import Example as Example
 from .contracts import NoTruthError as NoTruthError
 from .contracts import Pipeline as Pipeline
@@ -6,9 +7,17 @@ from .contracts import PipelinePlugin as PipelinePlugin
 from .contracts import Ratio as Ratio
 from .contracts import Stage as Stage
 from .contracts import StagePlugin as StagePlugin
+from .examples import examples_of as examples_of
+from .examples import read_records as read_records
+from .examples import sampled as sampled
 from .intervals import contributions as contributions
 from .intervals import paired_interval as paired_interval
+from .memo import Value as Value
 from .memo import described as described
+from .presentation import galleries_of as galleries_of
+from .presentation import metrics_of as metrics_of
+from .presentation import report_of as report_of
+from .presentation import waterfall as waterfall
 from .results import Analysis as Analysis
 from .results import Bypass as Bypass
 from .results import Fix as Fix

@@ -36,7 +36,7 @@ def analyse(
     """
     ledger, memo = Ledger(pipeline, gallery), Memo()
     for number, given in enumerate(examples, 1):
-        example = _as_example(given, number)
+        example = as_example(given, number)
         prepared = attempt(pipeline.prepare, example.input)
         if prepared.value:
             trial = Trial(pipeline, example.truth, memo)
@@ -53,7 +53,7 @@ def analyse(
     return replace(analysis, findings=run_checks("ceiling", analysis))
 
 
-def _as_example(given: object, number: int) -> Example:
+def as_example(given: object, number: int) -> Example:
     if isinstance(given, tuple | list) and len(given) == 2:
         given = Example(*given)
     if not isinstance(given, Example):
@@ -113,6 +113,8 @@ def _summary(ledger: Ledger, seed: int) -> Analysis:
 def _leaders(rows: list[Gain], differences: dict[str, np.ndarray], seed: int) -> list[str]:
     """Two gains come from the same examples, so they are compared in pairs, not by overlap of their intervals."""
     gaining = sorted((row for row in rows if row.gain > 1e-9), key=lambda row: -row.gain)
+    if all(row.low <= 0 for row in gaining):
+        return []
     return [
         row.name
         for row in gaining

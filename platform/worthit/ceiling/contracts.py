@@ -1,7 +1,8 @@
 """A pipeline is named stages, their oracles and a score. Plain functions are enough for each."""
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, make_dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -56,20 +57,24 @@ class Pipeline:
 
     `score(output, truth)` is a number from 0 to 1 (or a bool), averaged over examples, or a `Ratio`, pooled.
     `miss(truth)` is the score of an example on which a stage threw.
-    `load(path)` turns the DATA of `worthit ceiling` into examples; it may be a generator.
+    `load(path)` turns the DATA of `worthit ceiling` into examples, and may be a generator. Without it, DATA is JSON
+    Lines with the keys `input` and `truth`.
     `prepare(input)` runs untimed before the first stage, for instance to open a file.
     `show(output, truth)` is text or an RGB array for the galleries.
     """
 
     stages: Sequence[Stage]
     score: Callable[[Any, Any], float | Ratio]
-    load: Callable[[Path], Iterable[Example]] | None = None
+    load: Callable[[Path], Iterable[Example | tuple[Any, Any]]] | None = None
     miss: Callable[[Any], float | Ratio] = lambda truth: 0.0
     prepare: Callable[[Any], Any] = lambda given: given
     show: Callable[[Any, Any], Any] = lambda output, truth: str(output)
 
     def __post_init__(self) -> None:
-        names = [stage.name for stage in self.stages]
+        # A plain function is a stage with its name and no oracle.
+        stages = [each if isinstance(each, Stage) else Stage(each.__name__, each) for each in self.stages]
+        object.__setattr__(self, "stages", tuple(stages))
+        names = [stage.name for stage in stages]
         if not names or len(set(names)) < len(names):
             raise InputError(f"A pipeline needs stages with distinct names, but got {names}.")
 
@@ -86,6 +91,17 @@ class Pipeline:
         stages = [replace(stage, run=run) if stage.name == name else stage for stage in self.stages]
         return replace(self, stages=stages)
 
+    def as_plugin(self, name: str, summary: str = "", examples: Sequence[Any] = ()) -> type:
+        """A `pipeline` plugin with no options, for `register_pipelines` to return.
+
+        `worthit plugins check` tries the pipeline on the examples.
+        """
+        members = {"name": name, "__doc__": summary, "build": lambda _: self, "examples": lambda _: examples}
+        plugin = make_dataclass("PlainPipeline", [], namespace=members, frozen=True)
+        # The registry hashes the code of the module that a plugin comes from, which is the caller's.
+        plugin.__module__ = sys._getframe(1).f_globals["__name__"]
+        return plugin
+
 
 class StagePlugin(Protocol):
     """A `stage` plugin. It may also have the `oracle` and `bypass` of a `Stage`, as methods."""
@@ -96,7 +112,10 @@ class StagePlugin(Protocol):
 
 
 class PipelinePlugin(Protocol):
-    """A `pipeline` plugin. Its options usually name the stage plugins that it builds the pipeline from."""
+    """A `pipeline` plugin. Its options usually name the stage plugins that it builds the pipeline from.
+
+    It may also have `plugins()`, which gives those by name, so that runs record their versions.
+    """
 
     name: ClassVar[str]
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from worthit.findings import Finding
+from worthit.reporting import Table
 
 
 @dataclass(frozen=True)
@@ -80,11 +81,37 @@ class Analysis:
     findings: list[Finding] = field(default_factory=list)
     galleries: dict[str, list[Fix]] = field(default_factory=dict, repr=False)
 
+    def summary(self) -> str:
+        verdict = f"Work on {' or '.join(self.work_on)}." if self.work_on else "No stage clearly gains."
+        return f"The pipeline scores {self.baseline:.1%} on {self.examples:,} examples. {verdict}"
+
+    def table(self) -> Table:
+        """Gains and changes are in points."""
+        bypassed = {each.name: _with_interval(each.change, each.low, each.high) for each in self.bypasses}
+        columns = ["Made perfect", "Score", "Gain (90% interval)", "ms per example", "If bypassed"]
+        rows = [["nothing", f"{self.baseline:.1%}", "", _milliseconds(sum(self.seconds.values())), ""]]
+        for row in self.stages:
+            parts = [name for name in bypassed if f"+{name}+" in f"+{row.name}+"]
+            without = "; ".join(
+                bypassed[name] if name == row.name else f"{name} {bypassed[name]}" for name in parts
+            )
+            gain = _with_interval(row.gain, row.low, row.high)
+            rows.append([row.name, f"{row.score:.1%}", gain, _milliseconds(row.seconds), without])
+        shown = len(columns) - (not bypassed)
+        best = [row[0] for row in rows].index(self.work_on[0], 1) if len(self.work_on) == 1 else None
+        return Table(columns[:shown], [row[:shown] for row in rows], best)
+
     def __str__(self) -> str:
-        width = max(len("as it is"), *(len(row.name) for row in self.stages))
-        rows = [
-            f"{row.name:<{width}}  {row.score:6.1%}  {100 * row.gain:+5.1f} "
-            f"({100 * row.low:.1f} to {100 * row.high:.1f})  {1000 * row.seconds:,.1f} ms"
-            for row in self.stages
-        ]
-        return "\n".join([f"{'as it is':<{width}}  {self.baseline:6.1%}", *rows, *map(str, self.findings)])
+        table = self.table()
+        rows = [[str(cell) for cell in row] for row in (table.columns, *table.rows)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return "\n".join([*lines, *map(str, self.findings)])
+
+
+def _with_interval(value: float, low: float, high: float) -> str:
+    return f"{100 * value:+z.1f} ({100 * low:z.1f} to {100 * high:z.1f})"
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{1000 * seconds:,.{0 if seconds >= 0.01 else 1 if seconds >= 0.001 else 3}f}"

@@ -10,6 +10,7 @@ from worthit.ceiling.memo import Memo, Value, attempt, described
 from worthit.errors import InputError
 
 NO_ORACLE = "it has no oracle"
+_BYPASSED = " (bypassed)"
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,18 @@ class Trial:
         stages = self.pipeline.stages
         self.levels.append(self._outcome(given, stages))
         self._run_oracles(given)
+        errors = dict(self.errors)
         for place, stage in enumerate(stages):
             if stage.bypass:
-                skipped = Stage(f"{stage.name} (bypassed)", stage.bypass)
+                skipped = Stage(stage.name + _BYPASSED, stage.bypass)
                 self.bypassed[stage.name] = self._outcome(
                     given, [*stages[:place], skipped, *stages[place + 1 :]]
                 )
+
+        # That a stage throws when the one before it is left out is no fault of its own.
+        self.errors = errors | {
+            name: error for name, error in self.errors.items() if name.endswith(_BYPASSED)
+        }
 
     def _run_oracles(self, value: Value) -> None:
         stages = self.pipeline.stages

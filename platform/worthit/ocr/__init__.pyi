@@ -1,4 +1,8 @@
+from .chunks import Chunk as Chunk
+from .chunks import ChunkSource as ChunkSource
+from .chunks import joined as joined
 from .drawing import annotated as annotated
+from .drawing import save_annotated as save_annotated
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate
 from .images import find_images as find_images
@@ -6,11 +10,22 @@ from .images import load_image as load_image
 from .labels import read_labels as read_labels
 from .labels import write_labels as write_labels
 from .layout import lines_of as lines_of
+from .learning import MODEL_HELP as MODEL_HELP
+from .learning import OcrClassifier as OcrClassifier
+from .learning import PictureKind as PictureKind
+from .learning import Rendered as Rendered
+from .learning import TrainablePipeline as TrainablePipeline
+from .multiplying import Crop as Crop
+from .multiplying import Distortion as Distortion
+from .multiplying import choose_distortions as choose_distortions
+from .multiplying import copy_of as copy_of
+from .multiplying import crops_of as crops_of
 from .page import Box as Box
 from .page import Labels as Labels
 from .page import Page as Page
 from .page import Word as Word
 from .page import overlap as overlap
+from .pipeline import ORACLES as ORACLES
 from .pipeline import OcrPipeline as OcrPipeline
 from .pipeline import open_page as open_page
 from .reading import Reader as Reader
@@ -18,3 +33,4 @@ from .reading import Reading as Reading
 from .scoring import Tally as Tally
 from .scoring import normalise as normalise
 from .scoring import tally as tally
+from .weights import OcrWeights as OcrWeights

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable
 from functools import cache
+from itertools import count
 from pathlib import Path
 
 import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from worthit.errors import InputError
+from worthit.ocr.images import ANNOTATED
 from worthit.ocr.page import Labels, Page, Word
 from worthit.ocr.scoring import counts, matched, normalise
+from worthit.storage import replacing
 
 _READ, _RIGHT, _WRONG, _MISSED, _SPLIT, _HEAT = (
     "#0b63c4",
@@ -37,6 +41,18 @@ def annotated(page: Page) -> np.ndarray:
             pen.line([x * scale, bottom - chance * (bottom - top), x * scale, bottom], _SPLIT)
     _draw_words(picture, scale, ((word, _READ) for word in page.words))
     return np.asarray(picture)
+
+
+def save_annotated(page: Page, source: Path, folder: Path) -> Path:
+    """Saves the annotated picture under a name of its source's that no file in the folder has yet."""
+    names = (f"{source.stem[:200]}{f'-{copy}' * (copy > 1)}{ANNOTATED}" for copy in count(1))
+    path = next(folder / name for name in names if not (folder / name).exists())
+    try:
+        with replacing(path) as partial:
+            Image.fromarray(annotated(page)).save(partial, "PNG", compress_level=1)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    return path
 
 
 def marked(page: Page, labels: Labels) -> np.ndarray:

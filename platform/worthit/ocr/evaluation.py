@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -18,7 +19,7 @@ _MEASURES = {"scene": "end-to-end F1", "text": "F1 on text alone", "cropped": "w
 
 @dataclass(frozen=True)
 class ImageScore:
-    path: str
+    path: Path
     text: str
     labelled_text: str
     tally: Tally
@@ -40,6 +41,14 @@ class Evaluation:
     images: list[ImageScore]
     findings: list[Finding]
 
+    @property
+    def metrics(self) -> dict[str, float]:
+        scores = {"f1": self.score, "precision": self.precision, "recall": self.recall}
+        cropped = self.measure == _MEASURES["cropped"]
+        return ({"accuracy": self.score} if cropped else scores) | {
+            "seconds_per_image": self.seconds_per_image
+        }
+
 
 def evaluate(
     reader: Reader, labels: Sequence[Labels], on_image: Callable[[], None] = lambda: None
@@ -50,7 +59,7 @@ def evaluate(
     readings = reader.read_each((each.image, each.measure == "cropped") for each in labels)
     for each, reading in zip(labels, readings, strict=True):
         images.append(
-            ImageScore(str(each.image), reading.text, each.text, tally(reading.words, each), reading.error)
+            ImageScore(each.image, reading.text, each.text, tally(reading.words, each), reading.error)
         )
         on_image()
     seconds = time.perf_counter() - start

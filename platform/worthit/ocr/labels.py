@@ -7,9 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from worthit.ceiling import read_records
 from worthit.errors import InputError
 from worthit.ocr import public_sets
 from worthit.ocr.page import Labels, Word
+from worthit.storage import replacing
 
 VERSION = 1
 
@@ -39,10 +41,8 @@ def read_labels(path: str | Path) -> list[Labels]:
 def write_labels(path: str | Path, labels: Iterable[Labels]) -> None:
     """Writes JSON Lines, with each image's path relative to the file."""
     path = Path(path)
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("w", encoding="utf-8") as file:
+    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
         file.writelines(json.dumps(_record(each, path.parent), ensure_ascii=False) + "\n" for each in labels)
-    partial.replace(path)
 
 
 def _read_folder(folder: Path) -> list[Labels]:
@@ -63,22 +63,11 @@ def _read_file(path: Path) -> list[Labels]:
 
 
 def _read_json_lines(path: Path) -> list[Labels]:
-    labels = []
-    with path.open(encoding="utf-8-sig") as file:
-        for number, line in enumerate(file, 1):
-            try:
-                labels += [_labels(json.loads(line), path.parent)] if line.strip() else []
-            except KeyError as error:
-                raise InputError(f"{path}, line {number}: the key {error} is missing.") from error
-            except json.JSONDecodeError as error:
-                raise InputError(f"{path}, line {number} is not one JSON object: {error.msg}.") from error
-            except (TypeError, ValueError) as error:
-                raise InputError(f"{path}, line {number}: {error}.") from error
-    return labels
+    return list(read_records(path, lambda record: _labels(record, path.parent)))
 
 
-def _labels(record: Any, folder: Path) -> Labels:
-    if _typed(record, dict, "each line").get("version", VERSION) != VERSION:
+def _labels(record: dict[str, Any], folder: Path) -> Labels:
+    if record.get("version", VERSION) != VERSION:
         raise ValueError(
             f"the format is version {record['version']}, and this worthit reads version {VERSION}"
         )

@@ -61,12 +61,12 @@ class OcrPipeline:
 
     @property
     def thread_safe(self) -> bool:
-        return all(getattr(plugin, "thread_safe", False) for plugin in self._plugins().values())
+        return all(getattr(plugin, "thread_safe", False) for plugin in self.plugins().values())
 
     def build(self) -> Pipeline:
         if self.recognise is None:
             raise InputError(f"{self.name}: a pipeline cannot read without a recognise stage.")
-        stages = [_stage(role, plugin) for role, plugin in self._plugins().items()]
+        stages = [_stage(role, plugin) for role, plugin in self.plugins().items()]
         return Pipeline(
             stages,
             score=lambda page, labels: tally(page.words, labels).ratio,
@@ -76,7 +76,8 @@ class OcrPipeline:
             show=_show,
         )
 
-    def _plugins(self) -> dict[str, PageStage]:
+    def plugins(self) -> dict[str, PageStage]:
+        """The stage plugins, by role."""
         return {role: self.stage(role, spec) for role in ORACLES if (spec := getattr(self, role))}
 
 

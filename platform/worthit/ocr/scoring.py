@@ -1,6 +1,7 @@
 """Scores what was read against the labels, with no lexicon.
 
-Text is compared in lower case, on a–z and 0–9 only.
+Text is compared in lower case, on a–z and 0–9 only, as the public benchmarks do. A word with none of those is
+compared on its own letters.
 
 - `scene`: F1 of words whose text is equal and whose boxes have IoU ≥ 0.5, matched one to one.
 - `text`: F1 of the two bags of words, wherever they are.
@@ -33,6 +34,10 @@ class Tally:
         return Tally(self.right + other.right, self.read + other.read, self.labelled + other.labelled)
 
     @property
+    def errors(self) -> int:
+        return self.read + self.labelled - 2 * self.right
+
+    @property
     def precision(self) -> float:
         return self.right / max(self.read, 1)
 
@@ -47,11 +52,12 @@ class Tally:
     @property
     def f1(self) -> float:
         """For cropped words, where one word is read for each one labelled, this is the accuracy."""
-        return self.ratio.earned / max(self.ratio.possible, 1)
+        return self.ratio.fraction
 
 
 def normalise(text: str) -> str:
-    return re.sub("[^a-z0-9]", "", text.lower())
+    folded = text.lower()
+    return re.sub("[^a-z0-9]", "", folded) or re.sub(r"[\W_]", "", folded)
 
 
 def counts(text: str) -> bool:

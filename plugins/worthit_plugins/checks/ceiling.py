@@ -22,7 +22,7 @@ class Ceiling:
 def _verdict(analysis: Analysis) -> Finding:
     rows = {row.name: row for row in analysis.stages}
     leaders = [rows[name] for name in analysis.work_on]
-    if not leaders or leaders[0].low <= 0:
+    if not leaders:
         return Finding(
             "ceiling-no-gain",
             f"No stage's oracle clearly raises the score of {analysis.baseline:.1%} on these "

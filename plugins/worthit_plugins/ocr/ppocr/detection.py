@@ -1,11 +1,13 @@
 """Finds lines of text: one look at the whole image, small, then a closer look wherever the print is small.
 
 The network's time grows with the pixels that it is given. It notices text 3 or 4 pixels high, but outlines it well
-only from about 12. So the first look can be a third of the size that reading small print needs.
+only from about 12. So the first look can be a third of the size that reading small print needs. What is too faint
+for it is caught by a cheap search for rows of specks.
 """
 
 import math
 from dataclasses import replace
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -13,6 +15,7 @@ import numpy as np
 from worthit.ocr import Page
 from worthit_plugins.ocr.ppocr.networks import Detector
 from worthit_plugins.ocr.ppocr.regions import Region, regions_in
+from worthit_plugins.ocr.ppocr.specks import rows_of_specks
 from worthit_plugins.ocr.ppocr.strips import resized
 
 Window = tuple[int, int, int, int]
@@ -24,8 +27,9 @@ _MAX_ENLARGEMENT = 2.0
 _MAX_CLOSE_PIXELS = 6_000_000
 
 # Heights of a grown region, in the pixels that the network was given.
-_SMALL, _COMFORTABLE, _LARGE = 14, 22, 80
+_CRUMB, _SMALL, _COMFORTABLE, _LARGE = 6, 14, 22, 80
 _MARGIN = 16
+_MAX_SPECKS = 8
 _TEXT_SCORE = 0.55
 
 
@@ -35,11 +39,19 @@ def detect(page: Page, network: Detector, detail: float) -> Page:
     side = math.sqrt(height * width)
     scale = min(detail * float(np.clip(side / _SHRINK, *_SIDES)) / side, _MAX_ENLARGEMENT)
     heat = _heat(network, image, scale)
-    regions = regions_in(heat, scale)
-    small = [region for region in regions if region.thickness * scale < _SMALL]
-    for window in _windows(small, _MARGIN / scale, width, height):
-        regions = _looked_closer(network, image, regions, window, scale)
-    lines = [region.word(image, confidence=region.score) for region in regions if region.score > _TEXT_SCORE]
+    noticed = [each for each in regions_in(heat, scale) if max(each.length, each.height) * scale > _CRUMB]
+    regions = [each for each in noticed if each.score > _TEXT_SCORE]
+    hints = [each for each in noticed if each.thickness * scale < _SMALL]
+    hints += _new(rows_of_specks(image, min(_SHRINK * scale, 1)), regions + hints, 6)[:_MAX_SPECKS]
+    for window in _windows(hints, _MARGIN / scale, width, height):
+        x0, y0, x1, y1 = window
+        heights = [
+            each.thickness for each in hints if x0 <= each.centre.real <= x1 and y0 <= each.centre.imag <= y1
+        ]
+        zoom = min(_COMFORTABLE / float(np.quantile(heights or [1], 0.25)), 3 * scale, _MAX_ENLARGEMENT)
+        if zoom > 1.3 * scale:
+            regions = _looked_closer(network, image, regions, window, scale, zoom)
+    lines = [region.word(image, confidence=region.score) for region in regions]
     return replace(page, words=tuple(lines), heat_map=heat)
 
 
@@ -66,67 +78,63 @@ def _windows(regions: list[Region], margin: float, width: int, height: int) -> l
 
 
 def _looked_closer(
-    network: Detector, image: np.ndarray, regions: list[Region], window: Window, scale: float
+    network: Detector, image: np.ndarray, regions: list[Region], window: Window, scale: float, zoom: float
 ) -> list[Region]:
-    """The regions, with those in the window found afresh at a size that suits the small ones."""
+    """The regions of a look at `scale`, with those in the window found afresh at `zoom`."""
     height, width = image.shape[:2]
-    heights = [
-        each.thickness for each in regions if _inside(each, window) and each.thickness * scale < _SMALL
-    ]
-    wanted = min(_COMFORTABLE / float(np.quantile(heights or [1], 0.25)), 3 * scale, _MAX_ENLARGEMENT)
-    if wanted < 1.3 * scale:
-        return regions
     for _ in range(3):
         x0, y0, x1, y1 = window
-        zoom = min(wanted, math.sqrt(_MAX_CLOSE_PIXELS / ((x1 - x0) * (y1 - y0))))
+        zoom = min(zoom, math.sqrt(_MAX_CLOSE_PIXELS / ((x1 - x0) * (y1 - y0))))
         found = regions_in(_heat(network, image[y0:y1, x0:x1], zoom), zoom, complex(x0, y0))
         found = [each for each in found if each.score > _TEXT_SCORE]
-        large = [
-            each for each in regions if each.score > _TEXT_SCORE and _stays(each, found, window, scale, zoom)
-        ]
-        found = _outside(found, large)
-        # The first look may have caught only a piece of a faint line.
-        wider = _widened(window, [each for each in found if each.length > 3 * each.height], width, height)
+        # Where the window ends with the image, it cuts nothing.
+        reach = x0 or -width, y0 or -height, x1 * (1 + (x1 == width)), y1 * (1 + (y1 == height))
+        kept = [each for each in regions if _stays(each, found, reach, scale, zoom)]
+        found = _new(found, kept)
+        # The hint may have been only a piece of a faint line.
+        wider = _widened(window, [each for each in found if each.is_line], width, height)
         if wider == window:
             break
         window = wider
-    return large + found
+    return kept + found
 
 
 def _stays(region: Region, closer: list[Region], window: Window, scale: float, zoom: float) -> bool:
-    """Whether the first look at a region is the better one: the window cuts it, or it is large and no blur of lines."""
+    """Whether the first look at a region is the better: the window cuts it, or it is large and no blur of lines."""
     if not _inside(region, window):
         return True
-    within = region.holds(np.array([each.centre for each in closer], complex))
-    if not within.any():
+    within = list(compress(closer, region.holds(np.array([each.centre for each in closer], complex))))
+    if not within:
         return region.thickness * scale >= _SMALL
-    lines = [
-        each for each, held in zip(closer, within, strict=True) if held and each.length > 3 * each.height
-    ]
-    return region.thickness * zoom > _LARGE and sum(each.height < region.thickness / 2 for each in lines) < 2
+    lines = sum(each.is_line and each.thickness < region.thickness / 2 for each in within)
+    return region.thickness * zoom > _LARGE and lines < 2
 
 
-def _outside(regions: list[Region], others: list[Region]) -> list[Region]:
-    centres = np.array([region.centre for region in regions], complex)
-    held = np.any([np.zeros(len(regions), bool), *(other.holds(centres) for other in others)], axis=0)
-    return [region for region, taken in zip(regions, held, strict=True) if not taken]
+def _new(regions: list[Region], known: list[Region], smaller: float = 4) -> list[Region]:
+    """Without pieces of the known ones. A line so many times smaller, within their wide margins, is no piece."""
+    centres = np.array([each.centre for each in regions], complex)
+    sizes = np.array([each.thickness if each.is_line else math.inf for each in regions])
+    pieces = np.zeros(len(regions), bool)
+    for other in known:
+        pieces |= other.holds(centres) & (sizes > other.thickness / smaller)
+    return list(compress(regions, ~pieces))
 
 
 def _inside(region: Region, window: Window) -> bool:
     x0, y0, x1, y1 = region.box
-    slack = region.thickness / 2
-    return min(x0 - window[0], y0 - window[1], window[2] - x1, window[3] - y1) > -slack
+    return min(x0 - window[0], y0 - window[1], window[2] - x1, window[3] - y1) > -region.thickness / 8
 
 
 def _widened(window: Window, lines: list[Region], width: int, height: int) -> Window:
-    """Doubled toward each side that a line runs into."""
+    """Doubled toward each side that the end of a line runs into."""
     x0, y0, x1, y1 = window
-    if not lines:
-        return window
-    boxes = np.array([np.add(line.box, np.multiply([-1, -1, 1, 1], line.height / 4)) for line in lines])
+    along = [line if line.length > line.height else line.turned(1) for line in lines]
+    ends = np.array(
+        [line.centre + way * line.direction * line.length / 2 for line in along for way in (-1, 1)]
+    )
     return (
-        max(2 * x0 - x1, 0) if boxes[:, 0].min() < x0 else x0,
-        max(2 * y0 - y1, 0) if boxes[:, 1].min() < y0 else y0,
-        min(2 * x1 - x0, width) if boxes[:, 2].max() > x1 else x1,
-        min(2 * y1 - y0, height) if boxes[:, 3].max() > y1 else y1,
+        max(2 * x0 - x1, 0) if any(ends.real < x0) else x0,
+        max(2 * y0 - y1, 0) if any(ends.imag < y0) else y0,
+        min(2 * x1 - x0, width) if any(ends.real > x1) else x1,
+        min(2 * y1 - y0, height) if any(ends.imag > y1) else y1,
     )

@@ -84,7 +84,8 @@ def _named(models: str | None) -> str | None:
 
 
 def _folder(models: str | None) -> Path:
-    return Path(_named(models) or platformdirs.user_cache_path("worthit") / "ppocr").expanduser()
+    cache = Path(os.environ.get("WORTHIT_CACHE") or platformdirs.user_cache_dir("worthit"))
+    return Path(_named(models) or cache / "ppocr").expanduser()
 
 
 def _candidates(folder: Path, part: str) -> list[Path]:

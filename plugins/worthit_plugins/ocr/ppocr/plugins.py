@@ -46,7 +46,7 @@ class PpocrRecognise:
     thread_safe: ClassVar[bool] = True
 
     models: str | None = option(None, _MODELS_HELP)
-    min_confidence: float = option(0.7, "Less certain lines are dropped.", at_least=0, at_most=1)
+    min_confidence: float = option(0.8, "Less certain lines are dropped.", at_least=0, at_most=1)
 
     def load(self) -> Any:
         from worthit_plugins.ocr.ppocr.networks import recogniser

@@ -19,10 +19,11 @@ from worthit_plugins.ocr.ppocr.networks import STRIP_HEIGHT, Recogniser
 from worthit_plugins.ocr.ppocr.regions import Region
 from worthit_plugins.ocr.ppocr.strips import ink_box, strip_of
 
-# Upside down, text such as "NO 96" is still read as something, with a confidence of up to about 0.96.
+# A line that is read with less confidence is also tried the other ways up.
 _SURE = 0.9
 _TURN_PENALTY = 0.1
-_SPACE = 0.3
+_SPACE = 0.1
+_MARGIN = 0.3
 
 
 class _Character(NamedTuple):
@@ -65,11 +66,17 @@ def recognise(page: Page, network: Recogniser, min_confidence: float) -> Page:
 
 def _region(word: Word, page: Page) -> Region:
     region = Region.of(word)
-    if word.corners or page.cropped:
+    if page.cropped:
         return region
-    # Labels and other detectors give tight boxes, and the network expects a margin.
-    margin = 0.25 * region.thickness
-    return replace(region, length=region.length + margin, height=region.height + margin)
+    # The network expects a margin. An outline has one, but may clip the end characters; a plain box is tight.
+    margin = _MARGIN * region.thickness
+    along, across = region.length >= region.height, region.length < region.height
+    tight = word.corners is None
+    return replace(
+        region,
+        length=region.length + margin * (along or tight),
+        height=region.height + margin * (across or tight),
+    )
 
 
 def _best_way_up(read: Callable[[Region], _Line], region: Region) -> _Line:

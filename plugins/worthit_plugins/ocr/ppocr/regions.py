@@ -46,6 +46,10 @@ class Region:
     def thickness(self) -> float:
         return min(self.length, self.height)
 
+    @property
+    def is_line(self) -> bool:
+        return max(self.length, self.height) > 3 * self.thickness
+
     def turned(self, quarters: int) -> "Region":
         """The same place, read in another direction."""
         length, height = (self.height, self.length) if quarters % 2 else (self.length, self.height)

@@ -1,0 +1,118 @@
+"""The flow behind `worthit ceiling`."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Sized
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from worthit import InputError, registry
+from worthit import ceiling as ceilings
+from worthit.ceiling import Analysis, Bypass, Gain, Pipeline, PipelinePlugin, Trouble
+from worthit.reporting import Table
+from worthit.workspace import file_name
+from worthit_flows.runtime import FlowResult, current, flow, progress, task
+
+Data = str | os.PathLike[str] | Iterable[Any]
+
+
+@dataclass(kw_only=True)
+class CeilingResult(FlowResult):
+    """The fields of `worthit.ceiling.Analysis`, which is `analysis`."""
+
+    pipeline: str
+    examples: int
+    baseline: float
+    stages: list[Gain]
+    work_on: list[str]
+    bypasses: list[Bypass]
+    failures: list[Trouble]
+    analysis: Analysis = field(repr=False)
+
+    def summary(self) -> str:
+        return self.analysis.summary()
+
+    def table(self) -> Table:
+        return self.analysis.table()
+
+
+@flow("ceiling")
+def ceiling(
+    data: Data, *, pipeline: str | PipelinePlugin | Pipeline, sample: int | None = None, seed: int = 0
+) -> CeilingResult:
+    """Says which stage of a pipeline deserves the work. `data` is a path, or the examples themselves."""
+    label, built = build_pipeline(pipeline)
+    examples = load_examples(built, data, sample, seed)
+    analysis = run_oracles(built, examples, seed)
+    record_analysis(analysis, label)
+    return CeilingResult(
+        pipeline=label,
+        examples=analysis.examples,
+        baseline=analysis.baseline,
+        stages=analysis.stages,
+        work_on=analysis.work_on,
+        bypasses=analysis.bypasses,
+        failures=analysis.failures,
+        findings=analysis.findings,
+        analysis=analysis,
+    )
+
+
+def note_pipeline(plugin: Any) -> None:
+    """Records the versions of a pipeline plugin and its stages."""
+    stages = getattr(plugin, "plugins", dict)().values()
+    # Stages load weights and images that no key here could cover, so such a run is never skipped as unchanged.
+    current().inputs([], [plugin, *stages], extra=current().run.id)
+
+
+@task
+def build_pipeline(pipeline: str | PipelinePlugin | Pipeline) -> tuple[str, Pipeline]:
+    """Finds the pipeline, and loads its models."""
+    if isinstance(pipeline, Pipeline):
+        return " → ".join(stage.name for stage in pipeline.stages), pipeline
+    plugin = registry.create("pipeline", pipeline)
+    built = plugin.build()
+    if not isinstance(built, Pipeline):
+        raise InputError(
+            f"{plugin.name}: build() must return a worthit.ceiling.Pipeline, but gave {built!r:.80}."
+        )
+    note_pipeline(plugin)
+    return registry.spec_of(plugin), built
+
+
+@task
+def load_examples(pipeline: Pipeline, data: Data, sample: int | None, seed: int) -> Iterable[Any]:
+    """Reads the labels."""
+    examples = ceilings.examples_of(pipeline, data)
+    return examples if sample is None else ceilings.sampled(examples, sample, seed)
+
+
+@task
+def run_oracles(pipeline: Pipeline, examples: Iterable[Any], seed: int) -> Analysis:
+    """Scores the pipeline with ever more stages perfect."""
+    with progress("Making stages perfect", len(examples) if isinstance(examples, Sized) else None) as bar:
+        return ceilings.analyse(pipeline, examples, seed=seed, on_example=bar.advance)
+
+
+@task
+def record_analysis(analysis: Analysis, label: str) -> None:
+    """Stores the metrics, the galleries and the report."""
+    session = current()
+    scores = [analysis.baseline, *(row.score for row in analysis.stages)]
+    session.run.log(
+        metrics=ceilings.metrics_of(analysis),
+        curves={"ceiling/cumulative": (range(len(scores)), scores)},
+        tags={"mlflow.runName": f"ceiling of {label}"[:250], "ceiling.work_on": analysis.work_on},
+    )
+    galleries = ceilings.galleries_of(analysis)
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, cards in galleries.items():
+            (folder := Path(scratch, file_name(name.replace("+", "-")))).mkdir()
+            files = [f"{place // 2 + 1}-{('before', 'fixed')[place % 2]}.jpg" for place in range(len(cards))]
+            for file, (picture, _) in zip(files, cards, strict=True):
+                if picture:
+                    (folder / file).write_bytes(picture)
+            (folder / "examples.txt").write_text("\n\n".join(text for _, text in cards), "utf-8", "replace")
+            session.run.log_file(folder, "galleries")
+    session.publish(ceilings.report_of(analysis, f"Ceiling analysis of {label}", galleries))

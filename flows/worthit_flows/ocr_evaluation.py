@@ -1,0 +1,101 @@
+"""The flow behind `worthit ocr evaluate`."""
+
+import os
+from dataclasses import dataclass
+
+from worthit.ceiling import sampled
+from worthit.ocr import Evaluation, Labels, OcrPipeline, Reader, evaluate, read_labels
+from worthit.reporting import Report, Table
+from worthit_flows.ceiling_analysis import note_pipeline
+from worthit_flows.runtime import FlowResult, current, flow, progress, task
+
+_WORST_SHOWN = 30
+
+
+@dataclass(kw_only=True)
+class OcrEvaluationResult(FlowResult):
+    """`score` is the named `measure`, from 0 to 1, and `low` to `high` is its 90% interval."""
+
+    pipeline: str
+    measure: str
+    images: int
+    score: float
+    low: float
+    high: float
+    metrics: dict[str, float]
+
+    def summary(self) -> str:
+        return (
+            f"{self.pipeline}: {self.measure} {self.score:.1%} ({self.low:.1%} to {self.high:.1%}) "
+            f"on {self.images:,} images."
+        )
+
+    def table(self) -> Table:
+        return Table(["Measure", "Value"], [[name, round(value, 4)] for name, value in self.metrics.items()])
+
+
+@flow("ocr-evaluate")
+def ocr_evaluate(
+    data: str | os.PathLike[str],
+    *,
+    pipeline: str | OcrPipeline | None = None,
+    sample: int | None = None,
+    seed: int = 0,
+) -> OcrEvaluationResult:
+    """Scores an OCR pipeline on labelled images."""
+    labels = load_labels(data, sample, seed)
+    evaluation = read_images(pipeline, labels)
+    return record_scores(evaluation)
+
+
+@task
+def load_labels(data: str | os.PathLike[str], sample: int | None, seed: int) -> list[Labels]:
+    """Reads the labels, and checks that their images are there."""
+    labels = read_labels(data)
+    return labels if sample is None else sampled(labels, sample, seed)
+
+
+@task
+def read_images(pipeline: str | OcrPipeline | None, labels: list[Labels]) -> Evaluation:
+    """Reads and scores every image."""
+    reader = Reader(pipeline)
+    note_pipeline(reader.plugin)
+    with progress(f"Reading with {reader.name}", len(labels)) as bar:
+        return evaluate(reader, labels, bar.advance)
+
+
+@task
+def record_scores(evaluation: Evaluation) -> OcrEvaluationResult:
+    """Stores the metrics, what was read from each image, and a report of the worst."""
+    result = OcrEvaluationResult(
+        pipeline=evaluation.pipeline,
+        measure=evaluation.measure,
+        images=len(evaluation.images),
+        score=evaluation.score,
+        low=evaluation.low,
+        high=evaluation.high,
+        metrics=evaluation.metrics,
+        findings=evaluation.findings,
+    )
+    session = current()
+    session.run.log(
+        metrics={f"ocr/{name}": value for name, value in result.metrics.items()},
+        tags={"mlflow.runName": f"evaluation of {result.pipeline}"[:250], "ocr.pipeline": result.pipeline},
+    )
+    session.run.log_json("images.json", evaluation.images)
+    report = Report(f"Evaluation of {result.pipeline}", result.summary())
+    report.add_table("Scores", result.table())
+    report.add_findings(result.findings)
+    worst = sorted(
+        (each for each in evaluation.images if each.tally.errors), key=lambda each: -each.tally.errors
+    )
+    rows = [
+        [each.path.name, each.tally.right, each.labelled_text[:300], (each.error or each.text)[:300]]
+        for each in worst[:_WORST_SHOWN]
+    ]
+    if rows:
+        report.add_table(
+            "The images with most errors", Table(["Image", "Words right", "Labelled", "Read"], rows)
+        )
+    session.publish(report)
+    return result
