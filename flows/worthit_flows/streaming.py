@@ -1,0 +1,132 @@
+"""The `online` flow: learn what is new in a stream, and register the model."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from worthit import online as streams
+from worthit import tracking
+from worthit.reporting import Report, Table, printable
+from worthit_flows.runtime import FlowResult, current, flow, progress, task
+
+_ROWS = {
+    "": "model",
+    "majority_": "the usual label",
+    "mean_": "the mean so far",
+    "previous_": "the previous label",
+}
+
+
+@dataclass(kw_only=True)
+class OnlineResult(FlowResult):
+    """`metrics` are over this call's events, or over all if it had none; `total_metrics` always over all."""
+
+    events: int
+    total_events: int
+    malformed: int
+    metrics: dict[str, float] = field(default_factory=dict)
+    total_metrics: dict[str, float] = field(default_factory=dict)
+    set_aside: Path | None = None
+
+    def summary(self) -> str:
+        new = (
+            f"Learned {self.events:,} new event{'s' * (self.events != 1)}"
+            if self.events
+            else "Nothing is new"
+        )
+        return f"{new}; the model has learned {self.total_events:,} in all."
+
+    def table(self) -> Table | None:
+        names = [name for name in self.metrics if not name.startswith(tuple(filter(None, _ROWS)))]
+        rows = [
+            [label, *(self.metrics.get(prefix + name) for name in names)] for prefix, label in _ROWS.items()
+        ]
+        rows = [row for row in rows if any(cell is not None for cell in row[1:])]
+        return Table(["predicted by", *names], rows) if self.events and rows else None
+
+
+@flow("online")
+def online(
+    stream: str | os.PathLike[str],
+    *,
+    target: str | int,
+    name: str,
+    optimizer: Any = None,
+    drop: Sequence[str] = (),
+    cross: Sequence[str] = (),
+    task: str | None = None,
+    bits: int | None = None,
+    read: Any = None,
+    follow: bool = False,
+    finished: bool = False,
+) -> OnlineResult:
+    """Predicts, learns and discards each new event of a file, folder, glob or standard input (`-`)."""
+    settings = {"optimizer": optimizer, "drop": drop, "cross": cross, "task": task, "bits": bits}
+    outcome = learn(stream, target=target, name=name, read=read, follow=follow, finished=finished, **settings)
+    result = OnlineResult(
+        events=outcome.events,
+        total_events=outcome.total_events,
+        malformed=outcome.malformed,
+        metrics=outcome.metrics,
+        total_metrics=outcome.total_metrics,
+        set_aside=outcome.set_aside,
+        findings=outcome.findings,
+    )
+    report(name, outcome, result)
+    return result
+
+
+@task
+def learn(stream: str | os.PathLike[str], name: str, **options: Any) -> streams.StreamOutcome:
+    """Learns, logging each window to MLflow as it ends, and registers the model."""
+    session = current()
+    streams.require_free(name)
+    logged = 0
+
+    def log_windows(model: streams.OnlineModel, before: int) -> None:
+        nonlocal logged
+        windows = model.windows(after=max(logged, before))
+        points = {window.end: window.metrics(model.task == "classification") for window in windows}
+        points = {step: metrics for step, metrics in points.items() if metrics}
+        names = next(iter(points.values()), {})
+        curves = {
+            f"progressive/{key}": (list(points), [each[key] for each in points.values()]) for key in names
+        }
+        session.run.log(curves=curves, metrics={"total_events": model.events}, step=model.events)
+        logged = model.events
+
+    def register(model: streams.OnlineModel) -> None:
+        session.run.log(tags=tracking.plugin_tags(filter(None, [model.learner.rule])))
+        # A long call registers several versions, and each needs a run to keep its files in.
+        run = session.run.child(f"after {model.events:,} events")
+        run.log(metrics=model.metrics, step=model.events)
+        session.register(model, challenge=None, run=run)
+        run.end()
+
+    with progress("Learning"):
+        return streams.learn_stream(
+            stream, name=name, on_save=log_windows, on_wait=_say, register=register, **options
+        )
+
+
+@task
+def report(name: str, outcome: streams.StreamOutcome, result: OnlineResult) -> None:
+    """Records the totals, and writes a report if anything was learned."""
+    session = current()
+    counts = {"events": result.events, "malformed": result.malformed}
+    session.run.log(metrics=result.metrics | counts, step=result.total_events)
+    if table := result.table():
+        page = Report(f"Online learning: {name}", result.summary())
+        page.add_table("Progressive scores", table, "Each event was predicted before it was learned.")
+        page.add_findings(result.findings)
+        streams.add_stream_plots(page, outcome.windows, outcome.classifying)
+        session.publish(page)
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)

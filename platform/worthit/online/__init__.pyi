@@ -1,0 +1,9 @@
+from .evidence import StreamEvidence as StreamEvidence
+from .model import OnlineModel as OnlineModel
+from .named import latest as latest
+from .named import learning as learning
+from .named import require_free as require_free
+from .plots import add_stream_plots as add_stream_plots
+from .streaming import StreamOutcome as StreamOutcome
+from .streaming import learn_stream as learn_stream
+from .windows import Window as Window

@@ -1,0 +1,125 @@
+"""Many events at once, as hashed tokens. Making them needs nothing learned, so it can run ahead in threads."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from worthit.compiling import kernel
+from worthit.data import as_numbers, as_text
+from worthit.data.frames import VECTOR
+from worthit.data.numbers import Decimal, decimal_shown
+from worthit.online.packed import pack, pack_flat, read_packed
+from worthit.online.state import TOKEN
+from worthit.online.tokens import DROPPED, TAG, add_text, column_key
+
+_WRITTEN_NUMBER = r"^[-+−(]?\p{Sc}?\s?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[%\p{Sc}]?\)?$"
+
+
+@dataclass(frozen=True)
+class Events:
+    """Event i is `tokens[offsets[i]:offsets[i + 1]]`."""
+
+    tokens: np.ndarray
+    offsets: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        return self.tokens[self.offsets[index] : self.offsets[index + 1]]
+
+    @classmethod
+    def joined(cls, events: Sequence[np.ndarray]) -> "Events":
+        return cls(np.concatenate([np.empty(0, TOKEN), *events]), np.cumsum([0, *map(len, events)]))
+
+
+def key_of(states: np.ndarray, name: str) -> np.uint64:
+    return np.uint64(_key_of(states, name.encode(errors="replace")))
+
+
+def events_of_frame(frame: pl.DataFrame, states: np.ndarray) -> Events:
+    """One event for each row."""
+    if VECTOR in frame.dtypes:
+        return events_of_mappings([_with_entries(row) for row in frame.iter_rows(named=True)], states)
+    keys = {name: key for name in frame.columns if (key := key_of(states, name)) & TAG != DROPPED}
+    if not keys or frame.is_empty():
+        return Events(np.empty(0, TOKEN), np.zeros(frame.height + 1, np.int64))
+    cells = pl.concat([text_of(frame[name]) for name in keys], rechunk=True).to_arrow()
+    _, ends, text = cells.buffers()
+    data = np.frombuffer(text, np.uint8)
+    # Memory that is never written costs nothing, so room for the worst case is free.
+    tokens = np.empty(2 * len(cells) + len(data) // 2, TOKEN)
+    offsets = np.zeros(frame.height + 1, np.int64)
+    _tokenise_cells(np.array(list(keys.values())), np.frombuffer(ends, np.int64), data, tokens, offsets)
+    return Events(tokens, offsets)
+
+
+def events_of_mappings(mappings: Sequence[Mapping[str, Any]], states: np.ndarray) -> Events:
+    try:
+        events = events_of_packed(list(map(pack, mappings)), states)
+    except (OverflowError, TypeError, UnicodeError):
+        events = None
+    if events is None:
+        events = events_of_packed(list(map(pack_flat, mappings)), states)
+    assert events is not None
+    return events
+
+
+def events_of_packed(packed: Sequence[bytes], states: np.ndarray) -> Events | None:
+    """None if one of them is not flat."""
+    data = np.frombuffer(b"".join(packed), np.uint8)
+    tokens, offsets = np.empty(len(data) + 2, TOKEN), np.zeros(len(packed) + 1, np.int64)
+    flat = _tokenise_packed(states, np.cumsum([0, *map(len, packed)]), data, tokens, offsets)
+    return Events(tokens, offsets) if flat else None
+
+
+def text_of(series: pl.Series) -> pl.Series:
+    return series if series.dtype == pl.String else as_text(series)
+
+
+def with_plain_numbers(frame: pl.DataFrame, decimal: Decimal | None, presumed: Decimal) -> pl.DataFrame:
+    """Rewrites cells such as 1.234,5 or 12% as the plain decimals that the kernels read."""
+    rewritten = []
+    for series in frame:
+        if series.dtype != pl.String or not series.str.contains(r"^[^a-zA-Z]*[,%'’\p{Sc}]").any():
+            continue
+        written = series.str.contains(_WRITTEN_NUMBER).arg_true()
+        cells = series.gather(written)
+        numbers = as_numbers(cells, decimal or decimal_shown(cells) or presumed).cast(pl.String)
+        rewritten.append(series.clone().scatter(written, numbers.fill_null(cells)))
+    return frame.with_columns(rewritten)
+
+
+def _with_entries(row: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: {entry["index"]: entry["value"] for entry in cell} if isinstance(cell, list) else cell
+        for name, cell in row.items()
+    }
+
+
+@kernel(_nrt=False)
+def _key_of(states: Any, name: bytes) -> np.uint64:
+    return column_key(states[0], name, 0, len(name))
+
+
+@kernel(_nrt=False)
+def _tokenise_cells(keys: Any, ends: Any, data: Any, tokens: Any, offsets: Any) -> None:
+    rows, count = len(offsets) - 1, 0
+    for row in range(rows):
+        for column in range(len(keys)):
+            cell = column * rows + row
+            count = add_text(tokens, count, keys[column], data, ends[cell], ends[cell + 1])
+        offsets[row + 1] = count
+
+
+@kernel(_nrt=False)
+def _tokenise_packed(states: Any, ends: Any, data: Any, tokens: Any, offsets: Any) -> bool:
+    for event in range(len(ends) - 1):
+        count = read_packed(states[0], tokens[offsets[event] :], data[ends[event] : ends[event + 1]])
+        if count < 0:
+            return False
+        offsets[event + 1] = offsets[event] + count
+    return True

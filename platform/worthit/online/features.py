@@ -1,0 +1,100 @@
+"""Turns an event's tokens into the features of a linear model. Compiled into the learning loop.
+
+A number gives its distance from its column's running mean, in running standard deviations. A whole number may
+be a count or an id, so it also gives a category for its exact value and one for its order of magnitude.
+A cross gives the product of every feature of one column with every feature of the other.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from worthit.data.hashing import mix
+from worthit.online.state import MAX_FEATURES, NUMBER_COLUMNS
+from worthit.online.tokens import HASH, NUMBER, TAG
+
+_PROBES = 8
+_MAX_DEVIATIONS = 8.0
+_INTERCEPT = np.uint64(0)
+_WHOLE = 0.5
+
+
+def write_features(state: Any, tokens: Any, start: int, end: int, learning: bool) -> int:
+    """Fills `state.keys` and `state.values`, and returns their number, or -1 if they do not fit."""
+    state.keys[0], state.values[0] = _INTERCEPT, 1.0
+    count = 1
+    for index in range(start, end):
+        if count + 3 > MAX_FEATURES:
+            return -1
+        key, value = tokens[index].key, tokens[index].value
+        if key & NUMBER:
+            count = _add_number(state, count, key, value, learning)
+        else:
+            state.keys[count], state.values[count] = key, value
+            count += 1
+    single = count
+    for cross in range(state.cross_count):
+        count = _add_cross(state, count, single, state.crosses[cross, 0], state.crosses[cross, 1])
+        if count < 0:
+            break
+    return count
+
+
+def observe(moments: Any, value: float) -> None:
+    """Welford's update. A wild value is pulled in so that it cannot more than double the variance."""
+    moments.count += 1.0
+    share = 1.0 / moments.count
+    distance = value - moments.mean
+    limit = moments.variance * max(moments.count, 100.0)
+    if moments.count > 5.0 and distance * distance > limit > 0.0:
+        distance = math.copysign(math.sqrt(limit), distance)
+    moments.mean += share * distance
+    moments.variance = (1.0 - share) * (moments.variance + share * distance * distance)
+
+
+def standardised(moments: Any, value: float) -> float:
+    if moments.variance <= 0.0:
+        return 0.0
+    distance = (value - moments.mean) / math.sqrt(moments.variance)
+    return max(-_MAX_DEVIATIONS, min(distance, _MAX_DEVIATIONS))
+
+
+def _add_number(state: Any, count: int, key: np.uint64, value: float, learning: bool) -> int:
+    for probe in range(_PROBES):
+        moments = state.numbers[(np.int64(key >> np.uint64(40)) + probe) & (NUMBER_COLUMNS - 1)]
+        if moments.key == key or moments.key == 0:
+            state.keys[count], state.values[count] = key, standardised(moments, value)
+            count += 1
+            if learning:
+                moments.key = key
+                observe(moments, value)
+            break
+    if value == np.floor(value):
+        # Adding 0 turns -0 into 0.
+        bits = np.float64(value + 0.0).view(np.uint64)
+        state.keys[count] = _category(key, bits)
+        # The sign and the exponent.
+        state.keys[count + 1] = _category(key, ~(bits >> np.uint64(52)))
+        state.values[count] = state.values[count + 1] = _WHOLE
+        count += 2
+    return count
+
+
+def _category(key: np.uint64, bits: np.uint64) -> np.uint64:
+    return (mix((key & HASH) ^ bits) & HASH) | (key & TAG)
+
+
+def _add_cross(state: Any, count: int, single: int, left: np.uint64, right: np.uint64) -> int:
+    for first in range(single):
+        if state.keys[first] & TAG != left:
+            continue
+        scrambled = mix(state.keys[first] & HASH)
+        for second in range(first if left == right else 0, single):
+            if state.keys[second] & TAG == right:
+                if count == MAX_FEATURES:
+                    return -1
+                state.keys[count] = scrambled ^ state.keys[second]
+                state.values[count] = state.values[first] * state.values[second]
+                count += 1
+    return count

@@ -1,0 +1,128 @@
+"""Cuts the bytes of a file or pipe into pieces of whole events, as they arrive."""
+
+import os
+import select
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from worthit.data import Block, ReadOptions, sniff
+from worthit.data.limits import MAX_LINE_BYTES, past_limit
+from worthit.data.locating import reader_for
+from worthit.data.names import match_columns
+from worthit.findings import Finding
+from worthit.online.parsing import Format
+from worthit.online.positions import Position
+
+PIECE_BYTES = 2**21
+HEAD_BYTES = 2**16
+_PATIENCE_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Once it is learned, the file's `position` becomes `reached`."""
+
+    source: str
+    format: Format
+    content: bytes | Block
+    first_line: int
+    position: Position | None = None
+    reached: Position | None = None
+
+
+@dataclass
+class Reading:
+    """What is asked of every source, and what they noticed. `columns` is the model's header, once it has one."""
+
+    target: str
+    options: ReadOptions
+    finished: bool
+    columns: Sequence[str] = ()
+    stopped: Callable[[], bool] = lambda: False
+    findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
+
+    def format_of(self, name: str, head: bytes) -> Format:
+        """From the first whole lines."""
+        if reader_for(name, head, self.options).name == "jsonl":
+            return Format(self.options)
+        layout = sniff(head, name, self.options, self.columns or [self.target])
+        heading = layout.heading
+        if self.columns and heading.has_header and not match_columns(heading.columns, self.columns):
+            # The stream goes on without its header, and its first event was taken for one.
+            layout = sniff(head, name, replace(self.options, header=False))
+        self.findings |= {(finding.code, ""): finding for finding in layout.heading.findings}
+        return Format(self.options, layout.heading, layout)
+
+
+class Cutter:
+    """Holds what has arrived, and gives it out up to the end of the last whole event."""
+
+    def __init__(self, name: str, format: Format, lines: int) -> None:
+        self.name, self.format = name, format
+        self.lines = lines
+        self.held = b""
+
+    def cut(self, arrived: bytes, at_end: bool, closed: bool) -> tuple[bytes, int]:
+        """Whole events, and the number of their first line. Nothing can be added to a `closed` source."""
+        data = self.held + arrived
+        end = len(data) if at_end and closed else self.format.complete(data[: whole_lines(data, at_end)])
+        if at_end and self.format.shows_whole(data[end:]):
+            end = len(data)
+        data, self.held = data[:end], data[end:]
+        if len(self.held) > MAX_LINE_BYTES:
+            subject = f"Line {self.lines + count_lines(data) + 1:,} of {self.name}"
+            raise past_limit(subject, len(self.held), MAX_LINE_BYTES, "bytes", "Take it out of the stream.")
+        first_line = self.lines + 1
+        self.lines += count_lines(data)
+        return data, first_line
+
+
+def whole_lines(data: bytes, at_end: bool = True) -> int:
+    """Where the last line ending stops. A carriage return in the last place may be half of one."""
+    return (
+        data.rfind(b"\n") + 1
+        or data.rfind(b"\r", 0, len(data) if at_end and data.count(b"\r") > 1 else -1) + 1
+    )
+
+
+def count_lines(data: bytes) -> int:
+    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+
+
+def size_of_lines(data: bytes, count: int) -> int:
+    return sum(map(len, data.splitlines(keepends=True)[:count]))
+
+
+def pieces_of_pipe(descriptor: int, name: str, reading: Reading) -> Iterator[Piece | None]:
+    """Yields None whenever the pipe falls silent. A pipe has no position: all that comes through it is new."""
+    cutter, head, closed = None, b"", False
+    while not closed and not reading.stopped():
+        arrived, closed = _gathered(descriptor)
+        if cutter is None:
+            head += arrived
+            lines = head if closed else head[: whole_lines(head, at_end=False)]
+            if not lines.strip() or (count_lines(lines) < 2 and not closed and not lines.startswith(b"{")):
+                if len(head) > MAX_LINE_BYTES:
+                    raise past_limit(
+                        f"Line 1 of {name}", len(head), MAX_LINE_BYTES, "bytes", "Check the input."
+                    )
+                continue
+            format = reading.format_of(name, lines)
+            cutter, arrived = Cutter(name, format, format.skip), head[size_of_lines(lines, format.skip) :]
+        data, first_line = cutter.cut(arrived, closed, closed)
+        if data:
+            yield Piece(name, cutter.format, data, first_line)
+        if len(arrived) < PIECE_BYTES:
+            yield None
+
+
+def _gathered(descriptor: int) -> tuple[bytes, bool]:
+    """What arrives within a moment, and whether the pipe was closed."""
+    parts, size, deadline = [], 0, time.monotonic() + _PATIENCE_SECONDS
+    while size < PIECE_BYTES and select.select([descriptor], [], [], max(0, deadline - time.monotonic()))[0]:
+        if not (part := os.read(descriptor, PIECE_BYTES)):
+            return b"".join(parts), True
+        parts.append(part)
+        size += len(part)
+    return b"".join(parts), False

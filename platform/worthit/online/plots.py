@@ -1,0 +1,51 @@
+"""Progressive metrics over a stream, and how well its probabilities hold."""
+
+from collections.abc import Sequence
+
+from worthit.online.windows import Window
+from worthit.reporting import COLOURS, Curve, Report, draw_curves, new_figure
+
+_TITLES = {"log_loss": "Log-loss", "accuracy": "Accuracy", "loss": "Loss", "mae": "Mean absolute error"}
+_BASELINES = {"majority_": "the usual label", "mean_": "the mean so far", "previous_": "the previous label"}
+_POINTS = 60
+
+
+def add_stream_plots(report: Report, windows: Sequence[Window], classifying: bool) -> None:
+    """Each metric beside its baselines, and for a classifier the calibration."""
+    step = max(1, round(len(windows) / _POINTS))
+    merged = [Window.joined(windows[start : start + step]) for start in range(0, len(windows), step)]
+    # A short last window is mostly noise.
+    if len(merged) > 1 and 2 * merged[-1].sums["events"] < merged[-2].sums["events"]:
+        merged[-2:] = [Window.joined(merged[-2:])]
+    points = {window.end: metrics for window in merged if (metrics := window.metrics(classifying))}
+    if len(points) < 2:
+        return
+    names = next(iter(points.values()))
+    for metric in [name for name in names if name in _TITLES]:
+        figure, axes = new_figure(f"{_TITLES[metric]} before learning each event", "Events", _TITLES[metric])
+        shown = {metric: "model"} | {prefix + metric: label for prefix, label in _BASELINES.items()}
+        curves = [
+            Curve(label, list(points), [metrics[name] for metrics in points.values()])
+            for name, label in shown.items()
+            if name in names
+        ]
+        draw_curves(axes, curves)
+        report.add_figure(metric, figure)
+    if classifying:
+        _add_calibration(report, Window.joined(windows[len(windows) // 2 :]))
+
+
+def _add_calibration(report: Report, window: Window) -> None:
+    figure, axes = new_figure(
+        "Calibration over the later events", "Predicted probability", "Share that happened"
+    )
+    counts = window.sums["bin_events"]
+    filled = counts >= 10
+    predicted, happened = (
+        window.sums[name][filled] / counts[filled] for name in ("bin_predicted", "bin_happened")
+    )
+    axes.plot([0, 1], [0, 1], color="grey", linewidth=0.8)
+    axes.plot(predicted, happened, color=COLOURS[0], marker="o")
+    report.add_figure(
+        "calibration", figure, "Points on the diagonal are probabilities that can be taken as they are."
+    )

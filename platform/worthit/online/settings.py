@@ -1,0 +1,101 @@
+"""What is fixed when an online model is created."""
+
+import re
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from worthit import registry
+from worthit.errors import InputError, unknown
+from worthit.online.state import MAX_CROSSES, MAX_NAMED_COLUMNS
+from worthit.training import Rule
+
+TASKS = ("classification", "regression")
+MIN_BITS, MAX_BITS = 8, 28
+# Each crossed column needs one of the tags that fit in a key.
+MAX_CROSSED_COLUMNS = 126
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Column names are kept in lower case, and the optimizer as its SPEC."""
+
+    target: str | None
+    optimizer: str
+    task: str | None
+    drop: tuple[str, ...]
+    cross: tuple[tuple[str, str], ...]
+    bits: int
+
+    @classmethod
+    def of(
+        cls, target: str | None, rule: Rule, task: str | None, drop: Any, cross: Any, bits: int
+    ) -> "Settings":
+        if task is not None and task not in TASKS:
+            raise unknown("task", task, TASKS)
+        if not isinstance(bits, int) or not MIN_BITS <= bits <= MAX_BITS:
+            raise InputError(f"bits must be a whole number from {MIN_BITS} to {MAX_BITS}, but got {bits!r}.")
+        dropped = tuple(sorted({folded(name) for name in listed(drop)}))
+        pairs = tuple(sorted({pair_of(pair) for pair in listed(cross)}))
+        settings = cls(target and folded(target), registry.spec_of(rule), task, dropped, pairs, bits)
+        if len(pairs) > MAX_CROSSES or len(settings.crossed) > MAX_CROSSED_COLUMNS:
+            raise InputError(f"A model takes up to {MAX_CROSSES} crosses of {MAX_CROSSED_COLUMNS} columns.")
+        if len(settings.ignored) + len(settings.crossed) > MAX_NAMED_COLUMNS:
+            raise InputError(f"A model can drop or cross up to {MAX_NAMED_COLUMNS:,} columns.")
+        if unusable := set(settings.crossed) & set(settings.ignored):
+            raise InputError(f"{min(unusable)!r} is the target or is dropped, so it cannot be crossed.")
+        return settings
+
+    @property
+    def crossed(self) -> list[str]:
+        return sorted({name for pair in self.cross for name in pair})
+
+    @property
+    def ignored(self) -> list[str]:
+        return [*self.drop, self.target] if self.target else list(self.drop)
+
+    def require_same(self, asked: "Settings", given: list[str], name: str) -> None:
+        """Refuses a change to any of the `given` settings, which would make nonsense of the weights."""
+        for key in given:
+            old, new = asdict(self)[key], asdict(asked)[key]
+            if old != new:
+                raise InputError(
+                    f"{name!r} was started with {key} {old or None!r}, and cannot go on with {new!r}. "
+                    f"Leave {key} out, or choose another name."
+                )
+
+
+def rule_of(optimizer: object) -> Rule:
+    rule = registry.create("optimizer", optimizer)
+    if not isinstance(rule, Rule):
+        rules = [plugin.name for plugin in registry.available("optimizer") if issubclass(plugin.cls, Rule)]
+        raise InputError(
+            f"{rule.name!r} needs all the data at each step, so it cannot learn from a stream. "
+            f"Choose an update rule: {', '.join(rules)}."
+        )
+    options = registry.declared_options(type(rule))
+    for name in ("batch_size", "average", "patience", "schedule"):
+        unchanged = name not in options or getattr(rule, name) in (options[name].default, "constant")
+        if not unchanged and (name, getattr(rule, name)) != ("batch_size", 1):
+            raise InputError(
+                f"{rule.name}: a stream takes one step for each event and has no end, so leave out {name}."
+            )
+    return rule
+
+
+def folded(name: object) -> str:
+    """A column's name as the hash sees it."""
+    return str(name).encode(errors="replace").strip().lower().decode()
+
+
+def listed(values: Any) -> list[Any]:
+    return [values] if isinstance(values, str) else list(values or ())
+
+
+def pair_of(cross: Any) -> tuple[str, str]:
+    names = list(cross) if not isinstance(cross, str) else cross.split("*")
+    if len(names) == 1:
+        names = re.split("[,:]", str(names[0]))
+    if len(names) != 2 or not all(map(folded, names)):
+        raise InputError(f"A cross is two column names, as in 'user*item', but got {cross!r}.")
+    first, second = sorted(map(folded, names))
+    return first, second
