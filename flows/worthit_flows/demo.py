@@ -26,7 +26,13 @@ def predict(folder: Path) -> list[object]:
     return ["predict", "demo-biopsies", folder / "new_biopsies.csv"]
 
 
+def learning_curve(folder: Path) -> list[object]:
+    """Would more biopsies be worth collecting, at 40 each?"""
+    return ["learning-curve", folder / "biopsies.csv", "--target", "diagnosis", "--cost-per-example", 40]
+
+
 STEPS = [
     compare_optimizers,
     predict,
+    learning_curve,
 ]

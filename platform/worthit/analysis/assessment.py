@@ -44,6 +44,13 @@ class Question:
                     f"{name.replace('_', '-')} must be a number of at least 0, but got {value!r}."
                 )
 
+    def require_within(self, smallest: int) -> None:
+        """Refuses a forecast for fewer rows than the curve starts at."""
+        if min(self.forecast, default=smallest) < smallest:
+            raise InputError(
+                f"Cannot forecast {min(self.forecast):,.0f} rows: the curve starts at {smallest:,}."
+            )
+
 
 @dataclass(frozen=True)
 class Need:
@@ -112,8 +119,7 @@ def assess_curve(
     sizes = [int(size) for size in question.forecast]
     if not sizes:
         sizes = [at_hand] * (at_hand > points[-1].rows) + [at_hand * multiple for multiple in MULTIPLES]
-    if too_few := [size for size in sizes if size < points[0].rows]:
-        raise InputError(f"Cannot forecast {too_few[0]:,} {unit}: the curve starts at {points[0].rows:,}.")
+    question.require_within(points[0].rows)
     perfect = _is_perfect(points[-1], baseline_loss)
     chance = 0.0 if perfect else forecaster.chance_of_gain(WORTHWHILE_GAIN, at_hand, at_hand * MULTIPLES[-1])
     verdict = _verdict(chance, forecaster.is_rising and not perfect)
@@ -160,6 +166,8 @@ def _need(forecaster: Forecaster, wanted: float, at_hand: int) -> Need:
         return next((forecast.rows for forecast in forecasts if loss_of(forecast) <= wanted), None)
 
     rows, low, high = first(lambda f: f.loss), first(lambda f: f.low), first(lambda f: f.high)
+    if low is not None and (rows is None or rows > at_hand):
+        low = max(low, at_hand)
     if rows is not None:
         return Need(wanted, "reached" if rows <= at_hand else "reachable", rows, low, high, None)
     return Need(wanted, "out-of-reach" if low is None else "unlikely", None, low, None, None)

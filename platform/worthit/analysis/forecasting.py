@@ -87,7 +87,9 @@ class Forecaster:
         repeats = len(point.by_repeat)
         if repeats < 2 or point.validation_loss <= 0:
             return 0.0
-        variance = 1 / repeats + 1 / multiple - 2 / (repeats * multiple)
+        # Past five, repeats come round to validation rows that were used before.
+        folds = min(repeats, 5)
+        variance = 1 / folds + 1 / multiple - 2 / (folds * multiple)
         few_repeats = stdtrit(repeats - 1, 0.95) / _Z90
         return float(point.validation_spread / point.validation_loss * math.sqrt(variance) * few_repeats)
 

@@ -48,6 +48,9 @@ from .options import ReadOptions as ReadOptions
 from .profiles import compare_profiles as compare_profiles
 from .spellings import MISSING as MISSING
 from .spellings import NO_NUMBER as NO_NUMBER
+from .subsets import SAMPLE_ROWS as SAMPLE_ROWS
+from .subsets import Pool as Pool
+from .subsets import load_pool as load_pool
 from .table import Table as Table
 from .table import open_table as open_table
 from .target import Target as Target

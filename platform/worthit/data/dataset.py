@@ -52,6 +52,8 @@ class Dataset:
     fingerprint: str
     profile: Mapping[str, Any]
     split: Mapping[str, Any]
+    # With `keep_rows`: the encoder, and the parsed cells of the training and the validation rows.
+    parsed: tuple[Encoder, pl.DataFrame, pl.DataFrame] | None = None
 
     @property
     def task(self) -> Task:
@@ -77,6 +79,7 @@ def load_dataset(
     read: Read = None,
     task: str | None = None,
     map: Map = map,
+    keep_rows: bool = False,
 ) -> Dataset:
     """Reads a file, glob, folder or data frame. One that is too large for memory is streamed.
 
@@ -123,6 +126,7 @@ def load_dataset(
         fingerprint,
         profile_of([*plan.inputs, plan.target], stacked([cells, found.validation.cells]), found.rows),
         record_split(plan.split, None if found.held_out is None else cells, separate is not None),
+        (encoder, cells, held_out.cells) if keep_rows else None,
     )
 
 

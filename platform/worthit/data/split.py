@@ -95,12 +95,16 @@ class Split:
         """Which rows of a whole table are for validation. Each side gets a row, if there are five."""
         if not self.fraction or cells.height < 5:
             return np.zeros(cells.height, bool)
+        draws = self.draws_of_whole(cells)
+        return ((draws < self._threshold) | (draws == draws.min())) & (draws < draws.max())
+
+    def draws_of_whole(self, cells: pl.DataFrame) -> np.ndarray:
+        """A number for each row of a whole table. The rows with the lowest are held out."""
         hashes = self.hashes(cells)
         order = np.argsort(hashes, kind="stable")
         copy = np.empty(hashes.size, np.uint32)
         copy[order] = np.arange(hashes.size) - np.searchsorted(hashes[order], hashes[order])
-        draws = self._draws(hashes, copy if self.repeats_by_nature else copy * (copy >= _MOST_COPIES))
-        return ((draws < self._threshold) | (draws == draws.min())) & (draws < draws.max())
+        return self._draws(hashes, copy if self.repeats_by_nature else copy * (copy >= _MOST_COPIES))
 
     def hold_out_of_piece(self, cells: pl.DataFrame, lines: Sequence[int] | np.ndarray) -> np.ndarray:
         """The same for a piece. Earlier copies cannot be counted here, so a row's line tells commonplace ones apart."""

@@ -10,6 +10,8 @@ from .planning import models_of as models_of
 from .planning import optimizers_of as optimizers_of
 from .planning import plan_trials as plan_trials
 from .planning import task_of as task_of
+from .subset_trial import pool_baseline as pool_baseline
+from .subset_trial import subset_losses as subset_losses
 from .sweep_folder import SweepFolder as SweepFolder
 from .trial import Settings as Settings
 from .trial import Trial as Trial

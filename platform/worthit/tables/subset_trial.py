@@ -1,5 +1,7 @@
 """One point of a table's learning curve."""
 
+from statistics import fmean
+
 from worthit import analysis, training
 from worthit.data import Pool
 from worthit.errors import WorthitError
@@ -13,7 +15,7 @@ def subset_losses(
     train, validation = pool.sources(rows, repeat)
     seed = (settings.seed + repeat) % 2**32
     if trial.optimizer is None:
-        estimator = trial.model.fit(train, seed=seed, offset=pool.dataset.target.mean, curves=False)
+        estimator = trial.model.fit(train, seed=seed, offset=pool.encoder.target.mean, curves=False)
         losses = [
             analysis.mean_loss(side.batch, estimator.predict(side.batch.X)) for side in (train, validation)
         ]
@@ -24,6 +26,17 @@ def subset_losses(
         )
         if fitted.history.stopped == "diverged":
             raise WorthitError("training diverged")
-        batches = [trial.model.prepare(train).batch, validation.batch]
-        losses = [trial.model.loss(fitted.parameters, batch) / batch.total_weight for batch in batches]
+        losses = [
+            trial.model.loss(fitted.parameters, side.batch) / side.total_weight
+            for side in (train, validation)
+        ]
     return losses[0] * train.loss_scale, losses[1] * train.loss_scale
+
+
+def pool_baseline(pool: Pool, repeats: int) -> float:
+    """The loss of the model that ignores the features, on the validation rows of these repeats."""
+    losses = [
+        analysis.guessing_loss(*pool.targets(repeat), len(pool.encoder.target.classes))
+        for repeat in range(repeats)
+    ]
+    return fmean(losses) * pool.encoder.target.scale**2

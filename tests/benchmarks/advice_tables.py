@@ -1,0 +1,56 @@
+"""The real tables on which advice is judged. No threshold or prior was chosen on those marked `held_out`."""
+
+import json
+from dataclasses import dataclass
+
+import polars as pl
+from sklearn import datasets
+
+from worthit.data import open_table
+
+
+@dataclass(frozen=True)
+class RealTable:
+    name: str
+    source: str
+    target: str
+    held_out: bool = False
+    drop: tuple[str, ...] = ()
+    task: str | None = None
+
+    def data(self, folder):
+        """A path in the folder of public data, or a frame that scikit-learn ships."""
+        if hasattr(datasets, self.source):
+            return pl.from_pandas(getattr(datasets, self.source)(as_frame=True).frame)
+        return folder / "tabular" / self.source
+
+    def frame(self, folder):
+        """The rows, and the name of the target among them."""
+        table = open_table(self.data(folder), expect=[self.target])
+        return table.read(), table.column(self.target)
+
+
+TABLES = [
+    RealTable("California housing", "california_housing/housing.csv", "median_house_value"),
+    RealTable("a9a", "a9a/a9a", "1"),
+    RealTable("Red wine", "wine_quality/winequality-red.csv", "quality", task="regression"),
+    RealTable("SMS spam", "sms_spam/SMSSpamCollection", "1"),
+    RealTable("Elec2", "elec2/elec.csv", "class"),
+    RealTable("Digits", "load_digits", "target", task="classification"),
+    RealTable("Diabetes", "load_diabetes", "target"),
+    RealTable("Adult", "adult/adult.data", "15", held_out=True),
+    RealTable("Titanic", "titanic/train.csv", "Survived", held_out=True, drop=("Name", "Ticket", "Cabin")),
+    RealTable("Criteo sample", "criteo_sample/train.csv", "1", held_out=True),
+    RealTable("Breast cancer", "load_breast_cancer", "target", held_out=True),
+]
+
+
+def cached(folder, name, compute):
+    """`compute()`, kept as JSON in the folder if there is one, so that judging again trains nothing."""
+    if folder is None:
+        return compute()
+    file = folder / f"{name.replace(' ', '-')}.json"
+    if not file.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(compute()))
+    return json.loads(file.read_text())
