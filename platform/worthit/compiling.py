@@ -106,7 +106,9 @@ def _jitted(function: FunctionType, flags: dict[str, Any], cached: bool) -> Disp
 
 def _for_numba(value: Any, names: tuple[str, ...], flags: dict[str, Any]) -> Any:
     if isinstance(value, Kernel):
-        return _jitted(value.py_func, value.flags, cached=False)
+        return _jitted(
+            value.py_func, {"forceinline": True, "no_cpython_wrapper": True, **value.flags}, cached=False
+        )
     if isinstance(value, Dispatcher):
         value = value.py_func
     if isinstance(value, FunctionType) and not _is_known(value.__module__):

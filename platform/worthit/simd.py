@@ -1,5 +1,6 @@
 """Building blocks for kernels that must keep a processor's vector units and memory bus busy."""
 
+from ctypes import addressof, c_char
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,10 @@ def padded(count: int) -> int:
     return (count + LANES - 1) // LANES * LANES
 
 
-def aligned_zeros(rows: int, columns: int) -> np.ndarray:
-    """A float64 matrix that starts on a cache line. For use outside kernels."""
-    spare = np.zeros(rows * columns + 8)
-    start = -spare.__array_interface__["data"][0] % 64 // 8
+def aligned_zeros(rows: int, columns: int, dtype: Any = np.float64) -> np.ndarray:
+    """A matrix that starts on a cache line. For use outside kernels."""
+    spare = np.zeros(rows * columns + LANES, dtype)
+    start = -addressof(c_char.from_buffer(spare)) % 64 // spare.itemsize
     return spare[start : start + rows * columns].reshape(rows, columns)
 
 
@@ -40,6 +41,12 @@ def pointer(typing: Any, array: Any, offset: Any) -> Any:
         )
 
     return types.CPointer(array.dtype)(array, offset), build
+
+
+@intrinsic
+def as_element(typing: Any, array: Any, number: Any) -> Any:
+    """The number in the type of an array's or pointer's elements, so that float32 arithmetic stays float32."""
+    return array.dtype(array, array.dtype), lambda _, __, ___, values: values[1]
 
 
 @intrinsic
@@ -74,7 +81,7 @@ def across(typing: Any, body: Any, width: Any, arguments: Any) -> Any:
             *(module.add_metadata([name, word(value)]) for name, value in hints),
             module.add_metadata(["llvm.loop.unroll.disable"]),
         )
-        totals = [cgutils.alloca_once_value(builder, ir.DoubleType()(0)) for _ in sums]
+        totals = [cgutils.alloca_once_value(builder, context.get_constant(kind, 0.0)) for kind in sums]
         count = builder.and_(values[1], values[1].type(-LANES))
         builder.assume(builder.icmp_signed(">", count, count.type(0)))
         with cgutils.for_range(builder, count) as loop:

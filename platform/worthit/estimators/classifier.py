@@ -12,7 +12,7 @@ from worthit.compiling import kernel
 from worthit.errors import InputError
 from worthit.estimators.base import Estimator, without_unweighted
 from worthit.training import Array, ArraySource, Batch, Executor, LinearModel, Model, Optimizer, Vector
-from worthit.training.linear.passes import frozen
+from worthit.training.linear.standardised import frozen
 
 _SMALL_LABELS = 256
 

@@ -10,9 +10,9 @@ from worthit.compiling import kernel
 from worthit.errors import InputError
 from worthit.simd import across, aligned_zeros, pointer
 from worthit.training import Array, ArraySource, Batch, LocalWorkers, Vector
-from worthit.training.linear.dense import prefetch_row
-from worthit.training.linear.passes import frozen, targets
-from worthit.training.linear.standardised import Standardised
+from worthit.training.linear.passes import targets
+from worthit.training.linear.rows import prefetch_row
+from worthit.training.linear.standardised import Standardised, frozen
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,9 @@ class Scaling:
         """The scaling of the rows seen so far and these. Reading them also checks that they are finite."""
         if not batch.is_sparse:
             moments = Moments.of(batch, self.moments)
-            return Scaling(*moments.standardising(), moments) if standardize else self
+            # In the type of X, as the kernels use them.
+            shift, scale = (part.astype(batch.X.dtype).astype(np.float64) for part in moments.standardising())
+            return Scaling(shift, scale, moments) if standardize else self
         if not _count_beyond_one(frozen(batch.X.data)):
             return self
         assert_all_finite(batch.X.data, input_name="X")
@@ -103,7 +105,7 @@ def _sums(batch: Batch) -> Array:
 
 
 def _add_row(j: int, raw: Any, count: int, origin: Any, weight: float, sums: Any, squares: Any) -> None:
-    difference = (raw[j] if j < count else 0.0) - origin[j]
+    difference = (float(raw[j]) if j < count else 0.0) - origin[j]
     sums[j] += weight * difference
     squares[j] += weight * difference * difference
 

@@ -1,16 +1,17 @@
 """A source that is already in memory."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-
-import numpy as np
 
 from worthit.training.batch import Batch
 from worthit.training.source import Source
 
-# Below this many values, handing a shard to a thread costs more than it saves.
-_SMALLEST_SHARD = 200_000
+# In values. Below the first, handing a shard to a thread costs more than it saves.
+_SMALLEST_SHARD = 400_000
+_USUAL_SHARD = 4_000_000
 _MOST_SHARDS = 16
 
 
@@ -32,7 +33,7 @@ class ArraySource(Source):
     def __init__(self, batch: Batch, n_classes: int = 0, loss_scale: float = 1.0) -> None:
         self.batch = batch
         self.n_rows = len(batch)
-        self.n_features = int(np.prod(batch.X.shape[1:]))
+        self.n_features = math.prod(batch.X.shape[1:])
         self.n_classes = n_classes
         self.loss_scale = loss_scale
 
@@ -41,10 +42,18 @@ class ArraySource(Source):
         return self.batch.total_weight
 
     def shards(self) -> list[ArrayShard]:
-        values = self.batch.X.nnz if self.batch.is_sparse else self.n_rows * self.n_features
+        return self._shards
+
+    @cached_property
+    def _shards(self) -> list[ArrayShard]:
+        # A row costs about as much as 30 dense values, and a sparse value as 10.
+        values = self.n_rows * 30 + (
+            10 * self.batch.X.nnz if self.batch.is_sparse else self.n_rows * self.n_features
+        )
         # Every shard returns a whole gradient, so wide data gets few of them.
-        fitting = min(values / max(_SMALLEST_SHARD, 8 * self.n_features), self.n_rows, _MOST_SHARDS)
-        count = 2 ** int(np.log2(max(fitting, 1)))
+        fitting = max(values / _USUAL_SHARD, min(values / _SMALLEST_SHARD, 2))
+        fitting = min(fitting, values / (300 * self.n_features + 1), self.n_rows, _MOST_SHARDS)
+        count = 2 ** int(math.log2(max(fitting, 1)))
         if count == 1:
             return [ArrayShard(self.batch)]
         edges = [self.n_rows * index // count for index in range(count + 1)]

@@ -16,6 +16,7 @@ from numba.extending import intrinsic
 from worthit.compiling import fingerprint, kernel, names_used
 from worthit.errors import WorthitError
 from worthit.training.aliases import Vector
+from worthit.training.narrowing import Float32Literals
 from worthit.training.optimizer import Rule
 
 
@@ -38,9 +39,15 @@ class CompiledRule:
     slots: int
     # Whether the rule is w − α g, for which a loop can apply the penalty to all weights at once.
     is_descent: bool
+    # `apply` for a float32 table, to be given float32 numbers and `narrow_options`.
+    narrow_apply: Callable[..., None]
+
+    @property
+    def narrow_options(self) -> tuple[Any, ...]:
+        return tuple(np.float32(value) if isinstance(value, float) else value for value in self.options)
 
 
-_compiled: dict[str, tuple[Callable[..., None], Callable[..., None]]] = {}
+_compiled: dict[str, tuple[Callable[..., None], ...]] = {}
 
 
 def compile_rule(rule: Rule) -> CompiledRule:
@@ -50,13 +57,16 @@ def compile_rule(rule: Rule) -> CompiledRule:
     options = (*(getattr(rule, name) for name in names), 0.0)
     key = fingerprint((update, names, rule.slots))
     if key not in _compiled:
-        _compiled[key] = _functions(update, names, rule.slots)
-    apply, apply_all = _compiled[key]
+        narrow_apply = _functions(kernel(update, pipeline_class=Float32Literals), names, rule.slots)[0]
+        _compiled[key] = (*_functions(update, names, rule.slots), narrow_apply)
+    apply, apply_all, narrow_apply = _compiled[key]
     try:
         apply_all(np.zeros((0, 1 + rule.slots)), np.zeros(0), 1.0, 1.0, options)
     except Exception as error:
         raise NotCompilableError(_cause(rule, error)) from error
-    return CompiledRule(apply, apply_all, options, rule.slots, _is_descent(apply_all, rule, options))
+    return CompiledRule(
+        apply, apply_all, options, rule.slots, _is_descent(apply_all, rule, options), narrow_apply
+    )
 
 
 def _functions(update: Any, names: list[str], slots: int) -> tuple[Callable[..., None], Callable[..., None]]:

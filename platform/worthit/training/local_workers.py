@@ -31,17 +31,33 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
 
 
 def in_threads(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
-    """`map`, in order, with a bounded number of results waiting."""
-    waiting: deque[Future[U]] = deque()
+    """`map`, in order, with a bounded number of results waiting. The calling thread is one of the threads."""
+    if threads == 1:
+        yield from map(function, items)
+        return
+    pool = _pool(threads - 1, os.getpid())
+    waiting: deque[list[Any]] = deque()
+
+    def first_result() -> U:
+        # Waking a thread takes as long as a small task, so rather than wait, take work that none has begun.
+        for task in waiting:
+            if waiting[0][0].done():
+                break
+            if task[0].cancel():
+                task[0] = Future()
+                task[0].set_result(function(task[1]))
+        result: U = waiting.popleft()[0].result()
+        return result
+
     try:
         for item in items:
-            waiting.append(_pool(threads, os.getpid()).submit(function, item))
+            waiting.append([pool.submit(function, item), item])
             if len(waiting) > 2 * threads:
-                yield waiting.popleft().result()
+                yield first_result()
         while waiting:
-            yield waiting.popleft().result()
+            yield first_result()
     finally:
-        for future in waiting:
+        for future, _ in waiting:
             future.cancel()
 
 
@@ -57,6 +73,4 @@ class LocalWorkers(Workers):
         def work(shard: Shard) -> T:
             return function(shard.load(), *arguments)
 
-        if self.threads == 1 or len(self.shards) == 1:
-            return map(work, self.shards)
-        return in_threads(work, self.shards, self.threads)
+        return in_threads(work, self.shards, self.threads if len(self.shards) > 1 else 1)

@@ -1,9 +1,8 @@
 """What a solver minimises."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
-
-import numpy as np
 
 from worthit.training.aliases import Generator, Vector
 from worthit.training.batch import Batch
@@ -14,11 +13,11 @@ from worthit.training.source import Source
 
 # The most values kept of a streamed source, and the most in a problem that is solved to the last digit.
 _SAMPLE_VALUES = 4_000_000
-_SMALL_VALUES = 50_000
+SMALL_VALUES = 50_000
 
 
 def values_per_row(batch: Batch) -> float:
-    return max(batch.X.nnz / len(batch) if batch.is_sparse else float(np.prod(batch.X.shape[1:])), 1.0)
+    return max(batch.X.nnz / len(batch) if batch.is_sparse else math.prod(batch.X.shape[1:]), 1.0)
 
 
 def sample_of(source: Source, first_chunk: Batch) -> Batch:
@@ -29,6 +28,9 @@ def sample_of(source: Source, first_chunk: Batch) -> Batch:
 
 
 def _sums(batch: Batch, model: Model, parameters: Vector) -> Vector:
+    # Imported late throughout: a solver names `Objective` in its annotations, and listing plugins loads no numpy.
+    import numpy as np
+
     with np.errstate(all="ignore"):
         loss, gradient = model.loss_gradient(parameters, batch) if len(batch) else (0.0, 0 * parameters)
     return np.concatenate([gradient, (loss, batch.total_weight, len(batch))])
@@ -89,9 +91,7 @@ class Objective:
     def safe_rate(self, parameters: Vector, batch_size: int | None = None) -> float:
         """A stable step size for descent near `parameters`, on batches of this size or on all the data."""
         size = min(batch_size or self.n_rows, self.n_rows)
-        return self.model.safe_rate(
-            parameters, self.sample, size, np.broadcast_to(self.penalty, parameters.shape)
-        )
+        return self.model.safe_rate(parameters, self.sample, size, self.penalty + 0.0 * parameters)
 
     def know_size(self, n_rows: int, total_weight: float) -> None:
         if total_weight != self.total_weight:
@@ -105,6 +105,8 @@ class Objective:
     @property
     def rng(self) -> Generator:
         """Random numbers that depend only on the seed and the step, and so are the same after resuming."""
+        import numpy as np
+
         if self._rng is None or self._rng[0] != self.steps:
             self._rng = self.steps, np.random.default_rng([self.seed, self.steps, 1])
         return self._rng[1]
@@ -114,7 +116,7 @@ class Objective:
         """The share of J that is not worth another step."""
         if self.tol is not None:
             return self.tol
-        return 1e-15 if self.n_rows * values_per_row(self.sample) <= _SMALL_VALUES else 1e-6
+        return 1e-15 if self.n_rows * values_per_row(self.sample) <= SMALL_VALUES else 1e-6
 
     @cached_property
     def workers(self) -> Workers:

@@ -53,9 +53,12 @@ class LinearModel(Model):
         return rows[:, :-1], rows[:, -1]
 
     def scores(self, parameters: Vector, X: Any) -> Array:
-        from worthit.training.linear import passes
-
-        return passes.scores(parameters, X)
+        """A column for each score."""
+        if hasattr(X, "scores"):
+            return X.scores(parameters)
+        # Plain arrays need no kernel, so predicting from a stored model loads no numba.
+        weights, intercepts = self.coefficients(parameters, X.shape[1])
+        return X @ weights.T + intercepts
 
     def initial(self, source: Source, rng: Generator) -> Vector:
         import numpy as np

@@ -10,78 +10,87 @@ from worthit.simd import aligned_zeros, padded
 from worthit.training.aliases import Array, Vector
 from worthit.training.batch import Batch
 from worthit.training.compiled_rule import CompiledRule
-from worthit.training.linear import dense, sparse
+from worthit.training.linear import dense, gradient, rows, sparse, stochastic
 from worthit.training.linear.model import LinearModel
-from worthit.training.linear.standardised import Standardised
+from worthit.training.linear.standardised import Standardised, frozen
+from worthit.training.objective import SMALL_VALUES
 from worthit.training.steps import Steps
-
-
-def frozen(values: Any, dtype: Any = None) -> Array:
-    """A contiguous read-only view. numba would compile once for arrays that can be written and again for others."""
-    view = np.ascontiguousarray(values, dtype).view()
-    view.flags.writeable = False
-    return view
-
 
 _NO_WEIGHTS = frozen(np.zeros(0))
 
+# float32 weights would round away steps smaller than this, and float32 cannot count more steps than this.
+_SMALLEST_NARROW_RATE = 1e-5
+_MOST_NARROW_STEPS = 2**24
 
-def scores(parameters: Vector, X: Any) -> Array:
+
+def scores(parameters: Vector, X: Standardised) -> Array:
     weights = _by_score(parameters, X)
-    if hasattr(X, "indptr"):
-        return X @ weights[:, :-1].T + weights[:, -1]
-    X = Standardised.of(X)
-    rows = _row_buffer(X)
-    out = np.empty((X.shape[0] + len(rows), len(weights)))
-    dense.scores(frozen(X.raw), X.transform, _padded(weights), rows, out)
-    return out[: X.shape[0]]
+    work = aligned_zeros(len(weights) + 4, X.transform.shape[1])
+    work[4:, : weights.shape[1]] = weights
+    out = np.empty((X.shape[0] + 3, len(weights)))
+    rows.scores(frozen(X.raw), X.transform, work[4:], work[:4], out)
+    return out[:-3]
 
 
 def loss_gradient(
     cost: Callable[..., Any], per_class: bool, parameters: Vector, batch: Batch
 ) -> tuple[float, Vector]:
     weights = _by_score(parameters, batch.X)
+    outputs = len(weights)
     if batch.is_sparse:
-        gradient = np.zeros(weights.shape[::-1])
+        sums = np.zeros(weights.shape[::-1])
         loss = sparse.gradient_kernel(cost, per_class)(
-            *_csr(batch.X), *targets(batch), frozen(weights.T), np.zeros(padded(len(weights))), gradient
+            *_csr(batch.X), *targets(batch), frozen(weights.T), np.zeros(padded(outputs)), sums
         )
-        return loss, gradient.T.ravel()
+        return loss, sums.T.ravel()
     X = Standardised.of(batch.X)
-    rows = _row_buffer(X)
-    slopes = aligned_zeros(padded(len(rows)), padded(len(weights)) if per_class else 1)
-    gradient = aligned_zeros(len(weights), rows.shape[1])
-    loss = dense.gradient_kernel(cost, per_class)(
-        frozen(X.raw), X.transform, *targets(batch), _padded(weights), rows, slopes, gradient
-    )
-    return loss, gradient[:, : weights.shape[1]].ravel()
+    if X.raw.size <= SMALL_VALUES and X.dtype == np.float32:
+        X = X.widened()
+    # Weights and partial sums for each score, the tail, and four rows.
+    work = aligned_zeros(2 * outputs + 3 + 4, padded(max(X.shape[1], 1)), X.dtype)
+    sums, buffer = np.zeros(weights.shape), np.zeros(4 * padded(outputs))
+    chosen = gradient.score_per_class(cost) if per_class else gradient.one_score(cost)
+    return chosen(X.raw, X.transform, *targets(batch), frozen(weights), work, buffer, sums), sums.ravel()
 
 
 def take_steps(model: LinearModel, rule: CompiledRule, steps: Steps) -> None:
-    batch, table = steps.batch, steps.table
-    outputs, count = _by_score(table[:, 0], batch.X).shape
-    slopes = aligned_zeros(1, padded(outputs))
-    curvature = float(model.max_curvature) if steps.damped else 0.0
-    rows = (*targets(batch), frozen(steps.order, np.int64), steps.batch_size)
-    pace = (rule.options, steps.schedule, steps.done, curvature, steps.costs)
-    if batch.is_sparse:
-        penalty = float(steps.penalty[0])
+    outputs, count = _by_score(steps.table[:, 0], steps.batch.X).shape
+    examples = (*targets(steps.batch), frozen(steps.order, np.int64))
+    curvature, penalty = float(model.max_curvature) if steps.damped else 0.0, float(steps.penalty[0])
+    pace = (steps.schedule, steps.done, curvature, steps.costs)
+    table, size, buffer = steps.table, steps.batch_size, aligned_zeros(5, padded(outputs))
+    if steps.batch.is_sparse:
         if "touched" not in steps.memory:
             steps.memory["touched"] = np.zeros(len(table) if penalty and not rule.is_descent else 0)
-        gradient = np.zeros(len(table) if steps.batch_size > 1 else 0)
+        sums = np.zeros(len(table) if size > 1 else 0)
         sparse.steps_kernel(model.cost(), model.per_class, rule.apply, rule.is_descent, rule.slots)(
-            *_csr(batch.X), count - 1, *rows, table, penalty, steps.memory["touched"], *pace, gradient, slopes
+            *_csr(steps.batch.X), count - 1, *examples, size, table, penalty, steps.memory["touched"], rule.options,
+            *pace, sums, buffer,
+        )  # fmt: skip
+        return
+    X = Standardised.of(steps.batch.X)
+    first_rate, _, slowing = steps.schedule
+    may_narrow = first_rate / (1 + slowing * steps.done) >= _SMALLEST_NARROW_RATE
+    if size == 1 and rule.is_descent and first_rate * penalty < 0.1 and (may_narrow or X.dtype == np.float64):
+        # Weights for each score, four rows, and the tail.
+        work = aligned_zeros(outputs + 4 + 3, padded(max(count - 1, 1)), X.dtype)
+        stochastic.steps_kernel(model.cost(), model.per_class)(
+            X.raw, X.transform, *examples, table.reshape(outputs, count), penalty, *pace, work, buffer
         )
         return
-    X = Standardised.of(batch.X)
-    width = X.transform.shape[1]
-    planes = aligned_zeros(table.shape[1], outputs * width)
+    is_narrow = (
+        X.dtype == np.float32 and may_narrow and steps.done + len(steps.order) // size < _MOST_NARROW_STEPS
+    )
+    dtype, width = np.float32 if is_narrow else np.float64, X.transform.shape[1]
+    planes = aligned_zeros(table.shape[1], outputs * width, dtype)
     used = planes.reshape(-1, outputs, width)[:, :, :count]
     used[:] = table.T.reshape(used.shape)
-    work = aligned_zeros(3 + outputs, width)
+    # The penalty, two rows, and a batch's sums for each score.
+    work = aligned_zeros(3 + outputs, width, dtype)
     work[0, :count] = steps.penalty[:count]
-    dense.steps_kernel(model.cost(), model.per_class, rule.apply, steps.batch_size == 1)(
-        frozen(X.raw), X.transform, *rows, planes.T, *pace, work, slopes
+    apply, options = (rule.narrow_apply, rule.narrow_options) if is_narrow else (rule.apply, rule.options)
+    dense.steps_kernel(model.cost(), model.per_class, apply, size == 1)(
+        X.raw, X.transform, *examples, size, planes.T, options, *pace, work, buffer
     )
     table[:] = used.reshape(len(planes), -1).T
 
@@ -91,17 +100,6 @@ def _by_score(parameters: Vector, X: Any) -> Array:
     if len(parameters) % (X.shape[1] + 1):
         raise InputError(f"{len(parameters)} parameters do not fit rows of {X.shape[1]} features.")
     return np.asarray(parameters, np.float64).reshape(-1, X.shape[1] + 1)
-
-
-def _padded(weights: Array) -> Array:
-    wide = aligned_zeros(len(weights), padded(weights.shape[1]))
-    wide[:, : weights.shape[1]] = weights
-    return wide
-
-
-def _row_buffer(X: Standardised) -> Array:
-    width = X.transform.shape[1]
-    return aligned_zeros(max(4, min(64, 2048 // width // 4 * 4)), width)
 
 
 def targets(batch: Batch) -> tuple[Vector, Vector]:

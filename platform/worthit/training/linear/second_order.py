@@ -9,10 +9,9 @@ from worthit.simd import aligned_zeros
 from worthit.training.aliases import Array, Vector
 from worthit.training.batch import Batch
 from worthit.training.curvature import top_eigenvalue
-from worthit.training.linear import dense
+from worthit.training.linear import rows as kernels
 from worthit.training.linear.model import LinearModel
-from worthit.training.linear.passes import frozen
-from worthit.training.linear.standardised import Standardised
+from worthit.training.linear.standardised import Standardised, frozen
 from worthit.training.objective import values_per_row
 
 _BLOCK_VALUES = 100_000
@@ -41,7 +40,7 @@ def design(batch: Batch, factors: Vector) -> Array:
     """The rows as a dense float64 matrix with the intercept's column of ones, each times its factor."""
     X = Standardised.of(batch.X.toarray() if batch.is_sparse else batch.X)
     out = aligned_zeros(len(batch), X.transform.shape[1])
-    dense.design(frozen(X.raw), X.transform, frozen(factors, np.float64), out)
+    kernels.design(frozen(X.raw), X.transform, frozen(factors, np.float64), out)
     return out[:, : X.shape[1] + 1]
 
 

@@ -1,6 +1,7 @@
 """Standardised features that take no memory."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,22 +14,22 @@ from worthit.training.aliases import Array, Vector
 class Standardised:
     """Stands for the matrix (raw − shift) · scale. The linear kernels work out each row as they read it.
 
-    `transform` holds shift and scale, padded so that a row of zeros gains the intercept's 1 and then zeros.
+    `transform` has the type of `raw`, and holds shift and scale. Past the last feature the scale is 0, and the
+    shift holds what a row is padded with: the intercept's 1, then zeros.
     """
 
     raw: Array
     transform: Array
 
     @classmethod
-    def of(cls, X: Any, shift: Vector | float = 0.0, scale: Vector | float = 1.0) -> "Standardised":
+    def of(cls, X: Any, shift: Vector | float | None = None, scale: Vector | float = 1.0) -> "Standardised":
+        """Shift and scale are rounded to the type of X."""
         if isinstance(X, cls):
             return X
-        raw = np.ascontiguousarray(X, dtype=np.float32 if X.dtype == np.float32 else np.float64)
-        width = raw.shape[1]
-        transform = aligned_zeros(2, padded(width + 1))
-        transform[0, :width], transform[1, :width] = shift, scale
-        transform[:, width] = -1.0, 1.0
-        return cls(raw, transform)
+        raw = frozen(X, np.float32 if X.dtype == np.float32 else np.float64)
+        if shift is None:
+            return cls(raw, _identity(raw.shape[1], raw.dtype))
+        return cls(raw, _transform(raw.shape[1], raw.dtype, shift, scale))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -40,5 +41,32 @@ class Standardised:
 
     def __getitem__(self, rows: slice | Array) -> "Standardised":
         return Standardised(
-            self.raw[rows] if isinstance(rows, slice) else self.raw.take(rows, 0), self.transform
+            frozen(self.raw[rows] if isinstance(rows, slice) else self.raw.take(rows, 0)), self.transform
         )
+
+    def widened(self) -> "Standardised":
+        """A float64 copy."""
+        return Standardised(frozen(self.raw, np.float64), self.transform.astype(np.float64))
+
+    def scores(self, parameters: Vector) -> Array:
+        from worthit.training.linear import passes
+
+        return passes.scores(parameters, self)
+
+
+def frozen(values: Any, dtype: Any = None) -> Array:
+    """A contiguous read-only view. numba would compile once for arrays that can be written and again for others."""
+    view = np.ascontiguousarray(values, dtype).view()
+    view.setflags(write=False)
+    return view
+
+
+def _transform(width: int, dtype: Any, shift: Vector | float, scale: Vector | float) -> Array:
+    transform = aligned_zeros(2, padded(width + 1), dtype)
+    transform[0, :width], transform[1, :width], transform[0, width] = shift, scale, 1.0
+    return transform
+
+
+@lru_cache(16)
+def _identity(width: int, dtype: Any) -> Array:
+    return _transform(width, dtype, 0.0, 1.0)

@@ -1,0 +1,93 @@
+"""How the dense kernels read rows, and their arithmetic on four rows at a time."""
+
+from typing import Any
+
+from worthit.compiling import kernel
+from worthit.lanes import read, repeat_as, total, write
+from worthit.simd import LANES, across, as_element, pointer, prefetch
+from worthit.training.aliases import Array, Vector
+
+Pointer = Any
+Four = tuple[Any, Any, Any, Any]
+
+
+def _standardise(j: int, raw: Pointer, count: int, shift: Pointer, scale: Pointer, row: Pointer) -> None:
+    origin, factor = shift[j], scale[j]
+    row[j] = (as_element(row, raw[j]) - origin) * factor if j < count else as_element(row, origin)
+
+
+def load_row(X: Array, index: int, transform: Array, row: Pointer) -> None:
+    """Writes a standardised row, then the intercept's 1, then zeros."""
+    count, width = X.shape[1], transform.shape[1]
+    shift, scale = pointer(transform, 0), pointer(transform, width)
+    across(_standardise, width, (pointer(X, index * count), count, shift, scale, row))
+
+
+def prefetch_row(X: Array, index: int) -> None:
+    count = X.shape[1]
+    start, j = pointer(X, index * count), 0
+    while j < count:
+        prefetch(pointer(start, j))
+        j += 64 // X.itemsize
+    prefetch(pointer(start, count - 1))
+
+
+def copy_tail(X: Array, tail: Pointer) -> None:
+    """Whole lanes run past the end of a row into the next, so the last rows are read from a copy with room after it.
+
+    `tail` needs a row and 2 · LANES more. What lies past a row's end is finite, and is multiplied by 0.
+    """
+    first = max(X.size - X.shape[1] - LANES, 0)
+    for j in range(X.size - first):
+        tail[j] = pointer(X, first)[j]
+
+
+def row_at(X: Array, index: int, tail: Pointer) -> Pointer:
+    first, start = max(X.size - X.shape[1] - LANES, 0), index * X.shape[1]
+    return pointer(X, start) if start < first else pointer(tail, start - first)
+
+
+def four_dots(weights: Pointer, rows: Four, width: int) -> Four:
+    a = b = c = d = repeat_as(weights, 0.0)
+    for j in range(0, width, LANES):
+        weight = read(weights, j)
+        a, b = a + weight * read(rows[0], j), b + weight * read(rows[1], j)
+        c, d = c + weight * read(rows[2], j), d + weight * read(rows[3], j)
+    return total(a), total(b), total(c), total(d)
+
+
+def add_four(into: Pointer, factors: Four, rows: Four, width: int) -> None:
+    a, b = repeat_as(into, factors[0]), repeat_as(into, factors[1])
+    c, d = repeat_as(into, factors[2]), repeat_as(into, factors[3])
+    for j in range(0, width, LANES):
+        partial = read(into, j) + a * read(rows[0], j) + b * read(rows[1], j)
+        write(into, j, partial + c * read(rows[2], j) + d * read(rows[3], j))
+
+
+def four_from(start: Pointer, stride: int) -> Four:
+    return start, pointer(start, stride), pointer(start, 2 * stride), pointer(start, 3 * stride)
+
+
+@kernel
+def scores(X: Array, transform: Array, weights: Array, rows: Array, out: Array) -> None:
+    """Fills `out`, which has three spare rows, with X w + b in float64."""
+    width = rows.shape[1]
+    for start in range(0, len(X), 4):
+        for i in range(min(4, len(X) - start)):
+            load_row(X, start + i, transform, pointer(rows, i * width))
+        for k in range(len(weights)):
+            dots = four_dots(pointer(weights, k * width), four_from(pointer(rows, 0), width), width)
+            out[start, k], out[start + 1, k], out[start + 2, k], out[start + 3, k] = dots
+
+
+def _multiply(j: int, row: Pointer, factor: float) -> None:
+    row[j] *= factor
+
+
+@kernel
+def design(X: Array, transform: Array, factors: Vector, out: Array) -> None:
+    """Fills `out` with the rows as `load_row` gives them, each times its factor."""
+    for i in range(len(X)):
+        row = pointer(out, i * out.shape[1])
+        load_row(X, i, transform, row)
+        across(_multiply, out.shape[1], (row, as_element(row, factors[i])))
