@@ -31,8 +31,36 @@ def learning_curve(folder: Path) -> list[object]:
     return ["learning-curve", folder / "biopsies.csv", "--target", "diagnosis", "--cost-per-example", 40]
 
 
+def compare_recommenders(folder: Path) -> list[object]:
+    """Which recommender is best? (20,000 generated ratings of made-up films)"""
+    from worthit.recommending import generate_ratings
+
+    ratings, films = folder / "generated-ratings.csv", folder / "generated-films.csv"
+    for frame, file in zip(generate_ratings(600, 300, 20_000), (ratings, films), strict=True):
+        frame.write_csv(file)
+    sweep = [word for name in ("bayesian", "als", "content") for word in ("--recommender", name)]
+    return ["recommender", "compare", ratings, "--items", films, *sweep, "--name", "demo-films"]
+
+
+def recommend(folder: Path) -> list[object]:
+    """What should generated user 1 watch next?"""
+    return ["recommender", "top", "demo-films", "--user", 1, "-n", 3]
+
+
+def find_the_weakest_stage(folder: Path) -> list[object]:
+    """Which stage of photo OCR deserves the work? (12 generated scenes, not real photos)"""
+    from worthit import registry
+    from worthit_flows.ocr_learning.pictures import write_rendered
+
+    scenes = folder / "generated-scenes"
+    write_rendered(registry.create("pipeline", "classic"), "scenes", 12, None, 0, scenes)
+    return ["ceiling", scenes, "--pipeline", "classic"]
+
+
 STEPS = [
     compare_optimizers,
     predict,
     learning_curve,
+    compare_recommenders,
+    recommend,
 ]

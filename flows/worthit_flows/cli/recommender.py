@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from worthit.errors import InputError
+from worthit.recommending import RANKINGS
 from worthit_flows.cli.learning_curve import question_options
 from worthit_flows.cli.options import (
     Decorator,
@@ -128,8 +129,8 @@ def learning_curve(**options: Any) -> Any:
 @click.option("--all", "everyone", is_flag=True, help="A list for every user.")
 @click.option(
     "--by",
-    type=click.Choice(["likely", "rating", "popularity"]),
-    help="By default, what the user is likely to pick and like.",
+    type=click.Choice(RANKINGS),
+    help="By default, what the user is likely to pick and like. `unrated` lists items that nobody has rated.",
 )
 @click.option(
     "--ratings", metavar="FILE", help="Further ratings to fold in first. Alone, it lists for their users."

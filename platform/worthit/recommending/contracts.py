@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, get_args
 
 if TYPE_CHECKING:
     import numpy as np
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from worthit.recommending.rows import Rows
     from worthit.recommending.training import Training
 
-Ranking = Literal["likely", "rating", "popularity"]
-RANKINGS: tuple[Ranking, ...] = ("likely", "rating", "popularity")
+Ranking = Literal["likely", "rating", "popularity", "unrated"]
+RANKINGS: tuple[Ranking, ...] = get_args(Ranking)
 
 
 class Predictor(ABC):

@@ -104,8 +104,8 @@ class Groundwork:
 
     def train(self, recommender: Recommender, training: Training) -> RecommenderModel:
         blank, spec = self.blank, registry.spec_of(recommender)
-        training.start(len(self.ratings))
-        predictor = recommender.fit(self.ratings, training)
+        with training.running(len(self.ratings)):
+            predictor = recommender.fit(self.ratings, training)
         training.finish(predictor)
         is_finite = np.isfinite(predictor.predict(*_sample(self.ratings)[:2])).all()
         if training.history.stopped == "diverged" or not is_finite:

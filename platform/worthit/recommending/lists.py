@@ -56,7 +56,9 @@ def top_lists(model: "RecommenderModel", users: pl.Series, n: int, by: str) -> p
             "user": users.gather(rows),
             "item": model.catalogue.ids.gather(items),
             "rank": ranks + 1,
-            "score": model.scale.restored(scores) if by == "rating" and model.scale else scores.astype(float),
+            "score": model.scale.restored(scores)
+            if by in ("rating", "unrated") and model.scale
+            else scores.astype(float),
         }
     )
     return with_labels(frame, model.catalogue, items, fallbacks(model, who[rows], items))
@@ -97,14 +99,17 @@ def _ranked(
         return ranking.top_by_likelihood(
             catalogue.neighbours, catalogue.shares, seen, n, model.scale and rate_rows
         )
+    model.require_scale()
+    if by == "unrated":
+        first, last = catalogue.n_rated, len(catalogue.ids)
+        if first == last:
+            raise InputError(
+                "The model knows no item that nobody has rated. They come from the --items file."
+            )
+        content = (audience or model.trained).content.of_items(slice(first, last))
+        content = content if audience else content.fold_in(Rows.empty(1))
+        items, scores = ranking.top_by_factors(content, users, everything.between(first, last), n)
+        return np.where(items < 0, -1, items + first), scores
     if audience and isinstance(audience.predictor, Factors):
-        items, scores = ranking.top_by_factors(audience.predictor, users, seen, n)
-    else:
-        items, scores = ranking.top_by_function(rate, users, seen, catalogue.n_rated, n)
-    first, last = catalogue.n_rated, len(catalogue.ids)
-    if not audience or first == last:
-        return items, scores
-    unrated = audience.content.of_items(slice(first, last))
-    others, their_scores = ranking.top_by_factors(unrated, users, everything.between(first, last), n)
-    others[others >= 0] += first
-    return ranking.merged(np.hstack([items, others]), np.hstack([scores, their_scores]), n)
+        return ranking.top_by_factors(audience.predictor, users, seen, n)
+    return ranking.top_by_function(rate, users, seen, catalogue.n_rated, n)

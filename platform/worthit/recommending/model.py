@@ -102,10 +102,10 @@ class RecommenderModel:
         """
         return requests.answer(self, frame, top, by or None)
 
-    def predict_file(
-        self, path: str, reading: Any = None, findings: list[Finding] | None = None
-    ) -> Iterator[pl.DataFrame]:
-        return iter([requests.answer_file(self, path, reading, [] if findings is None else findings)])
+    def predict_file(self, path: str, reading: Any = None) -> Iterator[pl.DataFrame | Finding]:
+        findings: list[Finding] = []
+        yield requests.answer_file(self, path, reading, findings)
+        yield from findings
 
     def save(self, folder: Path) -> None:
         storing.save(self, Path(folder))

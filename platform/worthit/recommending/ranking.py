@@ -71,10 +71,6 @@ def top_by_likelihood(
     if rate is None:
         return items, picks
     liking = 0.5 + 0.5 * np.tanh(_LIKING_SLOPE / 2 * rate(np.maximum(items, 0)))
-    return merged(items, picks * np.where(picks > 0, liking, 1), n)
-
-
-def merged(items: np.ndarray, scores: np.ndarray, n: int) -> Ranked:
-    """The best n of each row's candidates."""
+    scores = picks * np.where(picks > 0, liking, 1)
     order = np.argsort(-scores, axis=1, kind="stable")[:, :n]
     return np.take_along_axis(items, order, 1), np.take_along_axis(scores, order, 1)

@@ -1,13 +1,15 @@
 """What a recommender is given besides the ratings, and the curves that come of its progress."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from time import perf_counter
 from typing import Any
 
 import numpy as np
+from numba.core import event
 
 from worthit.findings import Finding
 from worthit.recommending.contracts import Predictor
@@ -58,7 +60,8 @@ class Training:
     # Set by a sampler. It minimises no training loss, so its verdict is read from the validation curve.
     is_sampling: bool = False
     findings: list[Finding] = field(default_factory=list)
-    _clock: float = field(default_factory=perf_counter)
+    _clock: float = 0.0
+    _compiling: event.TimingListener = field(default_factory=event.TimingListener)
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -72,14 +75,14 @@ class Training:
     def record(self, predictor: Predictor | None, passes: int, planned: int) -> None:
         """Adds a point to the curves, after this many of the planned passes over the ratings."""
         history = self.history
-        history.seconds.append(sum(history.seconds[-1:]) + perf_counter() - self._clock)
+        history.seconds.append(sum(history.seconds[-1:]) + self._now() - self._clock)
         history.epochs, history.planned_epochs = passes, planned
         history.examples.append(passes * history.rows)
         for probe, curve in ((self.train, history.train_loss), (self.validation, history.validation_loss)):
             if probe:
                 curve.append(probe.loss(predictor))
         self.on_progress(passes / planned)
-        self._clock = perf_counter()
+        self._clock = self._now()
 
     def adopt(self, fitted: Fitted, optimizer: Any) -> None:
         """Takes the curves of `worthit.training.fit` on the `validation` pairs, in place of recorded ones."""
@@ -90,10 +93,13 @@ class Training:
                 map(self.validation.with_others, self.history.validation_loss)
             )
 
-    def start(self, rows: int) -> None:
+    @contextmanager
+    def running(self, rows: int) -> Iterator[None]:
         self.history.rows = self.history.batch_size = rows
-        self._clock = perf_counter()
+        self._clock = self._now()
         self.record(None, 0, 1)
+        with event.install_listener("numba:compiler_lock", self._compiling):
+            yield
 
     def finish(self, predictor: Predictor) -> None:
         if self.history.stopped != "running":
@@ -103,3 +109,7 @@ class Training:
             # A recommender that recorded nothing was solved in one pass.
             self.record(predictor, 1, 1)
             self.history.stopped = "converged"
+
+    def _now(self) -> float:
+        """A clock that stands still while kernels compile."""
+        return perf_counter() - (self._compiling.duration if self._compiling.done else 0.0)

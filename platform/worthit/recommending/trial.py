@@ -23,6 +23,9 @@ from worthit.training import History
 BASELINE = "popular"
 METRICS = ("rmse", "mae", "ndcg", "recall")
 _MOST_HELD_OUT = 500_000
+# A sampler has settled when its second half adds this share of the whole gain.
+_SETTLED = 0.03
+_FEWEST_SWEEPS = 10
 
 
 @dataclass(frozen=True)
@@ -171,8 +174,19 @@ def _judged(training: Training) -> analysis.Judgement:
         return analysis.Judgement(
             "converged", (Finding("converged", "Converged: it is solved in one pass."),)
         )
-    if training.is_sampling and history.validation_loss:
-        history = replace(history, objective=history.validation_loss)
+    curve = history.validation_loss or history.train_loss
+    if training.is_sampling and len(curve) > _FEWEST_SWEEPS:
+        start, half, end = curve[0], curve[len(curve) // 2], curve[-1]
+        # The error of an average halves as the draws double, so what is left equals the second half's gain.
+        if abs(half - end) <= max(_SETTLED * (start - end), 0.002 * end):
+            message = (
+                f"Converged: the second half of the draws moved the loss only from {half:.4g} to {end:.4g}."
+            )
+            return analysis.Judgement(
+                "converged", (Finding("converged", message, "", {"start": start, "end": end}),)
+            )
+    if training.is_sampling:
+        history = replace(history, objective=curve)
     return analysis.judge(history, training.optimizer)
 
 
