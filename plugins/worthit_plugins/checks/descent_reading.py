@@ -7,11 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from worthit import analysis
+from worthit.training import History
 
 # A run has converged when at most this share of the way down is left.
-NEAR = 0.01
+_NEAR = 0.01
 # It is improving when twice the epochs would close this share of what is left.
-PACE = 0.1
+_PACE = 0.1
+# Where there is nothing to learn, sound steps end a hair above the start. That is noise, not divergence.
+_WORSE = 0.001
 
 
 @dataclass(frozen=True)
@@ -25,70 +28,89 @@ class Reading:
     way: float = 0.0
     left: float = 0.0
     is_exact: bool = False
-    # The fall over the second half of the run, the one expected of twice the epochs, and the typical rise.
+    # The fall over the second half of the run.
     recent: float = 0.0
-    ahead: float = 0.0
-    wander: float = 0.0
+
+
+@dataclass(frozen=True)
+class _Shape:
+    # The fall over the second half of the effort, and how that compares with the quarter before: 2 on a straight
+    # line, and near 0 at the optimum.
+    recent: float
+    ratio: float
+    # The typical rise between two points of the second half, and the largest climb of the whole run.
+    wander: float
+    climb: float
+
+    @property
+    def ahead(self) -> float:
+        """The fall to expect of twice the effort, with a little off for the curve's bending."""
+        return 0.93 * max(self.recent, 0.0) * self.ratio
 
 
 def read(trial: analysis.TrialEvidence) -> Reading:
     history = trial.history
     values = np.array(history.objective or history.train_loss, dtype=float)
     start, end = float(values[0]), float(values[history.kept])
-    if history.stopped == "diverged" or not end <= start + NEAR * abs(start):
+    if history.stopped == "diverged" or not np.isfinite(values).all() or end > start + _WORSE * abs(start):
         return Reading("diverged", start, end)
 
-    effort = _effort(history.examples, history.rates)
-    quarter, half = np.interp([effort[-1] / 4, effort[-1] / 2], effort, values)
-    recent, earlier = float(half - values[-1]), float(quarter - half)
-    # How each doubling of the effort pays against the one before: 2 on a straight line, near 0 at the optimum.
-    ratio = min(max(recent, 0.0) / earlier, 2.0) if earlier > 0 else 1.0
-    ahead = max(recent, 0.0) * ratio
-    second_half = values[np.searchsorted(history.examples, history.examples[-1] / 2) :]
-    wander = float(np.maximum(np.diff(second_half), 0).sum() / max((len(second_half) - 1) / 2, 1))
-
+    shape = _shape(history, values)
     is_exact = trial.reachable is not None and not history.sampled
     left = 0.0 if trial.reachable is None else end - trial.reachable
     if not is_exact:
-        left = max(left, _estimate_left(trial, values, ahead, ratio, wander))
+        left = max(left, _estimate_left(history, values, shape))
     way = (start if trial.baseline is None else trial.baseline) - (end - left)
 
     verdict: analysis.Verdict
     if end > start + 1e-6 * abs(start):
         verdict = "noisy"
-    elif left <= max(NEAR * way, 1e-5 * abs(end)) or _stopped_in_time(trial, values):
+    elif left <= max(_NEAR * way, 1e-5 * abs(end)) or _stopped_in_time(history, values):
         verdict = "converged"
-    elif _is_noisy(trial, values, left, ahead, wander):
+    elif (shape.wander > 0.02 * left and shape.wander > shape.recent / 8) or (
+        _is_bold(history) and shape.climb > left
+    ):
         verdict = "noisy"
     else:
-        verdict = "improving" if ahead >= PACE * left else "stalled"
-    return Reading(verdict, start, end, way, left, is_exact, recent, ahead, wander)
+        verdict = "improving" if shape.ahead >= _PACE * left else "stalled"
+    return Reading(verdict, start, end, way, left, is_exact, shape.recent)
 
 
-def _effort(examples: list[int], rates: list[float]) -> np.ndarray:
-    """Examples weighted by their step size. Against this, a step that decays to 0 does not flatten the curve."""
-    if len(rates) != len(examples):
-        return np.array(examples, dtype=float)
-    return np.append(0, np.cumsum(np.diff(examples) * (np.array(rates[1:]) + rates[:-1]) / 2))
+def _shape(history: History, values: np.ndarray) -> _Shape:
+    effort = np.array(history.examples, dtype=float)
+    if len(history.rates) == len(values):
+        # Examples count by their step size, or a step that decays to 0 would flatten any curve.
+        rates = np.array(history.rates)
+        effort = np.append(0, np.cumsum(np.diff(effort) * (rates[1:] + rates[:-1]) / 2))
+    quarter, half = np.interp([effort[-1] / 4, effort[-1] / 2], effort, values)
+    recent, earlier = float(half - values[-1]), float(quarter - half)
+    rises = np.maximum(np.diff(values[np.searchsorted(history.examples, history.examples[-1] / 2) :]), 0)
+    return _Shape(
+        recent=recent,
+        ratio=min(max(recent, 0.0) / earlier, 2.0) if earlier > 0 else 1.0,
+        wander=float(rises.sum() / max(len(rises) / 2, 1)),
+        climb=float((values - np.minimum.accumulate(values)).max()),
+    )
 
 
-def _estimate_left(
-    trial: analysis.TrialEvidence, values: np.ndarray, ahead: float, ratio: float, wander: float
-) -> float:
-    end, fallen = values[-1], values[0] - values[-1]
-    if ratio > 1.6 or fallen <= 1e-3 * abs(end):
-        return 0.5 * abs(end)
-    noise = 2 * wander if trial.history.schedule != "linear" else 0.0
-    return float(ahead / (1 - min(ratio, 0.85)) + end - values.min() + noise)
+def _estimate_left(history: History, values: np.ndarray, shape: _Shape) -> float:
+    end, fallen = float(values[-1]), float(values[0] - values[-1])
+    has_not_bent = shape.ratio > 1.6 and shape.recent > 0.3 * fallen and not shape.climb > 0.1 * fallen
+    if has_not_bent or fallen <= 1e-3 * abs(end):
+        # Nothing tells where the bottom is. This is a usual share of the loss to be rid of.
+        return 0.6 * abs(end)
+    above_best = end - float(values.min())
+    if history.schedule == "linear" and (_is_bold(history) or shape.climb > shape.recent / 4):
+        # The late fall is the noise dying away with the step size, and it would not go on.
+        return above_best + abs(float(values[-2]) - end) / 2
+    trend = max(shape.recent - shape.wander, 0.0) * min(shape.ratio, 0.85)
+    return above_best + trend / (1 - min(shape.ratio, 0.85)) + shape.wander * (history.schedule != "linear")
 
 
-def _is_noisy(
-    trial: analysis.TrialEvidence, values: np.ndarray, left: float, ahead: float, wander: float
-) -> bool:
-    return wander > 0.02 * left
+def _is_bold(history: History) -> bool:
+    return bool(history.lr and history.default_lr and history.lr > 2 * history.default_lr)
 
 
-def _stopped_in_time(trial: analysis.TrialEvidence, values: np.ndarray) -> bool:
+def _stopped_in_time(history: History, values: np.ndarray) -> bool:
     """Early stopping means to miss the optimum, but only counts if training was still going steadily down."""
-    history = trial.history
     return history.stopped == "early" and bool(np.all(np.diff(values[history.kept :]) < 0))
