@@ -30,7 +30,7 @@ def public_split(data, name):
 def rating_peers():
     return {
         "surprise": surprise_svd,
-        "cornac": partial(cornac_mf, k=32, max_iter=20, learning_rate=0.02, lambda_reg=0.04),
+        "cornac": partial(cornac_mf, k=32, max_iter=20, learning_rate=0.01, lambda_reg=0.03),
         "cmfrec": cmfrec_als,
         "myfm": myfm_gibbs,
     }

@@ -15,7 +15,8 @@ PEERS = {
     "surprise": {"SVD, defaults": surprise_svd},
     "cornac": {
         "MF k=10, 10 epochs": partial(cornac_mf, k=10, max_iter=10, learning_rate=0.02, lambda_reg=0.03),
-        "MF k=32, 20 epochs": partial(cornac_mf, k=32, max_iter=20, learning_rate=0.02, lambda_reg=0.04),
+        "MF k=16, 15 epochs": partial(cornac_mf, k=16, max_iter=15, learning_rate=0.02, lambda_reg=0.04),
+        "MF k=32, 20 epochs": partial(cornac_mf, k=32, max_iter=20, learning_rate=0.01, lambda_reg=0.03),
     },
     "cmfrec": {
         "k=32, 10 sweeps": cmfrec_als,

@@ -1,10 +1,10 @@
 """Draws the items given the users, then the users given the items, and averages."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from worthit.recommending import Factors, Ratings, Rows, Training, solve_rows, squared_errors, with_ones
 from worthit.training import in_threads, usable_cores
@@ -16,6 +16,9 @@ _OVERSHOOT = 0.8
 # A user's or item's own noise precision has the prior Gamma(_SAMENESS, _SAMENESS).
 _SAMENESS = 20.0
 _FIRST_NOISE_PRECISION = 1.5
+_STARTING_RANK = 16
+_STARTING_SWEEPS = 3
+_STARTING_REG = 10.0
 
 
 class _Side:
@@ -65,9 +68,10 @@ class _Side:
 def sample(ratings: Ratings, rank: int, sweeps: int, training: Training) -> Factors:
     user_rng, item_rng = training.rng.spawn(2)
     # Idle BLAS threads spin, and would take the cores from the kernels.
-    with threadpool_limits(1, "blas"):
+    with _blas().limit(limits=1):
         users = _Side(ratings.by_user, ratings.by_item, rank, user_rng, None)
         items = _Side(ratings.by_item, ratings.by_user, rank, item_rng, ratings.item_features)
+        _start_near_the_answer(users, items)
         average = users.means, items.means
         for done in range(sweeps):
             list(in_threads(partial(_Side.prepare, learn_prior=done > 0), (users, items), usable_cores()))
@@ -78,6 +82,19 @@ def sample(ratings: Ratings, rank: int, sweeps: int, training: Training) -> Fact
             factors = Factors.ridge(tastes, with_ones(features[:, :-1]), features[:, -1].copy(), 1.0)
             training.record(factors, done + 1, sweeps)
         return _with_newcomers_prior(factors, users, items)
+
+
+def _start_near_the_answer(users: _Side, items: _Side) -> None:
+    """Alternating least squares on a few of the numbers costs a fifth of a draw, and gains as much at first."""
+    rank = min(_STARTING_RANK, users.draws.shape[1])
+    for side, other in [(items, users), (users, items)] * _STARTING_SWEEPS:
+        fixed, offsets = with_ones(other.draws[:, -rank:-1]), other.draws[:, -1]
+        side.draws[:, -rank:] = solve_rows(side.rows, fixed, _STARTING_REG * np.eye(rank), offsets=offsets)[0]
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _with_newcomers_prior(factors: Factors, users: _Side, items: _Side) -> Factors:
