@@ -155,7 +155,9 @@ def main():
                 result["after"] = follow(problem(), run, finding.action)
             results.append(result)
         if not arguments.no_rescue:
-            untuned += [(table.name, name, *problem().run(name, None)) for name in ("sgd", "minibatch")]
+            untuned += [
+                (table.name, name, *problem().run(name, None, False)) for name in ("sgd", "minibatch")
+            ]
     report(results, untuned)
 
 

@@ -39,7 +39,7 @@ class Convergence:
         if reading.verdict == "converged":
             yield Finding("converged", _message(trial, reading), "", evidence)
             return
-        advice = next_try(trial, reading)
+        advice = next_try(trial, reading.verdict)
         yield Finding(reading.verdict, _message(trial, reading), advice.sentence, evidence | advice.evidence)
 
 
