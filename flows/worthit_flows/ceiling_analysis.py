@@ -61,7 +61,7 @@ def ceiling(
 
 def note_pipeline(plugin: Any) -> None:
     """Records the versions of a pipeline plugin and its stages."""
-    stages = getattr(plugin, "plugins", dict)().values()
+    stages = plugin.plugins().values() if hasattr(plugin, "plugins") else []
     # Stages load weights and images that no key here could cover, so such a run is never skipped as unchanged.
     current().inputs([], [plugin, *stages], extra=current().run.id)
 

@@ -57,10 +57,19 @@ def find_the_weakest_stage(folder: Path) -> list[object]:
     return ["ceiling", scenes, "--pipeline", "classic"]
 
 
+def learn_from_a_stream(folder: Path) -> list[object]:
+    """Does a model that learns event by event follow a change of tastes? (30,000 generated clicks)"""
+    from worthit.online import generate_clicks
+
+    generate_clicks(30_000).write_csv(clicks := folder / "generated-clicks.csv")
+    return ["online", clicks, "--target", "click", "--cross", "city*item", "--name", "demo-clicks"]
+
+
 STEPS = [
     compare_optimizers,
     predict,
     learning_curve,
     compare_recommenders,
     recommend,
+    learn_from_a_stream,
 ]

@@ -25,6 +25,13 @@ SETS = {
     "receipts": "sroie_sample",
 }
 CORES = os.cpu_count()
+RAPIDOCR_TUNED = {
+    "Global.max_side_len": 640,
+    "Global.use_cls": False,
+    "Det.limit_side_len": 32,
+    "Rec.rec_batch_num": 1,
+    "EngineConfig.onnxruntime.enable_cpu_mem_arena": True,
+}
 
 
 def worthit(spec):
@@ -176,16 +183,8 @@ def main():
         "classic": lambda: worthit(pipelines["classic"]),
         "ppocr": lambda: worthit(pipelines["ppocr"]),
         "Tesseract": lambda: tesseract,
-        "RapidOCR": rapidocr,
-        "RapidOCR-640": partial(
-            rapidocr,
-            **{
-                "Global.max_side_len": 640,
-                "Det.limit_side_len": 32,
-                "Global.use_cls": False,
-                "Rec.rec_batch_num": 1,
-            },
-        ),
+        "RapidOCR": lambda: rapidocr(**threads),
+        "RapidOCR-640": lambda: rapidocr(**threads, **RAPIDOCR_TUNED),
     }
     options = harness.parser(__doc__)
     options.add_argument("--part", nargs="+", default=["accuracy", "speed", "commands"])
@@ -202,6 +201,8 @@ def main():
     # The same model files as the peer's, so that only the work around them differs.
     models = Path(find_spec("rapidocr").origin).with_name("models")
     pipelines = {"classic": "classic", "ppocr": f"ppocr:models={models}"}
+    # When nothing is timed, the peer's spinning threads would only waste a core.
+    threads = {} if "speed" in given.part else {"EngineConfig.onnxruntime.intra_op_num_threads": 1}
     readers = {name: makers[name]() for name in given.readers}
     with tempfile.TemporaryDirectory() as scratch:
         sets = {name: read_labels(given.data / "ocr" / folder) for name, folder in SETS.items()}

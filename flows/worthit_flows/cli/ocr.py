@@ -53,16 +53,16 @@ def read(
 
     An image that cannot be read is reported and the others go on; the exit code is then 2.
     """
-    from worthit.ocr import Reader, save_annotated
+    from worthit import ocr
 
     stdout, results, refusals = sys.stdout, [], []
     # What a plugin prints must not end up among the results.
     with contextlib.redirect_stdout(sys.stderr):
-        reader = Reader(pipeline)
+        reader = ocr.Reader(pipeline)
         for reading in reader.read(images, cropped=cropped):
             results.append(reading.as_json())
             if annotate and reading.page:
-                results[-1]["annotated"] = str(save_annotated(reading.page, reading.path, annotate))
+                results[-1]["annotated"] = str(ocr.save_annotated(reading.page, reading.path, annotate))
             if reading.error:
                 refusals.append(reading.error)
             elif not as_json:

@@ -4,7 +4,7 @@ A pooled score R = Σe / Σp is the mean of the examples' jackknife values uᵢ 
 The difference of two scores is then the mean of the differences dᵢ, whose interval comes from the Bayesian
 bootstrap. Half an example is added at each extreme. For right-or-wrong scores that is Jeffreys' interval, which
 keeps its coverage when a stage fixes few examples or none; the plain bootstrap then claims certainty.
-Student's t widens it for small samples.
+Student's t, and the variance that the bootstrap loses, widen it for small samples.
 """
 
 from dataclasses import dataclass
@@ -50,5 +50,6 @@ def paired_interval(
     values += mean - np.average(values, weights=counts)
     weights = np.random.default_rng(seed).dirichlet([*counts, 0.5, 0.5], _DRAWS)
     ends = np.quantile(weights @ [*values, least, most], [1 - _UPPER, _UPPER])
-    low, high = mean + (ends - mean) * stdtrit(max(len(differences) - 1, 1), _UPPER) / ndtri(_UPPER)
+    freedom = max(len(differences) - 1, 1)
+    low, high = mean + (ends - mean) * np.sqrt(1 + 2 / freedom) * stdtrit(freedom, _UPPER) / ndtri(_UPPER)
     return Interval(mean, min(float(max(low, min(least, 0), -1)), mean), max(float(min(high, 1)), mean))

@@ -72,7 +72,7 @@ def report_of(analysis: Analysis, title: str, galleries: dict[str, list[Card]]) 
     report.add_findings(analysis.findings)
     for row in analysis.stages:
         if cards := galleries.get(row.name):
-            note = f"It improved {row.fixed:,} of {analysis.examples:,} examples; these {len(cards) // 2} the most."
+            note = f"It improved {row.fixed:,} of {analysis.examples:,} examples; those that gained most come first."
             report.add_gallery(f"Fixed by a perfect {row.name}", cards, note)
     return report
 

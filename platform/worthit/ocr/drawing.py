@@ -57,7 +57,7 @@ def save_annotated(page: Page, source: Path, folder: Path) -> Path:
 
 def marked(page: Page, labels: Labels) -> np.ndarray:
     """A small picture with right words in green, wrong ones in red, and those that were missed in orange."""
-    picture, scale = _resized(page.image, 240 if page.cropped else 560)
+    picture, scale = _resized(page.image, 240 if page.cropped else 440)
     words = [word for word in page.words if page.cropped or counts(word.text)]
     missed = []
     if labels.measure == "scene":
@@ -68,7 +68,7 @@ def marked(page: Page, labels: Labels) -> np.ndarray:
         written = set(map(normalise, [labels.text, *labels.text.split()]))
         right = {place for place, word in enumerate(words) if normalise(word.text) in written}
     read = [(word, _RIGHT if place in right else _WRONG) for place, word in enumerate(words)]
-    _draw_words(picture, scale, missed + read)
+    _draw_words(picture, scale, missed + read, smallest=16)
     return np.asarray(picture)
 
 
@@ -78,7 +78,9 @@ def _resized(image: np.ndarray, longest: int) -> tuple[Image.Image, float]:
     return Image.fromarray(image).resize(size, Image.Resampling.BILINEAR, reducing_gap=2), scale
 
 
-def _draw_words(picture: Image.Image, scale: float, words: Iterable[tuple[Word, str]]) -> None:
+def _draw_words(
+    picture: Image.Image, scale: float, words: Iterable[tuple[Word, str]], smallest: int = 9
+) -> None:
     pen = ImageDraw.Draw(picture)
     for word, colour in words:
         x0, y0, x1, y1 = (edge * scale for edge in word.box)
@@ -87,7 +89,7 @@ def _draw_words(picture: Image.Image, scale: float, words: Iterable[tuple[Word, 
             [(x * scale, y * scale) for x, y in word.outline], outline=colour, width=1 + (thickness > 24)
         )
         if text := " ".join(word.text.split()):
-            size = int(np.clip(thickness * 0.5, 9, max(picture.size) / 60 + 6))
+            size = int(max(min(thickness / 2, max(picture.size) / 60 + 6), smallest))
             place = max(x0, 0), max(y0 - size - 2, 0)
             pen.rectangle(pen.textbbox(place, text, _font(size)), colour)
             pen.text(place, text, "white", _font(size))

@@ -44,7 +44,7 @@ def load_image(path: str | Path) -> np.ndarray:
             if _has_more_pages(image):
                 raise InputError(f"{path} has several pages. Save each as an image of its own.")
             ImageOps.exif_transpose(image, in_place=True)
-            return np.asarray(_as_rgb(image))
+            return _as_array(_as_rgb(image))
     except InputError:
         raise
     except Image.DecompressionBombError:
@@ -91,6 +91,15 @@ def _has_more_pages(image: Any) -> bool:
     page = not image.tag_v2.get(_SUBFILE_TYPE, 0) & 0b101
     image.seek(0)
     return page
+
+
+def _as_array(image: Image.Image) -> np.ndarray:
+    """In bands, since Pillow would make two more copies of the whole."""
+    array = np.empty((image.height, image.width, 3), np.uint8)
+    for top in range(0, image.height, 64):
+        array[top : top + 64] = np.asarray(image.crop((0, top, image.width, min(top + 64, image.height))))
+    array.flags.writeable = False
+    return array
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

@@ -16,7 +16,7 @@ from worthit.storage import replacing
 VERSION = 1
 
 
-def read_labels(path: str | Path) -> list[Labels]:
+def read_labels(path: str | os.PathLike[str]) -> list[Labels]:
     """From a file of labels or a folder that holds one: JSON Lines, ICDAR 2003 or 2013, SROIE or IIIT5K."""
     path = Path(path)
     if not path.exists():

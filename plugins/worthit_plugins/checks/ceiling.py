@@ -30,7 +30,12 @@ def _verdict(analysis: Analysis) -> Finding:
             "Analyse more examples, or harder ones.",
         )
     best = leaders[0]
-    evidence = {"stage": best.name, "gain": best.gain, "low": best.low, "high": best.high}
+    evidence: dict[str, float | str] = {
+        "stage": best.name,
+        "gain": best.gain,
+        "low": best.low,
+        "high": best.high,
+    }
     if len(leaders) == 1:
         return Finding(
             "ceiling-work-on",
@@ -99,7 +104,7 @@ def _on_errors(analysis: Analysis) -> Iterator[Finding]:
             "ceiling-stage-threw",
             f"On {each.count:,} of {analysis.examples:,} examples {each.name} threw, which scores as a miss. "
             f"The first was {each.example} ({each.cause}).",
-            "Mend that error first.",
+            "Mend it, unless an earlier stage had already spoilt its input.",
             {"stage": each.name, "examples": each.count},
         )
     if skipped := analysis.skipped:

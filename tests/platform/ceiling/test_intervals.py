@@ -7,7 +7,7 @@ from worthit.ceiling.intervals import contributions, paired_interval
 
 def test_right_or_wrong_scores_give_jeffreys_interval():
     interval = paired_interval(np.arange(100) < 17.0, unseen=(0, 1))
-    assert (interval.low, interval.high) == pytest.approx(stats.beta(17.5, 83.5).interval(0.9), abs=0.004)
+    assert (interval.low, interval.high) == pytest.approx(stats.beta(17.5, 83.5).interval(0.9), abs=0.005)
 
 
 @pytest.mark.parametrize("count", [40, 100, 400])

@@ -8,6 +8,7 @@ for it is caught by a cheap search for rows of specks.
 import math
 from dataclasses import replace
 from itertools import compress
+from typing import Any
 
 import cv2
 import numpy as np
@@ -66,7 +67,9 @@ def _windows(regions: list[Region], margin: float, width: int, height: int) -> l
     """Rectangles that do not overlap, and hold the regions with a margin around each."""
     cell = margin / 4
     mask = np.zeros((math.ceil(height / cell), math.ceil(width / cell)), np.uint8)
-    boxes = [np.add(np.divide(region.box, cell), [-6, -4, 7, 5]).clip(0).astype(int) for region in regions]
+    boxes: list[Any] = [
+        np.add(np.divide(region.box, cell), [-6, -4, 7, 5]).clip(0).astype(int) for region in regions
+    ]
     while True:
         for x0, y0, x1, y1 in boxes:
             mask[y0:y1, x0:x1] = 1

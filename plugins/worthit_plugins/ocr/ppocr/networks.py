@@ -13,8 +13,8 @@ from worthit_plugins.ocr.ppocr.model_files import locate
 
 STRIP_HEIGHT = 48
 
-_IMAGENET_MEAN = np.float32([0.485, 0.456, 0.406]).reshape(3, 1, 1)
-_IMAGENET_SPREAD = np.float32([0.229, 0.224, 0.225]).reshape(3, 1, 1)
+_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32).reshape(3, 1, 1)
+_IMAGENET_SPREAD = np.array([0.229, 0.224, 0.225], np.float32).reshape(3, 1, 1)
 
 
 class Detector:

@@ -18,11 +18,12 @@ _THICKNESS = 3, 18
 def rows_of_specks(image: np.ndarray, scale: float) -> list[Region]:
     """Level and upright rows in the image resized by `scale`, the likeliest first."""
     grey = cv2.cvtColor(resized(image, scale), cv2.COLOR_RGB2GRAY)
-    level = [(x + 1j * y, 1, *rest) for x, y, *rest in _rows(grey)]
-    upright = [(y + 1j * x, 1j, *rest) for x, y, *rest in _rows(cv2.transpose(grey))]
     regions = [
-        Region(centre / scale, direction, length / scale, height / scale, score)
-        for centre, direction, length, height, score in level + upright
+        Region(
+            (complex(x, y) if way == 1 else complex(y, x)) / scale, way, length / scale, height / scale, score
+        )
+        for way, picture in ((1, grey), (1j, cv2.transpose(grey)))
+        for x, y, length, height, score in _rows(picture)
     ]
     return sorted(regions, key=lambda region: -region.score)
 
@@ -35,7 +36,7 @@ def _rows(grey: np.ndarray) -> list[list[float]]:
     # Against the surroundings, so that texture and noise do not join everything up.
     ground = cv2.blur(strength, (5, 41))
     edges = cv2.compare(strength, cv2.max(cv2.addWeighted(ground, 2, ground, 0, 0), _EDGE), cv2.CMP_GT)
-    bands = cv2.compare(cv2.blur(edges, (15, 3)), 64, cv2.CMP_GT)
+    bands = cv2.threshold(cv2.blur(edges, (15, 3)), 64, 255, cv2.THRESH_BINARY)[1]
     rows = []
     for contour in cv2.findContours(bands, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
         x, y, length, height = cv2.boundingRect(contour)
