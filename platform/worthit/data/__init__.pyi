@@ -53,6 +53,7 @@ from .subsets import Pool as Pool
 from .subsets import load_pool as load_pool
 from .table import Table as Table
 from .table import open_table as open_table
+from .table import stacked as stacked
 from .target import Target as Target
 from .target import choose_task as choose_task
 from .writing import write_table as write_table

@@ -7,6 +7,8 @@ import polars as pl
 from worthit.data.spellings import MISSING
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+# Spaces, control characters, anything outside ASCII, and + , and .
+_NOT_PLAIN = r"[^!-*/-~-]"
 _TOKEN = rf"[{_UNSPACED}]|[\w&&[^{_UNSPACED}]]+|[\p{{Sc}}\p{{Emoji_Presentation}}!?%]"
 
 
@@ -27,18 +29,23 @@ def as_text(series: pl.Series) -> pl.Series:
         return pl.Series(
             series.name, [None if cell is None else str(cell) for cell in series.to_list()], pl.String
         )
-    return series.cast(pl.String).str.strip_chars().replace("", None)
+    text = series.cast(pl.String).str.strip_chars()
+    return text.set((text == "").fill_null(False), None) if (text == "").any() else text
 
 
 def as_keys(series: pl.Series, keep_case: bool = False) -> pl.Series:
     """What a category or label is known by: `Yes`, ` yes` and `YES.` are one, as are 1 and 1.0. Missing is null."""
 
     def convert(distinct: pl.Series) -> pl.Series:
+        cells = as_text(distinct)
+        if not keep_case and not cells.str.contains(_NOT_PLAIN).any():
+            lower = cells.str.to_lowercase()
+            return lower.set(lower.is_in(list(MISSING)).fill_null(False), None)
         text = pl.first().str.normalize("NFKC").str.replace_all(r"[\s\x00]+", " ").str.strip_chars()
         key = pl.first() if keep_case else pl.first().str.to_lowercase()
         key = key.str.replace(r"^\+?(-?\d+)(?:[.,]0{1,2})?$", "${1}").str.replace(r"([^.])\.$", "${1}")
         known = pl.when(~pl.first().str.to_lowercase().is_in(list(MISSING)))
-        return as_text(distinct).to_frame("key").select(text).select(known.then(key)).to_series()
+        return cells.to_frame("key").select(text).select(known.then(key)).to_series()
 
     return by_distinct(series, convert)
 

@@ -62,7 +62,9 @@ def parse_rows(
     parsed, notes = {}, []
     for column in columns:
         series = written[column.name]
-        parsed[column.name] = column.parse(series, options)
+        if column not in rows.parsed:
+            rows.parsed[column] = column.parse(series, options)
+        parsed[column.name] = rows.parsed[column]
         if column.kind in ("number", "date") and len(odd := odd_cells(series, parsed[column.name])):
             notes.append(Note("odd-cells", len(odd), rows.place(odd[0]), shown(series[odd[0]]), column.name))
     return pl.DataFrame(parsed), notes

@@ -28,6 +28,7 @@ _CLOCK = (
     r" ?(?:z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?$"
 )
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
+_SERIAL_OF_1970 = 25_569
 _ISO_BY_LENGTH = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
 
 
@@ -81,7 +82,15 @@ def _parsed(text: pl.Series, order: Order | None) -> pl.Series:
     for pattern in _UNAMBIGUOUS:
         if seconds.null_count() > text.null_count() and day.str.contains(pattern).any():
             seconds = seconds.fill_null(_midnight(day.str.extract_groups(pattern).struct.unnest()))
-    return seconds + _time_of_day(text.str.extract_groups(_CLOCK).struct.unnest())
+    if (day != text).any():
+        seconds += _time_of_day(text.str.extract_groups(_CLOCK).struct.unnest())
+    # A spreadsheet's date that has lost its format is a count of days, here from 1941 to 2119.
+    serial = text.cast(pl.Float64, strict=False)
+    return seconds.fill_null(
+        ((serial - _SERIAL_OF_1970) * 86_400)
+        .round()
+        .set(~serial.is_between(15_000, 80_000).fill_null(False), None)
+    )
 
 
 def _midnight(parts: pl.DataFrame) -> pl.Series:

@@ -1,11 +1,14 @@
 """The one hash of text. Stored models depend on it, so it must never change.
 
 FNV-1a over the bytes, then MurmurHash3's finaliser, which spreads them over all 64 bits.
-These functions are for use inside compiled code.
+All but `hash_texts` are for use inside compiled code.
 """
 
 import numpy as np
+import polars as pl
 from numba.extending import register_jitable
+
+from worthit.compiling import kernel
 
 EMPTY = np.uint64(0xCBF29CE484222325)
 
@@ -31,3 +34,19 @@ def hash_bytes(data: np.ndarray, start: int, end: int) -> np.uint64:
     for position in range(start, end):
         state = absorb(state, data[position])
     return mix(state)
+
+
+def hash_texts(texts: pl.Series) -> np.ndarray:
+    """The hash of each string. None may be null."""
+    ends = texts.str.len_bytes().cast(pl.Int64).cum_sum().to_numpy(writable=True)
+    hashes = np.empty(len(texts), np.uint64)
+    _hash_each(np.frombuffer(texts.str.join().item().encode(), np.uint8), ends, hashes)
+    return hashes
+
+
+@kernel
+def _hash_each(text: np.ndarray, ends: np.ndarray, hashes: np.ndarray) -> None:
+    start = 0
+    for index in range(len(ends)):
+        hashes[index] = hash_bytes(text, start, ends[index])
+        start = ends[index]

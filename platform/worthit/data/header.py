@@ -177,5 +177,5 @@ def _is_units(row: Row, columns: Sequence[_Column]) -> bool:
     return (
         words >= 2
         or (words == 1 and all(len(cell) <= 12 for cell in row))
-        or all(re.fullmatch(r":?-{2,}:?|", cell) for cell in row)
+        or all(re.fullmatch(r":?-+:?|", cell) for cell in row)
     )

@@ -21,6 +21,8 @@ from worthit.findings import Finding
 _CODE_WORDS = {"id", "zip", "zipcode", "postcode", "postal", "code", "sku"}
 _DATE_WORDS = {"date", "day", "dob", "dt", "datum"}
 _UNIT = r"^[-+]?\d[\d.,]*( ?[\p{L}°µ][\p{L}°/²³.]{0,7})$"
+# Few letters, and those at an end or as an exponent.
+_FIGURE_LIKE = r"^[A-Z]{0,3}[^a-zA-Z]+(?:[eE][-+]?[0-9]+|[A-Z]{3}|kr\.?|z.)?$"
 _FEW = 20
 
 
@@ -52,19 +54,22 @@ def _inferred(series: pl.Series) -> tuple[Column, pl.Series | None]:
         return Column(name, "category"), None
     if dtype.is_numeric() or dtype.is_temporal():
         return Column(name, _numeric_kind(series, as_numbers(series))), None
-    # A look at a few cells spares most columns the parsing of every one.
+    # A look at a few cells spares a column of words the parsing of every one.
     said = series.drop_nulls()
-    if said.gather_every(said.len() // 1000 + 1).str.contains(r"\d").any() or not said.len():
+    some = said.gather_every(said.len() // 1000 + 1)
+    figures = some.str.contains(_FIGURE_LIKE)
+    mixed = None
+    if 4 * figures.sum() >= some.len() or some.filter(~figures).n_unique() <= 3:
         numbers = as_numbers(series)
         odd = odd_cells(series, numbers)
         if _fits(series, numbers, odd):
             return Column(name, _numeric_kind(series, numbers)), None
-        if _fits_dates(series):
-            return Column(name, "date"), None
-        if unit := _unit(said):
-            return Column(name, "number", unit=unit), None
-        return Column(name, _wordy_kind(series)), odd if numbers.count() > odd.len() else None
-    return Column(name, _wordy_kind(series)), None
+        mixed = odd if numbers.count() > odd.len() else None
+    if _fits_dates(some):
+        return Column(name, "date"), None
+    if unit := _unit(some):
+        return Column(name, "number", unit=unit), None
+    return Column(name, _wordy_kind(series)), mixed
 
 
 def _fits(written: pl.Series, parsed: pl.Series, odd: pl.Series) -> bool:
@@ -74,10 +79,11 @@ def _fits(written: pl.Series, parsed: pl.Series, odd: pl.Series) -> bool:
     return written.gather(odd).n_unique() <= 3 and parsed.n_unique() > _FEW
 
 
-def _fits_dates(series: pl.Series) -> bool:
-    some = series.drop_nulls()
-    some = some.gather_every(some.len() // 500 + 1)
-    if some.str.contains(r"\d.*\d{2}").sum() * 5 < some.len():
+def _fits_dates(some: pl.Series) -> bool:
+    if (
+        some.str.contains(r"[-/. 年][0-9]{2}|[0-9]{4}[-/.年]|^[0-9]{1,2}[a-zA-Z]{3}[0-9]").sum() * 5
+        < some.len()
+    ):
         return False
     times = as_times(some, presumed="dmy")
     return times.count() > 0 and _fits(some, times, odd_cells(some, times))
@@ -97,6 +103,8 @@ def _numeric_kind(series: pl.Series, numbers: pl.Series) -> Kind:
 
 
 def _unit(said: pl.Series) -> str:
+    if 2 * said.str.contains("^[-+]?[0-9]").sum() < said.len():
+        return ""
     said = said.filter(~said.str.to_lowercase().is_in(list(NO_NUMBER)))
     units = said.str.extract(_UNIT)
     if units.count() < 0.9 * said.len() or units.drop_nulls().n_unique() != 1 or said.n_unique() <= _FEW:

@@ -3,10 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from worthit.errors import InputError, unknown
 
 
+@lru_cache(maxsize=2**16)
 def name_key(name: str) -> str:
     """What stays of a name without its letter case, spaces and joining marks."""
     return re.sub(r"[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold()) or name

@@ -29,8 +29,11 @@ def as_numbers(series: pl.Series, decimal: Decimal | None = None, presumed: Deci
         return _finite(series if series.dtype == pl.Float32 else series.cast(pl.Float64))
     text = series if series.dtype == pl.String else as_text(series)
     plain = text.cast(pl.Float64, strict=False)
+    by_point = (decimal or presumed) == "point"
+    if by_point and plain.null_count() == text.null_count():
+        return _finite(plain)
     failed = (plain.is_null() & text.is_not_null()).arg_true()
-    if (decimal or presumed) == "point" and not text.gather(failed).str.contains(r"\d").any():
+    if by_point and not text.gather(failed).str.contains(r"\d").any():
         return _finite(plain)
     mark = decimal or decimal_shown(text) or presumed
     if mark == "comma":

@@ -1,10 +1,11 @@
 """The rows from which a table's kinds of column are worked out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from worthit.data.contracts import Wanted
 from worthit.data.notes import Notes
 from worthit.data.piece import Piece, Rows
 from worthit.data.table import Table, stacked
@@ -21,18 +22,19 @@ _MOST_PARSED_PIECES = 8
 class Sample:
     """The whole table if it is small; else its first rows, and runs of rows from all over it."""
 
-    def __init__(self, table: Table, parts: Sequence[Rows]) -> None:
+    def __init__(self, table: Table, parts: Sequence[Rows], whole: bool = False) -> None:
         notes = Notes()
         notes.add(note for part in parts for note in part.notes)
         table.check_rows(sum(part.frame.height for part in parts), notes)
-        self.table, self.parts = table, parts
+        self.table, self.parts, self._whole = table, parts, whole
         self.frame = stacked([part.frame for part in parts])
 
     @classmethod
     def of(cls, table: Table) -> "Sample":
-        rows = min(_MOST_ROWS, max(200, _MOST_CELLS // len(table.columns)))
+        cells = min(_MOST_CELLS, int(table.options.memory_mb * 2**20 / 48))
+        rows = min(_MOST_ROWS, max(4 * HEAD_ROWS, cells // max(1, len(table.columns))))
         if table.rows <= rows:
-            return cls(table, list(table.scan()))
+            return cls(table, list(table.scan()), whole=True)
         if not all(part.pieces.columnar for part in table.parts):
             return cls(
                 table, [_spread(table.read_piece(piece), share) for piece, share in _spaced(table, rows)]
@@ -53,6 +55,10 @@ class Sample:
             # A copy, or the run would keep its whole row group alive.
             parts.append(replace(run, block=replace(run.block, frame=run.frame[np.arange(run.frame.height)])))
         return cls(table, parts)
+
+    def every_piece(self, wanted: Wanted) -> Iterable[Rows]:
+        """The whole table, which is read again only if the sample is not all of it."""
+        return self.parts if self._whole else self.table.scan(wanted=wanted)
 
     def place(self, row: int) -> str:
         for part in self.parts:

@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 
 from worthit.compiling import kernel
-from worthit.data.cells import by_distinct
 from worthit.data.columns import Column
+from worthit.data.hashing import hash_texts
 from worthit.data.names import name_key
 from worthit.data.vectors import entries_of
 
@@ -59,13 +59,8 @@ def _bits(column: Column, cells: pl.Series) -> np.ndarray:
             "",
         )
         return (np.bincount(rows, each, cells.len()) % 2**30).astype(np.uint32)
-    checksums = by_distinct(
-        cells,
-        lambda keys: pl.Series(
-            [key and zlib.crc32(key.encode()) >> 2 for key in keys.to_list()], dtype=pl.UInt32
-        ),
-    )
-    return checksums.fill_null(_NAN_BITS).to_numpy()
+    hashes = (hash_texts(cells.fill_null("")) >> np.uint64(34)).astype(np.uint32)
+    return np.where(cells.is_null().to_numpy(), np.uint32(_NAN_BITS), hashes)
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def survey(sample: Sample, plan: Plan, map: Map) -> Survey:
     budget = table.options.memory_mb * 2**20
     size = table.rows * row_bytes(sample)
     if size <= budget or table.parts[0].path is None:
-        return _in_memory(table, plan, map)
+        return _in_memory(sample, plan, map)
     typed = all(part.pieces.columnar for part in table.parts)
     numeric = all(
         column.kind == "number" and sample.frame.schema[column.name].is_numeric() for column in plan.inputs
@@ -66,10 +66,9 @@ def survey(sample: Sample, plan: Plan, map: Map) -> Survey:
     return _by_pieces(table, plan, map, min(_MOST_KEPT_ROWS, budget / 4 / row_bytes(sample)))
 
 
-def _in_memory(table: Table, plan: Plan, map: Map) -> Survey:
-    notes, parts = Notes(), []
-    for piece in table.pieces:
-        examples, rows = plan.parse(table.read_piece(piece, plan.wanted))
+def _in_memory(sample: Sample, plan: Plan, map: Map) -> Survey:
+    table, notes, parts = sample.table, Notes(), []
+    for examples, rows in (plan.parse(written) for written in sample.every_piece(plan.wanted)):
         notes.add(rows.notes)
         parts.append(examples)
     examples = Examples.joined(parts)

@@ -166,7 +166,12 @@ def open_table(data: Any, read: Read = None, expect: Sequence[str | int] = ()) -
 
 def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Frames end to end. A column that is text in one and numbers in another becomes text."""
-    return pl.concat(frames, how="vertical_relaxed") if len(frames) > 1 else frames[0]
+    if len(frames) == 1:
+        return frames[0]
+    try:
+        return pl.concat(frames, how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"A column holds lists in some rows and single values in others: {error}") from error
 
 
 def _parts(

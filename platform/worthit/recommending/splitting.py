@@ -1,10 +1,8 @@
 """Which ratings are held out."""
 
 import numpy as np
-import polars as pl
 
-from worthit.compiling import kernel
-from worthit.data.hashing import hash_bytes, mix
+from worthit.data.hashing import hash_texts, mix
 from worthit.errors import InputError, unknown
 from worthit.recommending.ratings import Ratings
 
@@ -32,20 +30,5 @@ def chance(ratings: Ratings, seed: int) -> np.ndarray:
 
 def pair_keys(ratings: Ratings) -> np.ndarray:
     """A 64-bit hash of each entry's user and item."""
-    users, items = _hashes(ratings.user_ids), _hashes(ratings.item_ids)
+    users, items = hash_texts(ratings.user_ids), hash_texts(ratings.item_ids)
     return mix(users)[ratings.users] ^ items[ratings.items]
-
-
-def _hashes(ids: pl.Series) -> np.ndarray:
-    ends = ids.str.len_bytes().cast(pl.Int64).cum_sum().to_numpy(writable=True)
-    hashes = np.empty(len(ids), np.uint64)
-    _hash_each(np.frombuffer(ids.str.join().item().encode(), np.uint8), ends, hashes)
-    return hashes
-
-
-@kernel
-def _hash_each(text: np.ndarray, ends: np.ndarray, hashes: np.ndarray) -> None:
-    start = 0
-    for index in range(len(ends)):
-        hashes[index] = hash_bytes(text, start, ends[index])
-        start = ends[index]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from worthit_plugins.readers.records import FIRST_SPACE, NONE, SPACES, records
 _QUOTE, _FEED, _RETURN = b'"\n\r'
 # Stands in for a separator of several characters, since Polars takes only one.
 _UNIT = b"\x1f"
+_FEW_LINES = 100
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class DelimitedLayout:
         return int(outside[-1]) + 1 if outside.size else 0
 
     def parse(self, data: bytes, first_line: int, numbers: Sequence[str] = ()) -> Block:
-        block = self._parse_regular(data, first_line, numbers) or self._parse_records(data, first_line)
+        block = self._parse_regular(data, first_line, numbers) or self._parse_mixed(data, first_line)
         if all(series.has_nulls() for series in block.frame):
             return block.filter(
                 np.logical_or.reduce([series.is_not_null().to_numpy() for series in block.frame])
@@ -49,7 +50,7 @@ class DelimitedLayout:
         data, mark = self._with_one_byte_separator(
             data.rstrip(b"\n") + b"\n" if data.endswith(b"\n\n") else data
         )
-        if len(mark) != 1 or self.width < 2 or data.startswith(b"#"):
+        if len(mark) != 1 or self.width < 2:
             return None
         characters = np.frombuffer(data, np.uint8)
         lines: range | np.ndarray
@@ -102,10 +103,32 @@ class DelimitedLayout:
         columns = frame.get_columns()
         return pl.DataFrame({name: columns[index] for index, name in names.items()})
 
-    def _parse_records(self, data: bytes, first_line: int) -> Block:
+    def _parse_mixed(self, data: bytes, first_line: int) -> Block:
+        """Only the lines that are out of the ordinary go the slow way."""
         text = data.decode().split("\n")[:-1]
-        rows, lines, malformed, padded = [], [], [], []
-        for index, _, cells in records(text, self.separator, self.width):
+        if self.separator in (SPACES, FIRST_SPACE, NONE) or len(text) < _FEW_LINES:
+            return self._parse_records(text, first_line)[0]
+        lines = pl.Series(text)
+        whole = lines.str.count_matches(self.separator, literal=True) == self.width - 1
+        ordinary = (whole & ~lines.str.contains('"', literal=True)).to_numpy(writable=True)
+        slow, spans = self._parse_records(text, first_line, np.flatnonzero(~ordinary).tolist())
+        for start, end in spans:
+            ordinary[start:end] = False
+        quick = self._parse_regular((lines.filter(ordinary).str.join("\n").item() + "\n").encode(), 0, ())
+        if quick is None:
+            return self._parse_records(text, first_line)[0] if ordinary.any() else slow
+        numbers = np.concatenate([first_line + np.flatnonzero(ordinary), slow.lines])
+        order = np.argsort(numbers, kind="stable")
+        return replace(slow, frame=pl.concat([quick.frame, slow.frame])[order], lines=numbers[order])
+
+    def _parse_records(
+        self, text: list[str], first_line: int, starts: list[int] | None = None
+    ) -> tuple[Block, list[tuple[int, int]]]:
+        """Also gives the first and after-last line of each record that has several."""
+        rows, lines, malformed, padded, spans = [], [], [], [], []
+        for index, end, cells in records(text, self.separator, self.width, starts):
+            if end > index + 1:
+                spans.append((index, end))
             if len(cells) != self.width and re.match(r"\s*(#|```|\x1a)", text[index]):
                 continue
             if len(cells) < self.width or any(cells[self.width :]):
@@ -124,7 +147,7 @@ class DelimitedLayout:
             name: pl.Series([row[index] or None for row in rows], dtype=pl.String)
             for index, name in zip(self.kept, self.heading.columns, strict=True)
         }
-        return Block(pl.DataFrame(columns), np.array(lines, np.int64), tuple(malformed), tuple(padded))
+        return Block(pl.DataFrame(columns), np.array(lines, np.int64), tuple(malformed), tuple(padded)), spans
 
 
 def _regular(characters: np.ndarray, quotes: np.ndarray, separators: bytes) -> bool:

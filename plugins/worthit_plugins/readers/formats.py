@@ -44,7 +44,7 @@ class JsonLines:
     name: ClassVar[str] = "jsonl"
 
     def claims(self, name: str, head: bytes) -> float:
-        if re.match(rb'(```\w*\s+)?\{\s*(".*)?\}\s*([\r\n]|$)', _ascii_of(head)):
+        if re.match(rb'((```|//|#).*\s+)*\{\s*(".*)?\}\s*([\r\n]|$)', _ascii_of(head)):
             return 0.8
         return 0.7 if name.endswith((".jsonl", ".ndjson")) else 0.0
 

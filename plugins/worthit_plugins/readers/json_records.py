@@ -22,8 +22,11 @@ from worthit.data import (
     past_limit,
     plain,
     plain_lines,
+    stacked,
     unpacking,
 )
+
+_FEW_LINES = 200
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,16 @@ class JsonLinesLayout:
                     return Block(frame, range(first_line, first_line + count))
             except pl.exceptions.PolarsError:
                 pass
-        return _line_by_line(data, first_line)
+        if count <= _FEW_LINES:
+            return _line_by_line(data, first_line)
+        # Halving keeps all but the neighbours of a bad line on the quick way.
+        middle = data.find(b"\n", len(data) // 2, -1) + 1 or data.rfind(b"\n", 0, -1) + 1
+        first, second = (
+            self.parse(data[:middle], first_line),
+            self.parse(data[middle:], first_line + data.count(b"\n", 0, middle)),
+        )
+        lines = np.concatenate([first.line_array(), second.line_array()])
+        return Block(stacked([first.frame, second.frame]), lines, first.malformed + second.malformed)
 
 
 def sniff_layout(head: str) -> JsonLinesLayout:
@@ -81,7 +93,7 @@ def _values(text: str) -> Iterator[Any]:
 def _line_by_line(data: bytes, first_line: int) -> Block:
     rows, lines, malformed = [], [], []
     for line, text in enumerate(data.decode().split("\n"), first_line):
-        if not text.strip() or text.startswith("```"):
+        if not text.strip() or text.startswith(("```", "//", "#")):
             continue
         try:
             row = json.loads(text)

@@ -1,7 +1,7 @@
 """Splits delimited lines into cells, one record at a time. Slow, but it takes any quoting."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 SPACES = "space"
@@ -22,11 +22,16 @@ def split_plain(line: str, separator: str) -> list[str]:
 
 
 def records(
-    lines: Sequence[str], separator: str, width: int | None = None
+    lines: Sequence[str], separator: str, width: int | None = None, starts: Iterable[int] | None = None
 ) -> Iterator[tuple[int, int, list[str]]]:
-    """The index of each record's first line, that of the line after it, and its cells. Blank ones are left out."""
-    index = 0
-    while index < len(lines):
+    """The index of each record's first line, that of the line after it, and its cells. Blank ones are left out.
+
+    Given `starts`, only the records that start on those lines are read.
+    """
+    end = 0
+    for index in range(len(lines)) if starts is None else starts:
+        if index < end:
+            continue
         line, end = lines[index], index + 1
         cells = split_plain(line, separator)
         if '"' in line and (quoted := _split_quoted(lines, index, separator)):
@@ -37,7 +42,6 @@ def records(
                 end, cells = quoted
         if any(cells):
             yield index, end, cells
-        index = end
 
 
 @cache
