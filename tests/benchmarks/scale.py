@@ -1,0 +1,160 @@
+"""Out-of-core training beside scikit-learn, and map-reduce executors beside dask-ml."""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from harness import WORTHIT, best_seconds, parser, print_header, print_row, run
+
+FEATURES = [f"x{index}" for index in range(10)]
+WEIGHTS = np.linspace(-1, 1, 10)
+
+
+def rows_of(seed, count):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((10, count), np.float32)
+    return pa.table({**dict(zip(FEATURES, X, strict=True)), "y": WEIGHTS @ X + rng.standard_normal(count)})
+
+
+def parquet(folder, millions):
+    path = folder / f"rows-{millions}m.parquet"
+    if not path.exists():
+        with pq.ParquetWriter(partial := path.with_suffix(".partial"), rows_of(0, 1).schema) as writer:
+            for seed in range(millions):
+                writer.write_table(rows_of(seed, 1_000_000))
+        partial.rename(path)
+    return path
+
+
+def partial_fit(path):
+    """The peer, given every advantage: the columns need no scaling, and it neither shuffles nor validates."""
+    from sklearn.linear_model import SGDRegressor
+
+    def arrays(batch):
+        return np.column_stack([batch[name].to_numpy() for name in FEATURES]), batch["y"].to_numpy()
+
+    model = SGDRegressor(shuffle=False)
+    for batch in pq.ParquetFile(path, pre_buffer=False).iter_batches(batch_size=131_072):
+        model.partial_fit(*arrays(batch))
+    X, y = arrays(rows_of(10**6, 200_000))
+    print(np.mean((model.predict(X) - y) ** 2) / 2)
+
+
+def out_of_core(folder, sizes):
+    print_header("Rows", "worthit", "Peak memory", "Loss", "partial_fit", "Loss", "Ratio")
+    with tempfile.TemporaryDirectory() as home:
+
+        def train(millions):
+            options = ["--target=y", "--epochs=1", "--validation=0.01", "--json"]
+            return run(WORTHIT, "train", parquet(folder, millions), *options, env={"WORTHIT_HOME": home})
+
+        train(1)
+        for millions in sizes:
+            ours, peer = train(millions), run(sys.executable, __file__, "--peer", parquet(folder, millions))
+            loss = json.loads(ours.stdout)["runs"][0]["metrics"]["validation_loss"]
+            print_row(
+                f"{millions}M",
+                f"{ours.seconds:.1f} s",
+                f"{ours.peak_mb:.0f} MB",
+                f"{loss:.3f}",
+                f"{peer.seconds:.1f} s",
+                f"{float(peer.stdout):.3f}",
+                f"{peer.seconds / ours.seconds:.1f}×",
+            )
+
+
+def classes(rows, features, count):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((rows, features))
+    scores = X @ rng.standard_normal((features, count)) / features**0.5 + rng.gumbel(size=(rows, count))
+    return X, scores.argmax(axis=1).astype(float)
+
+
+def threads():
+    from worthit.training import ArraySource, Batch, fit
+
+    print_header("Ten L-BFGS steps", "serial", "threads", "Ratio")
+    for model, rows, features, count in [
+        ("logistic", 2_000_000, 20, 2),
+        ("logistic", 200_000, 500, 2),
+        ("softmax", 300_000, 100, 10),
+        ("mlp", 200_000, 50, 2),
+    ]:
+        source = ArraySource(Batch(*classes(rows, features, count)), count)
+        one, two = best_seconds(
+            *(
+                lambda executor=executor, model=model, source=source: fit(
+                    model, "lbfgs:tol=0", source, executor=executor, epochs=10, curves=False
+                )
+                for executor in ("serial", "threads")
+            )
+        )
+        print_row(f"{model}, {rows:,} × {features}", f"{one:.2f} s", f"{two:.2f} s", f"{one / two:.2f}×")
+
+
+def dask_ml(rows=2_000_000, features=50):
+    """Both get the same cluster, with the rows already on its workers before the clock starts."""
+    import dask.array as da
+    from dask_ml.linear_model import LogisticRegression
+    from distributed import wait
+    from sklearn.metrics import log_loss
+
+    from worthit import registry
+    from worthit.training import ArraySource, Batch, fit
+
+    X, y = classes(rows, features, 2)
+    source = ArraySource(Batch(X, y), 2)
+    print_header(f"Logistic regression, {rows:,} × {features}", "Seconds", "Log-loss", "Ratio to worthit")
+    with registry.create("executor", "dask").cluster() as cluster, cluster.client.as_current():
+        fit("logistic", "auto", ArraySource(Batch(X[:40_000], y[:40_000]), 2), executor="dask")
+        for optimizer in ("lbfgs", "auto"):
+            fitted = fit("logistic:l2=0", optimizer, source, executor="dask", curves=False)
+            ours, history = fitted.history.seconds[-1], fitted.history
+            parts = ", ".join(f"{part} {value:.3f}" for part, value in history.executor_seconds.items())
+            print_row(
+                f"worthit {optimizer}, {history.epochs} steps ({parts})",
+                f"{ours:.2f}",
+                f"{history.train_loss[-1]:.6f}",
+                "",
+            )
+        arrays = cluster.client.persist([da.from_array(X, (rows // 4, -1)), da.from_array(y, rows // 4)])
+        wait(arrays)
+        for solver in ("lbfgs", "lbfgs", "newton", "admm"):
+            # The fewest iterations that come within 1e-5 of our loss.
+            for iterations in (1, 2, 3, 4, 6, 10, 20):
+                peer = LogisticRegression(solver=solver, C=1e12, max_iter=iterations)
+                started = time.perf_counter()
+                peer.fit(*arrays)
+                seconds = time.perf_counter() - started
+                loss = log_loss(y, 1 / (1 + np.exp(-X @ peer.coef_ - peer.intercept_)))
+                if loss < history.train_loss[-1] + 1e-5:
+                    break
+            print_row(
+                f"dask-ml {solver}, max_iter={iterations}",
+                f"{seconds:.2f}",
+                f"{loss:.6f}",
+                f"{seconds / ours:.1f}×",
+            )
+
+
+if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument("parts", nargs="*", default=["out-of-core", "threads", "dask-ml"])
+    options.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir()), help="for 7 GB of files")
+    options.add_argument("--millions", type=int, nargs="+", default=[1, 10, 100])
+    options.add_argument("--peer", type=Path, help="run only the peer, on this file")
+    given = options.parse_args()
+    if given.peer:
+        sys.exit(partial_fit(given.peer))
+    parts = {
+        "out-of-core": lambda: out_of_core(given.folder, given.millions),
+        "threads": threads,
+        "dask-ml": dask_ml,
+    }
+    for part in given.parts:
+        parts[part]()
