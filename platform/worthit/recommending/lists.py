@@ -68,6 +68,8 @@ def top_numbers(model: "RecommenderModel", users: pl.Series, n: int, by: str) ->
     """A row of item numbers and one of scores for each user, and the audience that each belongs to."""
     if by not in RANKINGS:
         raise unknown("ranking", by, RANKINGS)
+    if by not in (model.ranking, "likely", "popularity"):
+        model.require_scale()
     n = checked_length(n, len(model.catalogue.ids), len(users))
     items, scores = np.empty((len(users), n), np.int32), np.empty((len(users), n), np.float32)
     who = np.empty(len(users), np.int8)
@@ -99,7 +101,6 @@ def _ranked(
         return ranking.top_by_likelihood(
             catalogue.neighbours, catalogue.shares, seen, n, model.scale and rate_rows
         )
-    model.require_scale()
     if by == "unrated":
         first, last = catalogue.n_rated, len(catalogue.ids)
         if first == last:
