@@ -71,16 +71,15 @@ class Content:
 
     @contextlib.contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """A seekable binary file, for one thread at a time."""
-        with self._lock:
-            if self._copy is None:
-                with unpacking(self.path) as stream:
-                    if not self.recode and isinstance(stream, io.BufferedReader):
-                        yield stream
-                        return
-                    self._copy = self._copied(stream)
-            self._copy.seek(0)
-            yield self._copy
+        """A seekable binary file."""
+        with unpacking(self.path) as stream:
+            if not self.recode and isinstance(stream, io.BufferedReader):
+                yield stream
+                return
+            with self._lock:
+                self._copy = self._copy or self._copied(stream)
+                self._copy.seek(0)
+                yield self._copy
 
     def read(self, start: int, size: int) -> bytes:
         with self.open() as file:

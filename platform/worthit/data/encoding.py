@@ -1,6 +1,7 @@
 """Turns parsed examples, or a piece of a file, into a batch."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,7 @@ import polars as pl
 from worthit.compiling import kernel
 from worthit.data.examples import Plan
 from worthit.data.features import Features
-from worthit.data.numeric import Numeric, measures
+from worthit.data.numeric import measures
 from worthit.data.piece import Piece
 from worthit.data.target import Target
 from worthit.training import Batch
@@ -45,37 +46,36 @@ class Encoder:
 
 
 def _numeric_matrix(features: Features, cells: pl.DataFrame, rows: np.ndarray) -> np.ndarray:
-    """`features.encode` of the chosen rows, several times as fast."""
-    numeric: Numeric = features.numeric
-    arrays = list(measures(features.columns, cells))
+    """`features.encode` of the chosen rows, several times as fast: it works in blocks that stay in cache."""
+    numeric, arrays = features.numeric, list(measures(features.columns, cells))
     matrix = np.empty((rows.size, features.width), np.float32)
-    if numeric.kept:
-        fill, mean, factor = np.array(numeric.fill), np.array(numeric.mean), 1 / np.array(numeric.scale)
-        step = max(512, 2**17 // len(numeric.kept))
-        block = np.empty((len(numeric.kept), step), np.result_type(*{array.dtype for array in arrays}))
-        edges = np.searchsorted(rows, np.arange(0, cells.height + step, step)).tolist()
-        for start, first, last in zip(range(0, cells.height, step), edges, edges[1:], strict=False):
-            for place, index in enumerate(numeric.kept):
-                block[place, : cells.height - start] = arrays[index][start : start + step]
-            _standardise(block, rows[first:last], start, fill, mean, factor, matrix[first:last])
-    for place, index in enumerate(numeric.flagged, len(numeric.kept)):
-        matrix[:, place] = np.isnan(arrays[index]).take(rows)
+    # The odd 16 keeps the block's lines from sharing cache sets.
+    step = max(1024, 2**18 // features.width) // 32 * 32 + 16
+    block = np.empty((features.width, step), np.float32)
+    edges = np.searchsorted(rows, np.arange(0, cells.height + step, step)).tolist()
+    for start, (first, last) in zip(range(0, cells.height, step), pairwise(edges), strict=False):
+        for line, index, fill, mean, scale in zip(
+            block, numeric.kept, numeric.fill, numeric.mean, numeric.scale, strict=False
+        ):
+            _standardise(arrays[index][start : start + step], fill, mean, scale, line)
+        for line, index in zip(block[len(numeric.kept) :], numeric.flagged, strict=True):
+            line[: cells.height - start] = np.isnan(arrays[index][start : start + step])
+        _turn(block, rows[first:last], start, matrix[first:last])
     return matrix
 
 
 @kernel
-def _standardise(
-    block: np.ndarray,
-    rows: np.ndarray,
-    start: int,
-    fill: np.ndarray,
-    mean: np.ndarray,
-    factor: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """out[i, j] = (block[j, rows[i] − start] − mean[j]) · factor[j], with fill[j] in place of NaN."""
-    for column in range(block.shape[0]):
-        cells, gap, centre, multiplier = block[column], fill[column], mean[column], factor[column]
-        for row in range(rows.size):
-            value = cells[np.uintp(rows[row] - start)]
-            out[row, column] = ((value if value == value else gap) - centre) * multiplier
+def _standardise(values: np.ndarray, fill: float, mean: float, scale: float, out: np.ndarray) -> None:
+    """out = (values − mean) / scale, with `fill` in place of NaN."""
+    factor = 1 / scale
+    for row in range(values.size):
+        out[row] = ((values[row] if values[row] == values[row] else fill) - mean) * factor
+
+
+@kernel
+def _turn(block: np.ndarray, rows: np.ndarray, start: int, out: np.ndarray) -> None:
+    """out = block[:, rows − start].T"""
+    for row in range(rows.size):
+        source = np.uintp(rows[row] - start)
+        for column in range(block.shape[0]):
+            out[row, column] = block[column, source]

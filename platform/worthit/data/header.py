@@ -143,7 +143,15 @@ def _is_title(
         fuller = len(set(later) - {""}) > len(set(row) - {""}) and _filled(later) >= usual - 1
         if is_header and (fuller or names_expected(later, expect) > names_expected(row, expect)):
             return not names_expected(row, expect) or fuller
-    return _filled(row) == 1 and usual > 2 and _is_word(row[0]) and row[0] not in columns[0].values
+    return (
+        _filled(row) == 1
+        and (
+            usual > 2
+            or (usual == 2 and (columns[0].repeats or columns[0].figures) and not names_expected(row, expect))
+        )
+        and _is_word(row[0])
+        and row[0] not in columns[0].values
+    )
 
 
 def _is_header(row: Row, columns: Sequence[_Column], expect: Sequence[str]) -> bool:

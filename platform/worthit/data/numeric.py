@@ -47,13 +47,15 @@ class Moments:
     def of(cls, arrays: Iterator[np.ndarray], rows: int) -> "Moments":
         described = []
         for array in arrays:
-            known = array[~np.isnan(array)].astype(np.float64, copy=False)
+            gaps = np.isnan(array)
+            known = array[~gaps] if gaps.any() else array
             if not known.size:
                 described.append((0, 0.0, 0.0, 0.0, np.inf, -np.inf))
                 continue
             with np.errstate(over="ignore", invalid="ignore"):
-                mean = known.mean()
-                squares = np.square(known - mean).sum()
+                mean = known.mean(dtype=np.float64)
+                centred = np.subtract(known, mean, dtype=np.float64)
+                squares = np.square(centred, out=centred).sum()
             median = np.median(known[:: known.size // 50_000 + 1])
             described.append((known.size, mean, squares, median, known.min(), known.max()))
         return cls(rows, *np.array(described, np.float64).reshape(-1, 6).T)

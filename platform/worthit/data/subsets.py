@@ -97,9 +97,11 @@ def load_pool(
     whole = open_table(data, read, [target])
     sample = min(sample, _MOST_CELLS // len(whole.columns))
     table, notes = (whole, Notes()) if whole.rows <= sample else _sampled(whole, sample, seed)
-    # No budget of memory may stream what is already no larger than the sample.
-    table.options = replace(table.options, memory_mb=2**30)
     dataset = load_dataset(table, target, seed=seed, keep_rows=True, **options)
+    if dataset.streamed:
+        # Few rows, but long ones. Subsets need them in memory all the same.
+        table, notes = _sampled(whole, sample, seed)
+        dataset = load_dataset(table, target, seed=seed, keep_rows=True, **options)
     assert dataset.parsed
     encoder, train, validation = dataset.parsed
     if not validation.height:
@@ -111,7 +113,8 @@ def load_pool(
     total = round(size * max(whole.rows / sample, 1))
     dataset = replace(dataset, findings=[*dataset.findings, *notes.findings()])
     if not split.fraction:
-        return dataset, Pool(encoder, train, validation, size, total, seed)
+        fixed = validation.sample(sample, seed=seed) if validation.height > sample else validation
+        return dataset, Pool(encoder, train, fixed, size, total, seed)
     cells = stacked([validation, train[np.argsort(split.draws_of_whole(train), kind="stable")]])
     return dataset, Pool(encoder, cells, None, size, total, seed)
 
@@ -123,6 +126,7 @@ def _sampled(table: Table, rows: int, seed: int) -> tuple[Table, Notes]:
         notes.add(drawn.notes)
         # Filtered text still points into its whole piece; a round trip through bytes lets that go.
         frames.append(pl.DataFrame.deserialize(drawn.frame.serialize()))
+    table.check_rows(table.rows * len(frames) // len(table.pieces), notes)
     frame = stacked(frames)
     loaded = Loaded(replace(table.heading, columns=table.columns), Block(frame, range(1, frame.height + 1)))
     part = Part(loaded, None, table.columns, {name: name for name in table.columns})

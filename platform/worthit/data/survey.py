@@ -18,6 +18,7 @@ from worthit.data.piece import Piece
 from worthit.data.sampling import Sample
 from worthit.data.table import Table
 from worthit.data.target import Labels
+from worthit.training import in_threads
 
 # Calls a function on each piece, anywhere, and gives the results in order.
 Map: TypeAlias = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
@@ -57,6 +58,8 @@ def survey(sample: Sample, plan: Plan, map: Map) -> Survey:
     size = table.rows * row_bytes(sample)
     if size <= budget or table.parts[0].path is None:
         return _in_memory(sample, plan, map)
+    # Two threads overlap reading and summing; more would hold more pieces in memory.
+    map = map if is_remote(map, table) else partial(in_threads, threads=2)
     typed = all(part.pieces.columnar for part in table.parts)
     numeric = all(
         column.kind == "number" and sample.frame.schema[column.name].is_numeric() for column in plan.inputs
@@ -123,8 +126,8 @@ def copied(examples: Examples, keep: np.ndarray) -> Examples:
 def _from_sample(sample: Sample, plan: Plan, map: Map) -> Survey | None:
     """Typed numbers hold no surprises, and their means and deviations only scale the problem: a sample gives them.
 
-    The target alone is read in full, for its classes and its gaps. None if some column looks constant, since the
-    rest of the table may not agree.
+    The target alone is read in full, for its classes and its gaps. None if the sample may mislead: a column looks
+    constant, or the table is in some order.
     """
     parsed = [plan.parse(part) for part in sample.parts]
     held = np.concatenate(
@@ -133,6 +136,12 @@ def _from_sample(sample: Sample, plan: Plan, map: Map) -> Survey | None:
     examples = Examples.joined([each for each, _ in parsed])
     summary = plan.summarise(examples, held)
     if any((moments.high <= moments.low).any() for moments in (summary.features.moments, summary.moments)):
+        return None
+    y = examples.cells.get_column(plan.target.name)
+    y = y if y.dtype.is_numeric() else y.rank("dense")
+    if _is_ordered(
+        y.to_numpy(), measures(plan.inputs, examples.cells), [each.cells.height for each, _ in parsed]
+    ):
         return None
     notes, rows = Notes(), 0
     labels = Labels(None) if summary.labels.counts is None else None
@@ -146,8 +155,7 @@ def _from_sample(sample: Sample, plan: Plan, map: Map) -> Survey | None:
         rows,
         round(rows * (1 - plan.split.fraction)),
         notes,
-        ordered=plan.target.kind != "number"
-        or _is_ordered(plan, examples, [each.cells.height for each, _ in parsed]),
+        ordered=False,
     )
 
 
@@ -158,16 +166,17 @@ def _count_labels(plan: Plan, few: bool, piece: Piece) -> tuple[int, Labels, lis
     return parsed.count(), labels, [missing_target(rows, parsed)] if parsed.has_nulls() else []
 
 
-def _is_ordered(plan: Plan, examples: Examples, sizes: list[int]) -> bool:
+def _is_ordered(y: np.ndarray, inputs: Iterable[np.ndarray], sizes: list[int]) -> bool:
     """Whether the runs of the sample differ beyond chance, in the target, a feature, or how the two go together."""
-    run = np.repeat(np.arange(len(sizes)), sizes)
-    y, *inputs = (
-        np.nan_to_num(values - np.nanmean(values))
-        for values in measures([plan.target, *plan.inputs], examples.cells)
-    )
-    for values in (y, *inputs, *(x * y for x in inputs)):
-        between = np.square(np.bincount(run, values - values.mean(), len(sizes))) @ (1 / np.maximum(sizes, 1))
-        # By chance, the ratio is about 1 ± 0.2.
-        if between / len(sizes) > 2.5 * values.var():
-            return True
-    return False
+    if min(sizes) == 0:
+        return True
+    starts = np.cumsum(sizes) - sizes
+
+    def differs(values: np.ndarray) -> bool:
+        between = np.square(np.add.reduceat(values - values.mean(), starts, dtype=float)) / sizes
+        # By chance, the ratio is about 1 ± 0.25.
+        return bool(between.mean() > 2.5 * values.var())
+
+    y = y - y.mean()
+    centred = (np.nan_to_num(x - np.nanmean(x)) if np.isnan(x).any() else x - x.mean() for x in inputs)
+    return differs(y) or any(differs(x) or differs(x * y) for x in centred)

@@ -156,9 +156,10 @@ class Target:
     def to_model(self, parsed: pl.Series, dtype: type = np.float64) -> np.ndarray:
         """Parsed cells as what a model learns."""
         if not self.classes:
-            y = parsed.to_numpy() - np.float64(self.mean)
-            y /= self.scale
-            return y.astype(dtype, copy=False)
+            y = parsed.to_numpy()
+            # float32 arithmetic would lose the digits in which large values differ.
+            y = y if dtype is np.float32 and abs(self.mean) < 100 * self.scale else y.astype(np.float64)
+            return ((y - self.mean) / self.scale).astype(dtype, copy=False)
         keys = self.column.parse(pl.Series(self.classes)).cast(parsed.dtype)
         return parsed.replace_strict(keys, np.arange(len(keys), dtype=dtype), default=None).to_numpy()
 
