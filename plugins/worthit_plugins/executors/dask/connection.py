@@ -41,11 +41,11 @@ class DaskCluster(Cluster):
     def results(self, futures: Sequence[Any]) -> list[Any]:
         alone_since = None
         try:
-            while not _all_done(futures):
+            while futures and not _all_done(futures):
                 alone_since = None if self.client.nthreads() else alone_since or time.monotonic()
                 if alone_since and time.monotonic() - alone_since > self.patience:
                     raise WorthitError(f"The Dask cluster has had no worker for {self.patience:g} s.")
-            return list(self.client.gather(list(futures)))
+            return list(futures[0].client.gather(list(futures))) if futures else []
         except distributed.KilledWorker as error:
             raise WorthitError(
                 f"Several Dask workers died on one task; check their memory. {error}"
