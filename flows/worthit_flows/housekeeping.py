@@ -9,17 +9,20 @@ from uuid import UUID
 
 from worthit import tracking
 from worthit import workspace as workspaces
-from worthit_flows.runtime import bury_dead_runs, connected
+from worthit.errors import WorthitError
+from worthit_flows.runtime import bury_dead_runs, clear_failures, connected
 
 # What an interrupted sweep or a long run left in order to be resumed.
-_RESUMABLE = ("sweeps", "checkpoints")
+_RESUMABLE = ("sweeps", "checkpoints", "scratch")
 
 
 def open_runs() -> "tracking.Store | None":
     """The store, with any dead runs marked as such; None where nothing has run yet."""
     if not tracking.has_store():
         return None
-    bury_dead_runs(workspaces.current())
+    # Listing and pruning must work when Prefect is down or the disk is full. A later command tries again.
+    with contextlib.suppress(WorthitError), clear_failures():
+        bury_dead_runs(workspaces.current())
     return tracking.open_store()
 
 

@@ -15,9 +15,9 @@ TEXT, LOG_HEIGHT, OFFSET = range(3)
 
 DETECTOR = Network(
     (
-        Conv(16, (4, 4), stride=(2, 2)),
-        Conv(32, (4, 4), stride=(2, 2)),
-        Conv(48, stride=(2, 2)),
+        Conv(32, (8, 8), stride=(4, 4), padding=(2, 2)),
+        Conv(32, (1, 1), padding=(0, 0)),
+        Conv(48, (4, 4), stride=(2, 2)),
         Conv(48, residual=True),
         Conv(48, padding=(1, 2), dilation=(1, 2), residual=True),
         Conv(48, residual=True),

@@ -47,9 +47,20 @@ class Network:
         """He's initialisation. Residual branches and the scores start small, so no normalisation is needed."""
         parameters = np.zeros(self.size, np.float32)
         for layer, weights, _ in self.unpack(parameters):
-            gain = 0.2 if layer.residual or layer is self.layers[-1] else 1.0
+            gain = 0.2 if layer.residual or layer is self.layers[-1] else 1.15
             weights[...] = rng.normal(0, gain * np.sqrt(2 / weights[0].size), weights.shape)
-        return parameters
+        return self.centred(parameters)
+
+    def centred(self, parameters: np.ndarray) -> np.ndarray:
+        """A copy in which each filter after the first layer sums to 0.
+
+        Training uses the filters so. A relu's outputs are all positive, and their common part would otherwise
+        swamp the gradient; this learns as fast as batch normalisation, and keeps the examples' losses apart.
+        """
+        result = parameters.astype(np.float32)
+        for _, weights, _ in list(self.unpack(result))[1:]:
+            weights -= weights.mean((1, 2, 3), keepdims=True)
+        return result
 
     def forward(self, parameters: np.ndarray, image: np.ndarray) -> np.ndarray:
         """The scores (rows, columns, channels) of one grey image."""
@@ -74,7 +85,7 @@ def _convolve(maps: np.ndarray, layer: Conv, weights: np.ndarray) -> np.ndarray:
     reach = (layer.kernel[0] - 1) * gap_y + 1, (layer.kernel[1] - 1) * gap_x + 1
     windows = sliding_window_view(padded, reach, (0, 1))  # type: ignore[call-overload]
     patches = windows[::step_y, ::step_x, :, ::gap_y, ::gap_x].transpose(0, 1, 3, 4, 2)
-    matrix = np.ascontiguousarray(weights.reshape(layer.channels, -1).T)
+    matrix = weights.reshape(layer.channels, -1).T
     out = np.empty((*patches.shape[:2], layer.channels), np.float32)
     rows = max(_PATCH_BYTES // patches[0].nbytes, 1)
     for top in range(0, len(out), rows):

@@ -16,7 +16,8 @@ SQUEEZE = 0.8  # Letters stay legible when narrowed, and the network's work fall
 GAP = 8  # Blank pixels between strips laid end to end.
 
 CLASSES = 1 + len(ALPHABET)  # Class 0 is "no character".
-SPLIT, TOP, BOTTOM = CLASSES, CLASSES + 1, CLASSES + 2
+CLASS_OF = {character: index for index, character in enumerate(" " + ALPHABET)}
+SPLIT, TOP = CLASSES, CLASSES + 1  # The bottom follows the top.
 SCORES = CLASSES + 3
 EXTENT_SCALE = 4.0  # Top and bottom are scored as this × (share of the height − ½).
 

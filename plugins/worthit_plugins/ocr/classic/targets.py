@@ -8,19 +8,23 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
+from worthit.training import Batch
 from worthit_plugins.ocr.classic import heat, strips
-from worthit_plugins.ocr.synthesis.language import ALPHABET
 from worthit_plugins.ocr.synthesis.picture import Picture, splits_of
 
 ROW_WIDTH = 256  # Of one training row of the reader: about three words.
 TILE = 192  # The side of one training row of the detector.
 ZERO, UNIT = 128, 36  # A standardised pixel z is stored as ZERO + UNIT × z.
 
-_CLASS_OF = {character: index + 1 for index, character in enumerate(ALPHABET)}
-
 
 def to_bytes(standardised: np.ndarray) -> np.ndarray:
     return (standardised * UNIT + (ZERO + 0.5)).clip(0, 255).astype(np.uint8)
+
+
+def from_bytes(features: np.ndarray) -> np.ndarray:
+    """Rows of either network as standardised images."""
+    shape = (TILE, TILE) if features.shape[1] == TILE * TILE else (strips.HEIGHT, ROW_WIDTH)
+    return (features.reshape(-1, *shape).astype(np.float32) - ZERO) / UNIT
 
 
 def column_targets(width: int, words: Iterable[tuple[str, np.ndarray, np.ndarray | None]]) -> np.ndarray:
@@ -36,7 +40,7 @@ def column_targets(width: int, words: Iterable[tuple[str, np.ndarray, np.ndarray
         targets[:, 1] += np.maximum(1 - np.abs(centres[:, None] - splits.clip(0.5, width - 0.5)), 0).sum(1)
         inside = (centres >= splits[0]) & (centres < splits[-1])
         which = splits.searchsorted(centres[inside], "right") - 1
-        targets[inside, 0] = np.array([_CLASS_OF.get(character, np.nan) for character in text])[which]
+        targets[inside, 0] = np.array([strips.CLASS_OF.get(character, np.nan) for character in text])[which]
         if extents is not None:
             targets[inside, 2:] = extents[which]
     np.minimum(targets[:, 1], 1, out=targets[:, 1])
@@ -53,7 +57,7 @@ def labelled_strip(picture: Picture) -> tuple[np.ndarray, np.ndarray]:
     return strip, column_targets(columns, words)
 
 
-def reader_rows(labelled: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+def reader_rows(labelled: Iterable[tuple[np.ndarray, np.ndarray]]) -> Batch:
     """Lays strips end to end and cuts the tape into equal rows, so that no work is spent on padding."""
     gap, no_targets = (
         np.full((strips.HEIGHT, strips.GAP), ZERO, np.uint8),
@@ -70,10 +74,16 @@ def reader_rows(labelled: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[np.n
     )
     rows = np.vstack([*targets, column_targets(missing // strips.COLUMN, ())]).reshape(len(features), -1, 4)
     rows[:, :2] = rows[:, -2:] = np.nan  # The cut may leave too little of a character to tell what it is.
-    return features, rows.reshape(len(features), -1)
+    return Batch(features, rows.reshape(len(features), -1).astype(np.float16))
 
 
-def detector_row(image: np.ndarray, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def detector_rows(tiles: Iterable[tuple[np.ndarray, np.ndarray]]) -> Batch:
+    """From pairs of an RGB tile and the outlines of its lines."""
+    features, targets = zip(*(_detector_row(*tile) for tile in tiles), strict=True)
+    return Batch(np.stack(features), np.stack(targets).astype(np.float16))
+
+
+def _detector_row(image: np.ndarray, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One tile, and for each of its cells: text or not, the line's log height, the offset to its centre."""
     centres = (np.arange(TILE // heat.CELL) + 0.5) * heat.CELL
     x, y = centres[None, :], centres[:, None]

@@ -1,11 +1,14 @@
 """The blocks and ringing of lossy files."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from __future__ import annotations
 
-import numpy as np
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
 
 from worthit import option
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class Compression:
 
     def distort(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         import cv2
+        import numpy as np
 
         quality = int(rng.integers(self.quality, 91))
         _, jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])

@@ -1,11 +1,14 @@
 """Uneven light: pixel × gain + glare, where both vary smoothly over the picture."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from __future__ import annotations
 
-import numpy as np
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
 
 from worthit import option
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class Lighting:
 
     def distort(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         import cv2
+        import numpy as np
 
         grid, size = (int(rng.integers(1, 4)), int(rng.integers(2, 6))), image.shape[1::-1]
         shade, glare = rng.random((2, *grid), np.float32) * (self.strength * rng.uniform(0.3, 1))

@@ -1,11 +1,14 @@
 """Independent Gaussian noise on each pixel."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from __future__ import annotations
 
-import numpy as np
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
 
 from worthit import option
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 @dataclass(frozen=True)
@@ -16,5 +19,7 @@ class Noise:
     sigma: float = option(9.0, "Largest standard deviation, in grey levels out of 255.", above=0)
 
     def distort(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        import numpy as np
+
         noise = rng.standard_normal((*image.shape[:2], 1), np.float32) * (self.sigma * rng.uniform(0.2, 1))
         return (image + noise).round().clip(0, 255).astype(np.uint8)

@@ -1,11 +1,14 @@
 """A change of viewpoint that leaves the middle row's columns in place, so character splits stay true."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from __future__ import annotations
 
-import numpy as np
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
 
 from worthit import option
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class Warp:
 
     def distort(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         import cv2
+        import numpy as np
 
         height, width = image.shape[:2]
         slant, tilt, bend, zoom = rng.uniform(-self.strength, self.strength, 4).tolist()

@@ -1,4 +1,4 @@
-"""Surfaces to write on, and clutter that is not text: procedural textures and two sample photographs."""
+"""Surfaces to write on, and clutter that is not text: procedural textures and three sample photographs."""
 
 from functools import cache
 
@@ -46,9 +46,10 @@ def surface(
 def _textures() -> list[np.ndarray]:
     rng = np.random.default_rng(0)
     files = [package_file("sklearn", f"datasets/images/{name}.jpg") for name in ("china", "china", "flower")]
+    files.append(package_file("matplotlib", "mpl-data/sample_data/grace_hopper.jpg"))
     photos = [cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_COLOR_RGB) for file in files]
-    drawn = [draw(rng) for draw in (_clouds, _clouds, _shapes, _shapes, _lattice) for _ in range(14)]
-    return drawn + [photo for photo in photos if photo is not None] * 8
+    drawn = [draw(rng) for draw in (_clouds, _clouds, _shapes, _shapes, _lattice, _ridges) for _ in range(20)]
+    return drawn + [photo for photo in photos if photo is not None] * 10
 
 
 def _clouds(rng: np.random.Generator) -> np.ndarray:
@@ -96,3 +97,22 @@ def _lattice(rng: np.random.Generator) -> np.ndarray:
             else:
                 cv2.rectangle(canvas, (x, y), (x + width, y + height), shade, -1)
     return canvas
+
+
+def _ridges(rng: np.random.Generator) -> np.ndarray:
+    """Frames, ledges and seams: long, rough bands about as thick as a line of text."""
+    canvas = cv2.addWeighted(
+        _clouds(rng), 0.2, np.full((_SIDE, _SIDE, 3), random_colour(rng), np.uint8), 0.8, 0
+    )
+    for _ in range(int(rng.integers(6, 30))):
+        (x, y), length = rng.integers(_SIDE, size=2).tolist(), int(log_uniform(20, _SIDE, rng))
+        band = np.s_[y : y + int(log_uniform(1, 20, rng)), max(x - length, 0) : x + length]
+        canvas[band] = cv2.addWeighted(_rough(canvas[band].shape, rng), 0.8, canvas[band], 0.2, 0)
+        canvas = np.ascontiguousarray(canvas.swapaxes(0, 1)) if rng.random() < 0.3 else canvas
+    return canvas
+
+
+def _rough(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    grain = log_uniform(1.5, 10, rng)
+    speckles = rng.normal(0, log_uniform(3, 70, rng), (int(shape[0] / grain) + 1, int(shape[1] / grain) + 1))
+    return (cv2.resize(speckles, shape[1::-1])[..., None] + random_colour(rng)).clip(0, 255).astype(np.uint8)

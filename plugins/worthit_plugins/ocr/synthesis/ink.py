@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from worthit_plugins.ocr.synthesis.chance import log_uniform
+from worthit_plugins.ocr.synthesis.chance import log_uniform, pick
 from worthit_plugins.ocr.synthesis.fonts import EM, Font
 
 _BORDER = 4  # Room for bolder strokes.
@@ -55,11 +55,11 @@ class Ink:
     def wobbled(self, rng: np.random.Generator) -> Ink:
         """With strokes nudged by a pixel or two, which makes letter shapes that no font on the shelf has."""
         height, width = self.mask.shape
-        nudges = rng.standard_normal((4, width // 14 + 2, 2), np.float32) * rng.uniform(0.6, 1.7)
-        source = cv2.resize(nudges, (width, height), interpolation=cv2.INTER_CUBIC)
-        source[..., 0] += np.arange(width, dtype=np.float32)
-        source[..., 1] += np.arange(height, dtype=np.float32)[:, None]
-        return Ink(cv2.remap(self.mask, source, np.empty(0), cv2.INTER_LINEAR), self.words, self.quads)
+        nudges = rng.standard_normal((2, 4, width // 14 + 2), np.float32) * rng.uniform(0.6, 1.7)
+        x, y = (cv2.resize(field, (width, height), interpolation=cv2.INTER_CUBIC) for field in nudges)
+        x += np.arange(width, dtype=np.float32)
+        y += np.arange(height, dtype=np.float32)[:, None]
+        return Ink(cv2.remap(self.mask, x, y, cv2.INTER_LINEAR), self.words, self.quads)
 
     def arched(self, angle: float) -> Ink:
         """Set along `angle` radians of a circle: a rainbow if positive, else a smile."""
@@ -84,12 +84,12 @@ def typeset(text: str, font: Font, rng: np.random.Generator) -> Ink:
     """One line, with random tracking and weight. Characters that the font lacks are left out."""
     words = ["".join(c for c in word if c in font.characters) for word in text.split()]
     words = [word for word in words if word] or ["a"]
-    tracking = EM * (rng.uniform(0.08, 0.4) if rng.random() < 0.1 else rng.uniform(-0.05, 0.07))
-    weight = int(rng.integers(1, 4)) if rng.random() < 0.3 else 0
+    tracking = EM * (log_uniform(0.08, 0.6, rng) if rng.random() < 0.1 else rng.uniform(-0.05, 0.07))
+    weight = pick((1, 1, 2, 2, 3, 4), rng) if rng.random() < 0.3 else 0
     initial = rng.uniform(1.15, 1.45) if text.isupper() and rng.random() < 0.1 else 1.0
     bounce = 2.0 if rng.random() < 0.05 else 0.0
     tracking += 0.7 * weight
-    space = EM * log_uniform(0.22, 0.6, rng) + 1.5 * max(tracking, 0)
+    space = EM * log_uniform(0.19, 0.6, rng) + 1.5 * max(tracking, 0)
 
     placed, cells, pen = [], [], 0.0
     for word in words:
@@ -110,7 +110,7 @@ def typeset(text: str, font: Font, rng: np.random.Generator) -> Ink:
     y0, y1 = min(cell[1] for cell in cells), max(cell[3] for cell in cells)
     canvas = _overlay([(mask, x - x0 + _BORDER, y - y0 + _BORDER) for mask, x, y in placed], _BORDER)
     if weight:
-        canvas = cv2.dilate(canvas, np.ones((int(rng.integers(1, weight + 2)), weight + 1), np.uint8))
+        canvas = cv2.dilate(canvas, np.ones((int(rng.integers(1, min(weight, 3) + 2)), weight + 1), np.uint8))
     boxes = np.array([*cells, (x0, y0, x1, y1)], float)
     quads = boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2) - (x0 - _BORDER, y0 - _BORDER)
     return Ink(canvas, tuple(words), quads)

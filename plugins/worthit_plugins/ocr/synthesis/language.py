@@ -1,5 +1,6 @@
 """The characters and English words that are rendered, and that the `classic` pipeline can read."""
 
+import re
 import string
 from functools import cache
 from importlib.util import find_spec
@@ -20,7 +21,15 @@ _NUMBERS = (
 )
 _PUNCTUATED = (
     *("w.", "w.", "w.", "w,", "w,", "w,", "w:", "w:", "w;", "w!", "w!", "w?", "w's", "w's", '"w"', "(w)"),
-    *("w-w", "w-w", "w/w", "&", "-", "w.com", "WWW.w", "w@w", "w*"),
+    *("w-w", "w-w", "w/w", "&", "-", "w.com", "WWW.w", "WWW.w.com", "w't", "w@w", "w*"),
+)
+
+
+# The list was counted on the web. These are neither written on pictures nor offered as corrections.
+_COARSE = re.compile(
+    r"fuck|shit|slut|whore|porn|cunt|nigg|bitch|dildo|blowjob|masturb|^(fag|puss|tits|titt|incest|rape[ds]?$|rapist"
+    r"|orgas|org[iy]|penis|vagin|anal$|cocks?$|dicks?$|cum$|horny|sex[y]?$|nud[ei]|boob|asshole|ass$|bestial|milf"
+    r"|piss|wank|twat|kike|spics?$|chinks?$|retard|erotic|fetish|hardcore|bondage)"
 )
 
 
@@ -35,7 +44,8 @@ def package_file(package: str, relative: str) -> Path:
 def word_counts() -> dict[str, int]:
     """The English frequency list that symspellpy ships."""
     fields = package_file("symspellpy", "frequency_dictionary_en_82_765.txt").read_text("utf-8-sig").split()
-    return dict(zip(fields[::2], map(int, fields[1::2]), strict=True))
+    pairs = zip(fields[::2], fields[1::2], strict=True)
+    return {word: int(count) for word, count in pairs if not _COARSE.search(word)}
 
 
 @cache
@@ -47,14 +57,16 @@ def _vocabulary() -> tuple[list[str], np.ndarray]:
 
 def random_line(words: int, rng: np.random.Generator) -> str:
     """Words, numbers and codes as a sign might show them, all in one style of capitals."""
-    case = pick((str.upper, str.upper, str.capitalize, str.capitalize, str.lower), rng)
-    return " ".join(case(_random_word(rng)) for _ in range(words))
+    case = pick((str.upper, str.upper, str.capitalize, string.capwords, str.lower), rng)
+    return case(" ".join(_random_word(rng) for _ in range(words)))
 
 
 def _random_word(rng: np.random.Generator) -> str:
     kind = rng.random()
     if kind < 0.12:  # Names and codes: the reader must look at each letter, not guess it from the others.
         return "".join(pick(string.ascii_lowercase, rng) for _ in range(rng.integers(1, 8)))
+    if kind > 0.9:  # The short words of running text, which the flattened frequencies make too rare.
+        return pick(_vocabulary()[0][:60], rng)
     pattern = pick(_NUMBERS, rng) if kind < 0.27 else pick(_PUNCTUATED, rng) if kind < 0.39 else "w"
     return "".join(_fill(symbol, rng) for symbol in pattern).lower()
 

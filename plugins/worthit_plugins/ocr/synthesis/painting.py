@@ -5,8 +5,8 @@ import numpy as np
 
 from worthit_plugins.ocr.distortions import Blur, Compression, Lighting, Noise
 from worthit_plugins.ocr.synthesis.backgrounds import random_colour, surface
+from worthit_plugins.ocr.synthesis.chance import pick
 
-_CAMERA = ((Lighting(), 0.35), (Blur(), 0.6), (Noise(), 0.3), (Compression(), 0.3))
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
@@ -20,8 +20,17 @@ def contrasting(colour: np.ndarray, least: float, rng: np.random.Generator) -> n
 def paint(
     canvas: np.ndarray, mask: np.ndarray, size: float, colour: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """`canvas` (floats) with text `size` pixels high on it: plain, shadowed, outlined, hollow or textured."""
+    """`canvas` (floats) with text `size` pixels high on it: plain, dotted, raised, shadowed, outlined or textured."""
     height, width = mask.shape
+    if size > 18 and rng.random() < 0.025:
+        pitch = max(round(size / 9), 3)
+        mask = cv2.dilate(mask, np.ones((2, 2), np.uint8))
+        mask[::pitch] = mask[:, ::pitch] = 0
+    if rng.random() < 0.05:
+        relief = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 0.03 * size)
+        slope_y, slope_x = np.gradient(relief)
+        light = (slope_x * rng.uniform(-1, 1) + slope_y * pick((-0.7, 0.7), rng)) * 0.04 * size
+        return blend(canvas, np.tile(colour, (height, width, 1)), mask * np.float32(0.4)) + light[..., None]
     if rng.random() < 0.15:
         offset = np.column_stack([np.eye(2), rng.uniform(-0.09, 0.09, 2) * size])
         shadow = cv2.warpAffine(mask, offset, (width, height))
@@ -45,10 +54,10 @@ def blend(under: np.ndarray, over: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return cv2.blendLinear(over, under, opacity, 1 - opacity)
 
 
-def photograph(canvas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def photograph(canvas: np.ndarray, rng: np.random.Generator, blur: float = 1.5) -> np.ndarray:
     """An 8-bit picture of `canvas`, with some of the faults of a camera."""
     image = canvas.clip(0, 255).astype(np.uint8)
-    for distortion, chance in _CAMERA:
+    for distortion, chance in ((Lighting(), 0.35), (Blur(blur), 0.6), (Noise(), 0.3), (Compression(), 0.3)):
         if rng.random() < chance:
             image = distortion.distort(image, rng)
     return image

@@ -47,15 +47,17 @@ def render_scene(
         texts += ink.words
         characters.append(ink.characters + corner)
         lines.append(ink.lines + corner)
-    return Picture(photograph(canvas, rng), tuple(texts), np.concatenate(characters), np.concatenate(lines))
+    return Picture(
+        photograph(canvas, rng, blur=0.9), tuple(texts), np.concatenate(characters), np.concatenate(lines)
+    )
 
 
 def _block(fonts: FontShelf, size: float, shape: tuple[int, int], rng: np.random.Generator) -> Ink:
     font, stretch = fonts.pick(rng), log_uniform(0.7, 1.3, rng)
     room = max(int(shape[1] * rng.uniform(0.4, 0.9) / (0.65 * size * stretch)), 2)
     lines = []
-    for _ in range(min(pick((1, 1, 2, 3, 4), rng), max(int(shape[0] / size / 2), 1))):
-        text = random_line(int(rng.integers(1, 5)), rng)
+    for _ in range(min(pick((1, 1, 1, 2, 2, 3, 4, 9), rng), max(int(shape[0] / size / 2), 1))):
+        text = random_line(int(rng.integers(1, 7)), rng)
         line = typeset(text if len(text) <= room else text[: room + 1].rsplit(" ", 1)[0], font, rng)
         zoom = log_uniform(0.6, 1.5, rng) if rng.random() < 0.2 else 1
         lines.append(line if zoom == 1 else line.resized(zoom, zoom))

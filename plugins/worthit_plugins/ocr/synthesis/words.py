@@ -30,7 +30,7 @@ def render_crop(fonts: FontShelf, rng: np.random.Generator) -> Picture:
         return Picture(
             photograph(texture(HEIGHT, int(rng.integers(30, 140)), rng), rng), (), nothing, nothing
         )
-    words = 1 if kind < 0.85 else int(rng.integers(2, 4))
+    words = 1 if kind < 0.8 else int(rng.integers(2, 4))
     return render_text(random_line(words, rng), fonts.pick(rng), rng)
 
 
@@ -66,7 +66,7 @@ def _posed(ink: Ink, rng: np.random.Generator) -> Ink:
     if rng.random() < 0.09:
         ink = ink.arched(pick((1, 1, -1), rng) * min(rng.uniform(0.4, 1.7), 8 * height / width))
     if rng.random() < 0.5:
-        steepest = min(0.3, (0.9 if rng.random() < 0.25 else 0.25) * height / width)
+        steepest = min(0.4, (1.1 if rng.random() < 0.25 else 0.25) * height / width)
         ink = ink.tilted(rng.uniform(-steepest, steepest), rng.normal(0, 0.12), rng.uniform(-0.13, 0.13))
     return ink
 

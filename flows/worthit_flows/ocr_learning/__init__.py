@@ -1,0 +1,1 @@
+"""Artificial data for OCR, training on it, and measuring what it is worth."""

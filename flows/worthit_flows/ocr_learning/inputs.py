@@ -1,0 +1,90 @@
+"""Checks and prepares what the user gave, before any slow work."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from worthit import registry
+from worthit.errors import InputError
+from worthit.ocr import Labels, OcrClassifier, TrainablePipeline, read_labels
+
+PathLike = str | os.PathLike[str]
+MOST_COPIES = 1000
+
+
+def trainable(spec: Any) -> TrainablePipeline:
+    pipeline = registry.create("pipeline", spec)
+    if not isinstance(pipeline, TrainablePipeline):
+        able = [
+            each.name for each in registry.available("pipeline") if issubclass(each.cls, TrainablePipeline)
+        ]
+        raise InputError(f"The pipeline {pipeline.name!r} cannot be trained. Choose from: {', '.join(able)}.")
+    return pipeline
+
+
+def classifier_of(pipeline: TrainablePipeline, part: str) -> OcrClassifier:
+    if part not in pipeline.classifiers:
+        raise InputError(
+            f"{pipeline.name} has no part {part!r}. Choose from: {', '.join(pipeline.classifiers)}."
+        )
+    classifier = registry.create("model", pipeline.classifiers[part])
+    classifier.require_training()
+    return classifier
+
+
+def check_count(name: str, value: object, most: int, least: int = 1) -> None:
+    if value is not None and not (isinstance(value, int) and least <= value <= most):
+        raise InputError(f"{name} must be a whole number from {least:,} to {most:,}, but got {value!r}.")
+
+
+def listed(specs: Any) -> list[Any]:
+    """One SPEC or several, as a list."""
+    return list(specs) if isinstance(specs, list | tuple) else [specs]
+
+
+def made_folder(path: PathLike) -> Path:
+    folder = Path(path).expanduser()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"Cannot write into the folder {folder}.")
+    return folder
+
+
+def placed_labels(data: PathLike) -> list[Labels]:
+    """The labels that say where their text is."""
+    labels = [each for each in read_labels(Path(data)) if each.words or not each.text]
+    if not any(word.text.strip() for each in labels for word in each.words):
+        raise InputError(
+            f"The labels in {data} give no text with a box. Label words, lines or cropped words."
+        )
+    return labels
+
+
+def split_labels(data: PathLike, validation: float | PathLike) -> tuple[list[Labels], list[Labels]]:
+    """Training and validation images. The split goes by file name, so it changes little as images are added."""
+    labels = placed_labels(data)
+    try:
+        share = float(validation)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return labels, placed_labels(str(validation))
+    if not 0 <= share < 1:
+        raise InputError(f"validation must be a share from 0 to below 1, or labels, but got {validation}.")
+    images = sorted({each.image for each in labels}, key=lambda path: (_digest(path.name), path))
+    held_out = set(images[: min(max(round(share * len(images)), share > 0), len(images) - 1)])
+    return [x for x in labels if x.image not in held_out], [x for x in labels if x.image in held_out]
+
+
+def fingerprint(labels: Sequence[Labels]) -> str:
+    digest = hashlib.sha256()
+    for each in labels:
+        digest.update(each.image.read_bytes() + repr((each.words, each.measure)).encode())
+    return digest.hexdigest()[:32]
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(os.fsencode(text)).digest()

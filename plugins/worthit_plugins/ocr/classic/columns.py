@@ -1,0 +1,146 @@
+"""What the reader network sees along one frame, column by column."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+from scipy.special import expit
+
+from worthit_plugins.ocr.classic import strips
+from worthit_plugins.ocr.classic.frames import Frame
+from worthit_plugins.ocr.synthesis.language import ALPHABET
+
+# Neighbouring columns see the same character, so each counts as only this much of an observation.
+COLUMN_WEIGHT = 0.35
+# Where the reader is this sure, another look would change nothing.
+SURE = 0.88
+
+_OTHER_CASE = np.array([0] + [1 + ALPHABET.index(character.swapcase()) for character in ALPHABET])
+_IS_LETTER = np.arange(strips.CLASSES) != _OTHER_CASE
+_TAPE = 1024  # Pixels of strips in one pass.
+_SECOND_LOOKS = ((0.75, 1), (1.35, 1), (1.0, -1))  # Stretch and polarity.
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The `scores` that a reader with these `parameters` gave each column of a frame."""
+
+    frame: Frame
+    scores: np.ndarray
+    parameters: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """The log-probability of each class."""
+        logits = self.scores[:, : strips.CLASSES]
+        logits = logits - logits.max(1, keepdims=True)
+        return logits - np.log(np.exp(logits).sum(1, keepdims=True))
+
+    @cached_property
+    def caseless(self) -> np.ndarray:
+        """`classes`, with each letter given the probability of its two cases together."""
+        chance = np.exp(self.classes)
+        return np.log(chance + _IS_LETTER * chance[:, _OTHER_CASE] + 1e-12)
+
+    @property
+    def splits(self) -> np.ndarray:
+        """The probability of a split."""
+        return self.scores[:, strips.SPLIT]
+
+    @cached_property
+    def sureness(self) -> float:
+        """How clearly characters are seen: the mean probability of the best one, over the columns with any."""
+        ink = 1 - np.exp(self.classes[:, 0])
+        return float(np.exp(self.caseless[:, 1:].max(1)) @ ink / (ink.sum() + 0.1))
+
+    def between(self, start: int, end: int) -> Columns:
+        start, end = max(start, 0), min(end, len(self))
+        frame = self.frame.part(start / len(self), 0, end / len(self), 1)
+        return Columns(frame, self.scores[start:end], self.parameters)
+
+    def candidate_splits(self, least: float) -> tuple[np.ndarray, np.ndarray]:
+        """The position, in columns, and the probability of each peak of the split classifier."""
+        padded = np.pad(self.splits, 1)
+        before, here, after = padded[:-2], padded[1:-1], padded[2:]
+        mass = before + here + after
+        peaks = np.flatnonzero((here >= before) & (here > after) & (mass > least))
+        return peaks + 0.5 + (after - before)[peaks] / mass[peaks], np.minimum(mass[peaks], 0.99)
+
+    def runs_of_text(self) -> list[tuple[int, int]]:
+        """The first column and the end of each stretch in which a character is likelier than none."""
+        edges = np.flatnonzero(np.diff(self.classes[:, 0] < np.log(0.5), prepend=False, append=False))
+        return [(start, end) for start, end in edges.reshape(-1, 2).tolist() if end - start > 1]
+
+    def frame_of(self, start: float, end: float) -> Frame:
+        """The tight frame of the ink between two positions."""
+        inside = (
+            self.scores[min(int(start), len(self) - 1) : int(end) + 1, strips.TOP :] / strips.EXTENT_SCALE
+            + 0.5
+        )
+        top, bottom = np.sort(inside[:, 0])[len(inside) // 12], np.sort(inside[:, 1])[-1 - len(inside) // 12]
+        return self.frame.part(start / len(self), top, end / len(self), max(bottom, top + 0.1))
+
+    def to_x(self, positions: np.ndarray) -> tuple[float, ...]:
+        return tuple(self.frame.x_at(positions / len(self)).tolist())
+
+    def align(self, text: str) -> tuple[float, np.ndarray]:
+        """The best score that `text` can have here, in either case, and the splits that give it (Viterbi)."""
+        sums = np.pad(COLUMN_WEIGHT * self.caseless.cumsum(0), ((1, 0), (0, 0)))
+        chance = (np.pad(self.splits, (1, 0)) + np.pad(self.splits, (0, 1))).clip(0.003, 0.97)
+        odds = np.log(chance / (1 - chance))
+        # best[k][t]: k characters have been read, and the next starts at column t.
+        best, entering = sums[:, 0] + odds, []
+        for character in text:
+            own = sums[:, strips.CLASS_OF[character]] if character in strips.CLASS_OF else 0 * odds
+            entering.append(best - own)
+            best = np.append(-np.inf, np.maximum.accumulate(entering[-1])[:-1]) + own + odds
+        best += sums[-1, 0] - sums[:, 0]
+        splits = [int(best.argmax())]
+        for scores in reversed(entering):
+            splits.append(int(scores[: max(splits[-1], 1)].argmax()))
+        return float(best.max()), np.array(splits[::-1], float)
+
+
+def look(image: np.ndarray, frames: Sequence[Frame], parameters: np.ndarray) -> list[Columns]:
+    scores = _scores([strips.to_strip(frame.crop(image)) for frame in frames], parameters)
+    return [Columns(frame, each, parameters) for frame, each in zip(frames, scores, strict=True)]
+
+
+def look_closely(image: np.ndarray, frames: Sequence[Frame], parameters: np.ndarray) -> list[Columns]:
+    """A doubtful strip is also read narrower, wider and in negative, and the surer looks count most."""
+    return [
+        each if each.sureness > SURE else _averaged(image, each) for each in look(image, frames, parameters)
+    ]
+
+
+def _averaged(image: np.ndarray, first: Columns) -> Columns:
+    crop = first.frame.crop(image)
+    others = _scores(
+        [sign * strips.to_strip(crop, stretch) for stretch, sign in _SECOND_LOOKS], first.parameters
+    )
+    looks = [first] + [replace(first, scores=cv2.resize(each, first.scores.shape[::-1])) for each in others]
+    weights = np.exp(15 * np.array([each.sureness for each in looks], np.float32))
+    return replace(first, scores=np.average([each.scores for each in looks], 0, weights))
+
+
+def _scores(pieces: Sequence[np.ndarray], parameters: np.ndarray) -> Iterator[np.ndarray]:
+    """Strips are laid end to end, as in training, since a few large products are faster than many small."""
+    gap = np.zeros((strips.HEIGHT, strips.GAP), np.float32)
+    reels = np.cumsum([piece.shape[1] for piece in pieces]) // _TAPE
+    for reel in np.unique(reels):
+        chosen = [pieces[index] for index in np.flatnonzero(reels == reel)]
+        tape = np.hstack([gap, *(part for piece in chosen for part in (piece, gap))])
+        scores = strips.READER.forward(parameters, tape).reshape(-1, strips.SCORES)
+        scores[:, strips.SPLIT] = expit(scores[:, strips.SPLIT])
+        end = 0
+        for piece in chosen:
+            start = end + strips.GAP // strips.COLUMN
+            end = start + piece.shape[1] // strips.COLUMN
+            yield scores[start:end].copy()

@@ -1,0 +1,84 @@
+"""The rectangle, upright or turned, in which a piece of text is read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from worthit.ocr import Word
+
+_LEVEL = 0.03  # Text whose slope is smaller counts as upright.
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The point at shares (u, v) of its width and height is `origin + u × along + v × down`."""
+
+    origin: np.ndarray
+    along: np.ndarray
+    down: np.ndarray
+
+    @classmethod
+    def of(cls, word: Word) -> Frame:
+        x0, y0, x1, y1 = word.box
+        first, second, third, fourth = np.array(
+            word.corners or ((x0, y0), (x1, y0), (x1, y1), (x0, y1)), float
+        )
+        return cls(first, (second - first + third - fourth) / 2, (fourth - first + third - second) / 2)
+
+    @classmethod
+    def around(cls, word: Word, image: np.ndarray, sides: float = 0.15) -> Frame:
+        """With margins, since the reader was taught on crops that have them. `sides` is in heights."""
+        tight = cls.of(word)
+        across = sides * max(tight.height, 1) / max(tight.width, 1)
+        loose = tight.part(-across, -0.1, 1 + across, 1.1)
+        if word.corners:
+            return loose
+        height, width = image.shape[:2]
+        x0, y0, x1, y1 = np.clip(loose.word().box, 0, (width, height, width, height)).tolist()
+        return cls.of(Word((x0, y0, max(x1, x0 + 1), max(y1, y0 + 1))))
+
+    @property
+    def width(self) -> float:
+        return float(np.hypot(*self.along))
+
+    @property
+    def height(self) -> float:
+        return float(np.hypot(*self.down))
+
+    def part(self, left: float, top: float, right: float, bottom: float) -> Frame:
+        origin = self.origin + left * self.along + top * self.down
+        return Frame(origin, (right - left) * self.along, (bottom - top) * self.down)
+
+    def word(self, confidence: float = 1.0) -> Word:
+        corners = self.origin + np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) @ np.stack([self.along, self.down])
+        (x0, y0), (x1, y1) = corners.min(0).tolist(), corners.max(0).tolist()
+        turned = abs(self.along[1]) > _LEVEL * self.along[0]
+        outline = tuple((x, y) for x, y in corners.tolist()) if turned else None
+        return Word((x0, y0, x1, y1), confidence=confidence, corners=outline)
+
+    def x_at(self, shares: np.ndarray) -> np.ndarray:
+        """The x of points on the middle line."""
+        return self.origin[0] + self.down[0] / 2 + shares * self.along[0]
+
+    def share_at(self, x: np.ndarray) -> np.ndarray:
+        return (x - self.origin[0] - self.down[0] / 2) / (self.along[0] or 1)
+
+    def crop(self, image: np.ndarray) -> np.ndarray:
+        """What the frame holds, upright, at its own resolution or 96 pixels high if that is less."""
+        scale = min(96 / max(self.height, 1), 1)
+        # The bound on the shape keeps a sliver of a box from becoming a strip of any length.
+        height = max(round(self.height * scale), 2)
+        width = min(max(round(self.width * scale), 2), 250 * height, 30_000)
+        steps = np.column_stack([self.along / width, self.down / height])
+        first = self.origin + steps.sum(1) / 2 - 0.5
+        view, flags = np.column_stack([steps, first]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(image, view, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def covered(box: tuple[float, ...], others: np.ndarray) -> np.ndarray:
+    """The share of `box` that lies in each of the `others`."""
+    sides = np.minimum(others[:, 2:], box[2:]) - np.maximum(others[:, :2], box[:2])
+    return sides.clip(0).prod(1) / max((box[2] - box[0]) * (box[3] - box[1]), 1e-9)

@@ -1,0 +1,86 @@
+"""Turns a region and its candidate splits into words, each with a confidence."""
+
+import re
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from worthit.ocr import Word
+from worthit_plugins.ocr.classic import strips
+from worthit_plugins.ocr.classic.beam import search
+from worthit_plugins.ocr.classic.columns import Columns, look_closely
+from worthit_plugins.ocr.classic.frames import Frame, covered
+
+_LEAST_SPLIT = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What spelling correction may consult: the columns that a word was read from, and its other readings."""
+
+    columns: Columns
+    alternatives: tuple[str, ...]
+
+
+def read(image: np.ndarray, region: Word, parameters: np.ndarray, beam: int, language: float) -> list[Word]:
+    columns = region.extra
+    if not (isinstance(columns, Columns) and _same(columns.parameters, parameters)):
+        (columns,) = look_closely(image, [Frame.around(region, image)], parameters)
+    if region.splits:
+        positions = np.sort(columns.frame.share_at(np.array(region.splits))) * len(columns)
+        probabilities = np.array(region.split_probabilities or [1.0] * len(positions))
+    else:
+        positions, probabilities = columns.candidate_splits(_LEAST_SPLIT)
+    readings = search(columns, positions, probabilities, beam, language)
+    best = readings[0]
+    evidence = Evidence(columns, tuple(reading.text.replace(" ", "") for reading in readings))
+    spans = [match.span() for match in re.finditer(r"\S.*\S|\S" if region.single else r"\S+", best.text)]
+    words = []
+    for start, end in spans:
+        text, splits = best.text[start:end], np.array(best.splits[start : end + 1])
+        confidence = _confidence(columns, text, splits)
+        splits = splits[[character != " " for character in text] + [True]]
+        place = region if region.single else _within(columns.frame_of(splits[0], splits[-1]).word(), image)
+        words.append(
+            replace(
+                place,
+                text=text.replace(" ", ""),
+                confidence=confidence,
+                splits=columns.to_x(splits),
+                split_probabilities=None,
+                extra=evidence if len(spans) == 1 else None,
+            )
+        )
+    return words or ([Word(region.box, confidence=0.0, single=True)] if region.single else [])
+
+
+def without_overlaps(words: list[Word]) -> list[Word]:
+    """Where two readings claim the same place, the one with more sure characters stays."""
+    boxes, kept = np.array([word.box for word in words]), []
+    for index in sorted(range(len(words)), key=lambda i: -(words[i].confidence ** 3) * len(words[i].text)):
+        word = words[index]
+        if word.single or not kept or covered(word.box, boxes[kept]).max() < (0.8 if word.corners else 0.5):
+            kept.append(index)
+    return [words[index] for index in sorted(kept)]
+
+
+def _same(first: np.ndarray, second: np.ndarray) -> bool:
+    return first is second or np.array_equal(first, second)
+
+
+def _confidence(columns: Columns, text: str, splits: np.ndarray) -> float:
+    """The geometric mean, over the characters, of the probability in the middle half of each."""
+    caseless, logs = columns.caseless, []
+    for character, (start, end) in zip(text, pairwise(splits.tolist()), strict=True):
+        first = min(int(0.75 * start + 0.25 * end), len(columns) - 1)
+        logs.append(
+            caseless[first : int(0.25 * start + 0.75 * end) + 1, strips.CLASS_OF.get(character, 0)].mean()
+        )
+    return min(float(np.exp(np.mean(logs))), 1.0)
+
+
+def _within(word: Word, image: np.ndarray) -> Word:
+    height, width = image.shape[:2]
+    x0, y0, x1, y1 = np.clip(word.box, (0, 0, 1, 1), (width - 1, height - 1, width, height)).tolist()
+    return replace(word, box=(x0, y0, x1, y1))
