@@ -1,4 +1,5 @@
 from .evidence import StreamEvidence as StreamEvidence
+from .example import generate_clicks as generate_clicks
 from .model import OnlineModel as OnlineModel
 from .named import latest as latest
 from .named import learning as learning

@@ -15,6 +15,7 @@ from worthit.online.packed import pack, pack_flat, read_packed
 from worthit.online.state import TOKEN
 from worthit.online.tokens import DROPPED, TAG, add_text, column_key
 
+_TILE_ROWS = 128
 _WRITTEN_NUMBER = r"^[-+−(]?\p{Sc}?\s?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[%\p{Sc}]?\)?$"
 
 
@@ -47,13 +48,17 @@ def events_of_frame(frame: pl.DataFrame, states: np.ndarray) -> Events:
     keys = {name: key for name in frame.columns if (key := key_of(states, name)) & TAG != DROPPED}
     if not keys or frame.is_empty():
         return Events(np.empty(0, TOKEN), np.zeros(frame.height + 1, np.int64))
-    cells = pl.concat([text_of(frame[name]) for name in keys], rechunk=True).to_arrow()
-    _, ends, text = cells.buffers()
-    data = np.frombuffer(text, np.uint8)
+    cells = pl.concat([text_of(frame[name]) for name in keys], rechunk=True)
+    sizes = cells.str.len_bytes().fill_null(0).to_numpy(writable=True).reshape(len(keys), -1)
+    array = cells.to_arrow(compat_level=pl.CompatLevel.newest())
+    _, views, *texts = array.buffers()
+    buffers = [np.frombuffer(buffer, np.uint8) for buffer in (views.slice(16 * array.offset), *texts)]
+    data, starts = np.concatenate(buffers), np.cumsum([len(buffer) for buffer in buffers])
+    room = sizes.sum(axis=0, dtype=np.int64) // 2 + 2 * len(keys)
     # Memory that is never written costs nothing, so room for the worst case is free.
-    tokens = np.empty(2 * len(cells) + len(data) // 2, TOKEN)
-    offsets = np.zeros(frame.height + 1, np.int64)
-    _tokenise_cells(np.array(list(keys.values())), np.frombuffer(ends, np.int64), data, tokens, offsets)
+    tokens, offsets = np.empty(room.sum(), TOKEN), np.zeros(frame.height + 1, np.int64)
+    words = data[: 16 * len(cells)].view(np.int32)
+    _tokenise_cells(np.array(list(keys.values())), sizes, words, starts, data, room, tokens, offsets)
     return Events(tokens, offsets)
 
 
@@ -106,13 +111,35 @@ def _key_of(states: Any, name: bytes) -> np.uint64:
 
 
 @kernel(_nrt=False)
-def _tokenise_cells(keys: Any, ends: Any, data: Any, tokens: Any, offsets: Any) -> None:
-    rows, count = len(offsets) - 1, 0
-    for row in range(rows):
+def _tokenise_cells(
+    keys: Any, sizes: Any, views: Any, starts: Any, data: Any, room: Any, tokens: Any, offsets: Any
+) -> None:
+    """Reads Arrow's string views: a length, then up to 12 bytes in place, or else a buffer's number and an offset.
+
+    Going down one column at a time is twice as fast as going along rows. So each row of a tile is given its
+    room, `offsets` holds how far it is filled, and the gaps are closed afterwards.
+    """
+    rows = len(room)
+    for first in range(0, rows, _TILE_ROWS):
+        last, count = min(first + _TILE_ROWS, rows), offsets[first]
+        begin = count
+        for row in range(first, last):
+            offsets[row + 1] = begin
+            begin += room[row]
+            room[row] = offsets[row + 1]
         for column in range(len(keys)):
-            cell = column * rows + row
-            count = add_text(tokens, count, keys[column], data, ends[cell], ends[cell + 1])
-        offsets[row + 1] = count
+            for row in range(first, last):
+                size, view = np.int64(sizes[column, row]), 4 * (column * rows + row)
+                start = 4 * view + 4
+                if size > 12:
+                    start = starts[views[view + 2]] + views[view + 3]
+                offsets[row + 1] = add_text(tokens, offsets[row + 1], keys[column], data, start, start + size)
+        for row in range(first, last):
+            for index in range(room[row], offsets[row + 1]):
+                source, target = tokens[np.uint64(index)], tokens[np.uint64(count)]
+                target.key, target.value = source.key, source.value
+                count += 1
+            offsets[row + 1] = count
 
 
 @kernel(_nrt=False)

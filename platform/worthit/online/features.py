@@ -22,17 +22,16 @@ _WHOLE = 0.5
 
 def write_features(state: Any, tokens: Any, start: int, end: int, learning: bool) -> int:
     """Fills `state.keys` and `state.values`, and returns their number, or -1 if they do not fit."""
-    state.keys[0], state.values[0] = _INTERCEPT, 1.0
-    count = 1
-    for index in range(start, end):
+    count = _add(state, 0, _INTERCEPT, 1.0)
+    for index in range(np.uint64(start), np.uint64(end)):
         if count + 3 > MAX_FEATURES:
             return -1
         key, value = tokens[index].key, tokens[index].value
-        if key & NUMBER:
-            count = _add_number(state, count, key, value, learning)
-        else:
-            state.keys[count], state.values[count] = key, value
-            count += 1
+        count = (
+            _add_number(state, count, key, value, learning)
+            if key & NUMBER
+            else _add(state, count, key, value)
+        )
     single = count
     for cross in range(state.cross_count):
         count = _add_cross(state, count, single, state.crosses[cross, 0], state.crosses[cross, 1])
@@ -64,8 +63,7 @@ def _add_number(state: Any, count: int, key: np.uint64, value: float, learning: 
     for probe in range(_PROBES):
         moments = state.numbers[(np.int64(key >> np.uint64(40)) + probe) & (NUMBER_COLUMNS - 1)]
         if moments.key == key or moments.key == 0:
-            state.keys[count], state.values[count] = key, standardised(moments, value)
-            count += 1
+            count = _add(state, count, key, standardised(moments, value))
             if learning:
                 moments.key = key
                 observe(moments, value)
@@ -73,12 +71,15 @@ def _add_number(state: Any, count: int, key: np.uint64, value: float, learning: 
     if value == np.floor(value):
         # Adding 0 turns -0 into 0.
         bits = np.float64(value + 0.0).view(np.uint64)
-        state.keys[count] = _category(key, bits)
+        count = _add(state, count, _category(key, bits), _WHOLE)
         # The sign and the exponent.
-        state.keys[count + 1] = _category(key, ~(bits >> np.uint64(52)))
-        state.values[count] = state.values[count + 1] = _WHOLE
-        count += 2
+        count = _add(state, count, _category(key, ~(bits >> np.uint64(52))), _WHOLE)
     return count
+
+
+def _add(state: Any, count: int, key: np.uint64, value: float) -> int:
+    state.keys[np.uint64(count)], state.values[np.uint64(count)] = key, value
+    return count + 1
 
 
 def _category(key: np.uint64, bits: np.uint64) -> np.uint64:
@@ -94,7 +95,7 @@ def _add_cross(state: Any, count: int, single: int, left: np.uint64, right: np.u
             if state.keys[second] & TAG == right:
                 if count == MAX_FEATURES:
                     return -1
-                state.keys[count] = scrambled ^ state.keys[second]
-                state.values[count] = state.values[first] * state.values[second]
-                count += 1
+                count = _add(
+                    state, count, scrambled ^ state.keys[second], state.values[first] * state.values[second]
+                )
     return count

@@ -113,7 +113,7 @@ def kind_of(labels: list[Label], target: str) -> tuple[str, bool]:
         return "number", len(labels) >= _CLEAR_AFTER
     if len(distinct) > 2 and choose_task(pl.Series(list(map(int, numbers))), target) == "regression":
         return "number", len(distinct) >= _CLEAR_AFTER or len(labels) >= OPENING_EVENTS
-    return "numbered", len(labels) >= OPENING_EVENTS
+    return "numbered", len(labels) >= (_CLEAR_AFTER if isinstance(numbers[0], bool) else OPENING_EVENTS)
 
 
 @lru_cache(maxsize=4 * MAX_CLASSES)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -50,11 +50,11 @@ class Learner:
         return int(self.totals["events"])
 
     @cached_property
-    def one(self) -> Callable[..., int]:
+    def one(self) -> Callable[[bytes, float], int]:
         """The kernel for one event, entered directly: choosing it by its arguments' types takes longer than it runs."""
         dispatcher = self.loop.one.dispatcher
-        arguments = (b"", 0.0, self.states, self.table, self.options)
-        return dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments)))
+        fixed = (self.states, self.table, self.options)
+        return partial(dispatcher.compile(tuple(map(dispatcher.typeof_pyval, (*fixed, b"", 0.0)))), *fixed)
 
     def agree(self, asked: Settings, given: list[str], name: str) -> None:
         """Refuses settings other than its own. A model that was fed in Python has yet to learn its target's name."""
@@ -67,11 +67,11 @@ class Learner:
     def predict_one(self, event: Any) -> np.ndarray:
         """Leaves the prediction in `answer`, and returns the event's tokens, which the next call overwrites."""
         try:
-            count = self.one(pack(event), UNLABELLED, self.states, self.table, self.options)
+            count = self.one(pack(event), UNLABELLED)
         except (OverflowError, TypeError, UnicodeError):
             count = NOT_FLAT
         if count == NOT_FLAT:
-            count = self.one(pack_flat(event), UNLABELLED, self.states, self.table, self.options)
+            count = self.one(pack_flat(event), UNLABELLED)
         if count < 0:
             raise InputError(f"The event cannot be used: {TOO_MANY_FEATURES}.")
         return self.states["tokens"][0, :count]

@@ -56,7 +56,7 @@ def loop_for(apply: Callable[..., None]) -> Loop:
         first, last = _outputs(memory)
         for output in range(first, last):
             error = state.answer[output]
-            for index in range(count):
+            for index in range(np.uint64(count)):
                 row = _row(state, index, output)
                 apply(table, row, error * state.values[index], rate, step, options)
         for trend in range(_TRENDS):
@@ -69,7 +69,7 @@ def loop_for(apply: Callable[..., None]) -> Loop:
         return True
 
     @kernel(nogil=False, _nrt=False)
-    def one(packed: bytes, label: float, states: Any, table: Any, options: Any) -> int:
+    def one(states: Any, table: Any, options: Any, packed: bytes, label: float) -> int:
         """Returns `NOT_FLAT` or `TOO_LARGE`, which are negative, or else the number of tokens."""
         state = states[0]
         count = read_packed(state, state.tokens, packed)
@@ -129,7 +129,7 @@ def _predict(state: Any, table: Any, count: int) -> None:
     highest = -math.inf
     for output in range(first, last):
         score = 0.0
-        for index in range(count):
+        for index in range(np.uint64(count)):
             score += table[_row(state, index, output), 0] * state.values[index]
         for trend in range(_TRENDS):
             score += (
@@ -190,7 +190,7 @@ def _rate(state: Any, count: int) -> float:
         return state.rate * boost
     # A rule whose step is proportional to the gradient gets a share of the step that would fit this event.
     length = 1.0
-    for index in range(count):
+    for index in range(np.uint64(count)):
         length += state.values[index] ** 2
     first, last = _outputs(state.memory)
     for output in range(first, last):

@@ -92,7 +92,7 @@ class OnlineModel:
         learner = self.learner
         try:
             code = label if self._takes_numbers and -1e100 < label < 1e100 else self._codes[label]
-            if learner.one(pack(event), code, learner.states, learner.table, learner.options) >= 0:
+            if learner.one(pack(event), code) >= 0:
                 return
         except (KeyError, ValueError, *_UNPACKABLE):
             pass
@@ -109,7 +109,7 @@ class OnlineModel:
         """The likeliest class, or the number. A classifier that has seen no label answers None."""
         learner = self.learner
         try:
-            if learner.one(pack(event), UNLABELLED, learner.states, learner.table, learner.options) < 0:
+            if learner.one(pack(event), UNLABELLED) < 0:
                 learner.predict_one(event)
         except _UNPACKABLE:
             learner.predict_one(event)
@@ -124,7 +124,7 @@ class OnlineModel:
         """The probability of each class seen so far."""
         learner = self.learner
         try:
-            if learner.one(pack(event), UNLABELLED, learner.states, learner.table, learner.options) < 0:
+            if learner.one(pack(event), UNLABELLED) < 0:
                 learner.predict_one(event)
         except _UNPACKABLE:
             learner.predict_one(event)

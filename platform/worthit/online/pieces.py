@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from worthit.data import Block, ReadOptions, sniff
 from worthit.data.limits import MAX_LINE_BYTES, past_limit
 from worthit.data.locating import reader_for
@@ -87,7 +89,8 @@ def whole_lines(data: bytes, at_end: bool = True) -> int:
 
 
 def count_lines(data: bytes) -> int:
-    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+    feeds = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+    return feeds + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
 
 
 def size_of_lines(data: bytes, count: int) -> int:

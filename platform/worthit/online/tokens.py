@@ -26,6 +26,9 @@ HASH = ~np.uint64(0xFF)
 _SPACE, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E = b" +-.09e"
 _FOLDED = np.frombuffer(bytes(range(256)).lower(), np.uint8)
 _IN_WORD = np.array([byte > 127 or chr(byte).isalnum() for byte in range(256)])
+_IN_NUMBER, _BLANK, _OTHER = 1, 2, 4
+_KINDS = np.full(256, _OTHER, np.uint8)
+_KINDS[: _SPACE + 1], _KINDS[list(b"+-.eE")], _KINDS[_ZERO : _NINE + 1] = _BLANK, _IN_NUMBER, 0
 _POWERS = 10.0 ** np.arange(309)
 # Squares of larger numbers would overflow.
 _LARGEST = 1e150
@@ -65,33 +68,41 @@ def column_key(state: Any, data: Any, start: int, end: int) -> np.uint64:
 def add_number(tokens: Any, count: int, column: np.uint64, number: float) -> int:
     if not math.isfinite(number):
         return count
-    tokens[count].key = column | NUMBER
-    tokens[count].value = max(-_LARGEST, min(number, _LARGEST))
+    tokens[np.uint64(count)].key = column | NUMBER
+    tokens[np.uint64(count)].value = max(-_LARGEST, min(number, _LARGEST))
     return count + 1
 
 
 def add_text(tokens: Any, count: int, column: np.uint64, data: Any, start: int, end: int) -> int:
     """Appends at most 2 + (end − start) / 2 tokens, and returns the new count."""
-    start, end = _stripped(data, start, end)
-    if start == end:
-        return count
-    state, lowest, highest = EMPTY, 255, 0
-    for position in range(start, end):
-        byte = _FOLDED[data[position]]
-        state = absorb(state, byte)
-        lowest = min(lowest, byte)
-        # Without "e", the highest byte tells most text from numbers before any parsing.
-        highest = max(highest, byte * (byte != _E))
-    if highest <= _NINE:
-        number = parse_number(data, start, end)
+    state, kinds, whole = _scanned(data, start, end)
+    if kinds & _BLANK:
+        start, end = _stripped(data, start, end)
+        state, kinds, whole = _scanned(data, start, end)
+    if not kinds & (_BLANK | _OTHER):
+        if start == end:
+            return count
+        number = float(whole) if kinds == 0 and end - start <= 18 else parse_number(data, start, end)
         if not math.isnan(number):
             return add_number(tokens, count, column, number)
     text = mix(state)
     if _MISSING[text & np.uint64(len(_MISSING) - 1)] == text:
         return count
-    tokens[count].key = _text_key(column, text)
-    tokens[count].value = 1.0
-    return _add_words(tokens, count + 1, column, data, start, end) if lowest <= _SPACE else count + 1
+    tokens[np.uint64(count)].key = _text_key(column, text)
+    tokens[np.uint64(count)].value = 1.0
+    return _add_words(tokens, count + 1, column, data, start, end) if kinds & _BLANK else count + 1
+
+
+def _scanned(data: Any, start: int, end: int) -> tuple[np.uint64, np.uint8, np.int64]:
+    """In one pass: the hash's state, the kinds of byte met, and the value that they have if all are digits."""
+    state, kinds, whole = EMPTY, np.uint8(0), 0
+    # Unsigned indices spare numba a test for negative ones.
+    for position in range(np.uint64(start), np.uint64(end)):
+        byte = data[position]
+        state = absorb(state, _FOLDED[byte])
+        kinds |= _KINDS[byte]
+        whole = 10 * whole + (byte & 15)
+    return state, kinds, whole
 
 
 def parse_number(data: Any, start: int, end: int) -> float:
@@ -142,7 +153,7 @@ def _add_words(tokens: Any, count: int, column: np.uint64, data: Any, start: int
         while position < end and _IN_WORD[data[position]]:
             position += 1
         if position > begin:
-            tokens[count].key = _text_key(column, _hash(data, begin, position))
+            tokens[np.uint64(count)].key = _text_key(column, _hash(data, begin, position))
             count += 1
         position += 1
     # A page of text must not outweigh every other column.
@@ -157,10 +168,7 @@ def _text_key(column: np.uint64, text: np.uint64) -> np.uint64:
 
 
 def _hash(data: Any, start: int, end: int) -> np.uint64:
-    state = EMPTY
-    for position in range(start, end):
-        state = absorb(state, _FOLDED[data[position]])
-    return mix(state)
+    return mix(_scanned(data, start, end)[0])
 
 
 def _stripped(data: Any, start: int, end: int) -> tuple[int, int]:
