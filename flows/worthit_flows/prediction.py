@@ -41,7 +41,10 @@ def write_predictions(
         and Path(output).samefile(data)
     ):
         raise InputError(f"The output {output} is the input file, which would be lost. Name another.")
-    write_table(answers(name, data, read, written), output)
+    try:
+        write_table(answers(name, data, read, written), output)
+    except (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:
+        raise InputError(f"Cannot write {output}: {error.strerror}. Name another --output.") from error
     return written
 
 

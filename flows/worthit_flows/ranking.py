@@ -10,8 +10,10 @@ from worthit.findings import Finding
 from worthit.workspace import redact
 from worthit_flows.runtime import describe
 
-# Beyond this many, trials with one verdict are counted rather than listed.
-_LISTED = 3
+# In a larger sweep, one trial stands for all those with its finding.
+_FEW_TRIALS = 12
+# Losses this close to the best are a tie.
+_TIE = 0.001
 
 
 @dataclass(frozen=True)
@@ -93,13 +95,12 @@ class Ranking:
                 if entry is self.best or finding.code != "converged":
                     named = replace(finding, message=f"{entry.trial.name}: {finding.message}")
                     by_code.setdefault(finding.code, []).append(named)
-        findings = []
-        for code, alike in by_code.items():
-            findings += alike[:_LISTED]
-            if len(alike) > _LISTED:
-                findings.append(
-                    Finding(code, f"The same holds for {len(alike) - _LISTED:,} more; the report lists them.")
-                )
+        findings, listed = self._quickest_of_the_tied(), 3 if len(self.entries) <= _FEW_TRIALS else 1
+        for alike in by_code.values():
+            findings += alike[:listed]
+            if len(alike) > listed:
+                rest = f"{findings[-1].message} The report lists {len(alike) - listed:,} more like it."
+                findings[-1] = replace(findings[-1], message=rest)
         points = [
             analysis.SweepPoint(
                 one.trial.plugins or (one.trial.model,), one.loss, one.result and one.result.verdict
@@ -118,6 +119,19 @@ class Ranking:
         count = f"None of the {len(self.entries):,} trials succeeded. " if len(self.entries) > 1 else ""
         what = "diverged" if first.result else "failed"
         return (InputError if refused else WorthitError)(f"{count}{first.trial.name} {what}: {cause}")
+
+    def _quickest_of_the_tied(self) -> list[Finding]:
+        """Optimizers that converge end at one loss, and then speed is what sets them apart."""
+        best = self.best
+        tied = [entry for entry in self.entries if best and entry.loss <= best.loss * (1 + _TIE)]
+        if best is None or len(tied) < 2:
+            return []
+        quickest = min(tied, key=lambda entry: entry.result.metrics["seconds"])
+        seconds, usual = (entry.result.metrics["seconds"] for entry in (quickest, best))
+        message = f"{len(tied):,} trials end within {_TIE:.1%} of the best loss, so their order means little."
+        action = f"{quickest.trial.name} took {seconds:.2g} s, against the best's {usual:.2g} s."
+        evidence = {"trials": len(tied), "quickest": quickest.trial.name, "seconds": seconds}
+        return [Finding("near-tie", message, action if 1.5 * seconds < usual else "", evidence)]
 
     def _log(self, entry: Entry) -> None:
         run, result = entry.run, entry.result

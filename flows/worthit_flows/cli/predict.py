@@ -2,7 +2,7 @@
 
 import click
 
-from worthit_flows.cli.options import json_option, plugin_option, read_option, using_the_store
+from worthit_flows.cli.options import json_option, plugin_option, quick_imports, read_option
 from worthit_flows.cli.output import print_findings, print_json, say
 
 
@@ -20,9 +20,11 @@ def command(name: str, data: str, output: str | None, read: tuple[str, ...], as_
 
     NAME is its champion; NAME/3 is version 3, and NAME@ALIAS whichever has that alias.
     """
-    with using_the_store():
+    with quick_imports():
         from worthit_flows.prediction import Written, answers, write_predictions
+        from worthit_flows.runtime import clear_failures
 
+    with clear_failures():
         if as_json and output is None:
             tally = Written()
             rows = [row for batch in answers(name, data, read, tally) for row in batch.to_dicts()]

@@ -1,6 +1,7 @@
 """Turns a function into a Prefect flow that MLflow records and the run-finished hooks hear of."""
 
 import functools
+import hashlib
 import inspect
 import os
 from collections.abc import Callable, Mapping
@@ -12,6 +13,9 @@ from worthit_flows.runtime.results import FlowResult
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result", bound=FlowResult)
+
+
+_MOST_ITEMS = 30
 
 
 class Flow(Generic[Parameters, Result]):
@@ -61,6 +65,10 @@ def _shown(value: Any) -> Any:
         return redact(str(value))
     if isinstance(value, Mapping):
         return [f"{key}={_shown(item)}" for key, item in value.items()]
+    if isinstance(value, list | tuple) and len(value) > _MOST_ITEMS:
+        # The digest lets a change in a long list of names or numbers be noticed.
+        plain = [item for item in value if isinstance(item, str | int | float | os.PathLike)]
+        return f"<{len(value):,} items, {hashlib.sha256(repr(plain).encode()).hexdigest()[:12]}>"
     if isinstance(value, list | tuple):
         return [_shown(item) for item in value] or None
     if hasattr(value, "__dataclass_fields__") and not isinstance(value, type):

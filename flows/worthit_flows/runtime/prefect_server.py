@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from uuid import UUID
 
@@ -105,7 +106,9 @@ def settle(flow_run_id: str, tasks: int) -> None:
     from prefect.events.worker import EventsWorker
     from prefect.settings import PREFECT_API_URL
 
-    EventsWorker.drain_all(timeout=_RECORDING_SECONDS)
+    # In a thread with a running event loop, as in a notebook, this would return a coroutine and not wait.
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(EventsWorker.drain_all, timeout=_RECORDING_SECONDS).result()
     if not _own_server(PREFECT_API_URL.value()):
         return
     query = {

@@ -1,5 +1,6 @@
 """The result and the HTML report of a comparison."""
 
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,9 @@ def comparison_of(ranking: Ranking, dataset: Dataset, model: TableModel | None) 
 
 
 def report_of(comparison: Comparison, ranking: Ranking, dataset: Dataset, findings: list[Finding]) -> Report:
-    report = Report(f"Predicting {dataset.target.name} from {dataset.name}", comparison.summary())
+    report = Report(
+        f"Predicting {dataset.target.name} from {PurePath(dataset.name).name}", comparison.summary()
+    )
     rows = comparison.rows
     split = f"{rows['train']:,} training rows, {rows['validation']:,} validation rows"
     loss = "mean log-loss" if dataset.target.classes else "half the mean squared error"

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _EXAMPLES, _SECONDS = "training examples seen", "seconds of training"
 # Gaps are drawn down to this share of the objective. Below it, rounding decides.
 _SMALLEST_GAP = 1e-7
-_RUNNING_COST_POINTS = 400
+_RUNNING_COST_POINTS = 200
 
 
 def add_convergence_plots(
@@ -30,9 +30,8 @@ def add_convergence_plots(
         _add_one_run(report, *histories.values())
     elif histories:
         _add_several_runs(report, histories, same_objective)
-    if costs := [
-        _running_cost(label, history) for label, history in histories.items() if len(history.running_cost) > 1
-    ]:
+    if any(len(history.running_cost) > 1 for history in histories.values()):
+        costs = [_running_cost(label, history) for label, history in histories.items()]
         figure = curves_figure("Running cost", _EXAMPLES, "mean cost", costs)
         caption = "The mean cost of each 1,000 examples (more in a long run), each taken before the step that used it."
         report.add_figure("running-cost", figure, caption)
@@ -73,7 +72,7 @@ def _gaps(objectives: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def _running_cost(label: str, history: "History") -> Curve:
-    group = -(-len(history.running_cost) // _RUNNING_COST_POINTS)
+    group = len(history.running_cost) // _RUNNING_COST_POINTS + 1
     costs = np.asarray(history.running_cost[: len(history.running_cost) // group * group])
     with np.errstate(all="ignore"):
         means = costs.reshape(-1, group).mean(axis=1)

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullLocator
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and two more.
 COLOURS = (
@@ -65,19 +66,24 @@ def new_figure(
 def line_style(rank: int) -> dict[str, Any]:
     """Keywords for `plot`: the first ten have colours and lie on top, and the rest are grey."""
     if rank >= NAMED_CURVES:
-        return {"color": _OTHERS, "linewidth": 0.8, "zorder": 2}
+        return {"color": _OTHERS, "linewidth": 0.7, "alpha": 0.6, "zorder": 2}
     return {"color": COLOURS[rank], "linewidth": 2.2 if rank == 0 else 1.4, "zorder": 3 + 1 / (1 + rank)}
 
 
 def draw_curves(axes: Axes, curves: Sequence[Curve], **style: Any) -> None:
-    """Draws curves, best first, with a legend beside the plot that names ten at most."""
-    for rank, curve in enumerate(curves):
+    """Draws curves, best first, with a legend beside the plot that names ten at most.
+
+    An empty curve holds its place, so that a run has one colour in every plot.
+    """
+    drawn = [(rank, curve) for rank, curve in enumerate(curves) if len(curve.x)]
+    others = [rank for rank, _ in drawn if rank >= NAMED_CURVES]
+    for rank, curve in drawn:
         label = plain(curve.label, 44) if rank < NAMED_CURVES else None
-        if rank == NAMED_CURVES:
-            label = f"{len(curves) - NAMED_CURVES} more"
+        if rank in others[:1]:
+            label = f"{len(others)} more"
         single = {"marker": "o"} if len(curve.x) == 1 else {}
         axes.plot(curve.x, curve.y, label=label, **(line_style(rank) | style | single))
-    if curves:
+    if drawn:
         axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize=8.5, borderaxespad=0)
 
 
@@ -108,27 +114,37 @@ def _finite(curve: Curve) -> Curve:
 
 
 def _scale_x(axes: Axes, curves: Sequence[Curve]) -> None:
-    ends = [curve.x.max() for curve in curves if curve.x.max() > 0]
-    if ends and max(ends) > 8 * min(ends):
+    """Logarithmic where some runs are far shorter than others, or most of the fall comes right at the start."""
+    end = max(curve.x.max() for curve in curves)
+    halfway = [curve.x[np.argmax(curve.y <= (curve.y[0] + curve.y.min()) / 2)] for curve in curves]
+    shortest = min((curve.x.max() for curve in curves if curve.x.max() > 0), default=end)
+    if end > 8 * shortest or 0 < np.median(halfway) < end / 50:
         axes.set_xscale("log", nonpositive="mask")
-        axes.xaxis.set_minor_locator(LogLocator(subs=[]))
-    axes.xaxis.set_major_formatter(_tick_format(max(ends, default=0)))
+        _mark_decades(axes.xaxis, end / min(curve.x[curve.x > 0].min(initial=end) for curve in curves))
+    axes.xaxis.set_major_formatter(_short_number)
 
 
 def _scale_y(axes: Axes, curves: Sequence[Curve]) -> None:
     low = min(curve.y.min() for curve in curves)
     start = float(np.median([curve.y[0] for curve in curves]))
-    high = min(
-        max(curve.y.max() for curve in curves), 1.25 * max(start, *(curve.y.min() for curve in curves[:1]))
-    )
+    high = min(max(curve.y.max() for curve in curves), 1.25 * max(start, curves[0].y.min()))
     if low > 0 and high > 20 * low:
         axes.set_yscale("log")
-        axes.yaxis.set_minor_formatter(NullFormatter())
         axes.set_ylim(low / 1.3, high * 1.3)
+        _mark_decades(axes.yaxis, high / low)
     elif high > low:
         axes.set_ylim(low - 0.04 * (high - low), high + 0.04 * (high - low))
-    axes.yaxis.set_major_formatter(_tick_format(high))
+    axes.yaxis.set_major_formatter(_short_number)
 
 
-def _tick_format(largest: float) -> EngFormatter | FuncFormatter:
-    return EngFormatter(sep="") if largest >= 1e4 else FuncFormatter(lambda value, _: f"{value:.6g}")
+def _mark_decades(axis: Axis, span: float) -> None:
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 300 else (1,)))
+    # Minor ticks take more time to draw than all the rest.
+    axis.set_minor_locator(NullLocator())
+
+
+def _short_number(value: float, position: int) -> str:
+    for size, suffix in ((1e15, None), (1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:.6g}{suffix}" if suffix else f"{value:.4g}"
+    return f"{value:.6g}"

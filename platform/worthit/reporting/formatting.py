@@ -23,6 +23,8 @@ def number(value: object) -> str:
     """Six significant digits, with separators in place of an exponent where that is short. Text stays as it is."""
     if value is None:
         return "–"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(number, value))
     if isinstance(value, bool) or not isinstance(value, Real):
         return str(value)
     if isinstance(value, Integral):

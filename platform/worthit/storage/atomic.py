@@ -14,6 +14,11 @@ def replacing(path: Path) -> Iterator[Path]:
 
     A folder can be written too, but only where none exists: no system replaces a folder atomically.
     """
+    if path.is_char_device() or path.is_fifo():
+        # Such as /dev/null, which must be written to and never replaced.
+        yield path
+        return
+    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name[-100:]}")
     try:

@@ -1,6 +1,7 @@
 from .contest import Contest as Contest
 from .contest import Decision as Decision
 from .contest import decide as decide
+from .failures import explained as explained
 from .history import RESULT_FILE as RESULT_FILE
 from .history import RunSummary as RunSummary
 from .history import end_with_children as end_with_children
@@ -8,9 +9,9 @@ from .history import latest_result as latest_result
 from .history import latest_runs as latest_runs
 from .history import mark_dead as mark_dead
 from .links import latest_link as latest_link
+from .loading import load as load
 from .model_registry import ModelRegistry as ModelRegistry
 from .model_registry import check_name as check_name
-from .model_registry import load as load
 from .model_registry import log_model as log_model
 from .model_registry import open_registry as open_registry
 from .pruning import Doomed as Doomed
@@ -23,8 +24,7 @@ from .run import finding_tags as finding_tags
 from .run import plugin_tags as plugin_tags
 from .run import safe_key as safe_key
 from .settings import configured_uri as configured_uri
+from .settings import has_store as has_store
 from .store import Store as Store
-from .store import explained as explained
-from .store import has_store as has_store
 from .store import open_store as open_store
 from .ui_server import start_ui as start_ui

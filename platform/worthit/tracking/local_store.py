@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 from pathlib import Path
+from urllib.parse import unquote
 
 from worthit.workspace import Workspace, create_database, sqlite_url
 
@@ -30,6 +31,21 @@ def prepare(workspace: Workspace) -> str:
                 create_database(database, "mlflow", _migrate)
             _relocate(database, artifact_root(workspace))
     return sqlite_url(database)
+
+
+def model_folder(workspace: Workspace, name: str, separator: str, which: str) -> Path | None:
+    """Where a version, given by alias (@) or number (/), lies in the workspace. It writes nothing."""
+    if not workspace.mlflow_database.exists():
+        return None
+    aliased = "(SELECT version FROM registered_model_aliases WHERE name = :name AND alias = :which)"
+    version = aliased if separator == "@" else ":which"
+    query = f"SELECT source FROM model_versions WHERE name = :name AND version = {version}"
+    with _connected(workspace.mlflow_database) as connection:
+        found = connection.execute(query, {"name": name, "which": which}).fetchone()
+    root = f"{_recorded_root(workspace.mlflow_database)}/"
+    if not found or not found[0].startswith(root):
+        return None
+    return workspace.root / "artifacts" / unquote(found[0].removeprefix(root))
 
 
 def erase_runs(workspace: Workspace, run_ids: list[str]) -> None:

@@ -16,13 +16,14 @@ from worthit import workspace
 from worthit.errors import InputError, WorthitError, unknown
 from worthit.storage import StoredModel, load_model
 from worthit.tracking.contest import Contest, Decision, decide
+from worthit.tracking.loading import INSIDE_PYFUNC, parse_reference
 from worthit.tracking.records import CHAMPION, NamedModel, Registration, Version
 from worthit.tracking.run import Run
-from worthit.tracking.store import Store, explained, has_store, open_store, unless_it_exists
+from worthit.tracking.settings import has_store
+from worthit.tracking.store import Store, open_store, unless_it_exists
 
 _LINEAGE_TAG = "worthit.champions"
 _LINEAGE_KEPT = 500
-_INSIDE_PYFUNC = "data/worthit"
 
 Challenge = Callable[[Any], Contest]
 
@@ -43,17 +44,6 @@ def open_registry(wanted: str) -> "ModelRegistry":
             f"There is no model {wanted!r}: the workspace {workspace.current().root} has no runs yet."
         )
     return ModelRegistry(open_store())
-
-
-def load(reference: str, kind: str | None = None) -> Any:
-    """The stored model `NAME` (its champion), `NAME@ALIAS` or `NAME/VERSION`."""
-    with explained():
-        model = open_registry(reference).load(reference)
-    if kind and model.kind != kind:
-        raise InputError(
-            f"{reference!r} is a model of kind {model.kind!r}, but one of kind {kind!r} is needed here."
-        )
-    return model
 
 
 class ModelRegistry:
@@ -140,7 +130,7 @@ class ModelRegistry:
 
     def load(self, reference: str) -> Any:
         name, version = self._resolve(reference)
-        source = f"{self.client.get_model_version_download_uri(name, version)}/{_INSIDE_PYFUNC}"
+        source = f"{self.client.get_model_version_download_uri(name, version)}/{INSIDE_PYFUNC}"
         if source.startswith(("file:", "/")):
             return load_model(Path(local_file_uri_to_path(source)))
         with tempfile.TemporaryDirectory() as folder:
@@ -163,11 +153,7 @@ class ModelRegistry:
         return decide(challenge(champion))
 
     def _resolve(self, reference: str) -> tuple[str, str]:
-        name, separator, which = (
-            *re.split(r"([@/])", reference.removeprefix("models:/"), maxsplit=1),
-            "@",
-            CHAMPION,
-        )[:3]
+        name, separator, which = parse_reference(reference)
         aliases = self._get(name).aliases
         if separator == "@":
             if which not in aliases:

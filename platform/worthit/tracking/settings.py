@@ -2,7 +2,7 @@
 
 import os
 
-from worthit.workspace import keep_offline
+from worthit.workspace import current, keep_offline
 
 # MLflow's own defaults retry an unreachable server for four minutes.
 _DEFAULTS = {
@@ -24,3 +24,8 @@ def configure_mlflow() -> None:
 def configured_uri() -> str | None:
     """The user's own tracking server or database, if there is one."""
     return os.environ.get("MLFLOW_TRACKING_URI") or None
+
+
+def has_store() -> bool:
+    """Whether there is anything to read. A command that only reads must not leave a new workspace behind."""
+    return bool(configured_uri()) or current().mlflow_database.exists()

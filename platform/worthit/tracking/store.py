@@ -4,7 +4,6 @@ import itertools
 import os
 import re
 import socket
-import sqlite3
 import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from mlflow.exceptions import MlflowException
 from worthit import workspace as workspaces
 from worthit.errors import WorthitError, unknown
 from worthit.tracking import local_store
+from worthit.tracking.failures import explained
 from worthit.tracking.settings import configured_uri
 from worthit.workspace import Workspace, file_name, redact
 
@@ -66,11 +66,6 @@ class Store:
         return self.client.get_experiment_by_name(name)
 
 
-def has_store() -> bool:
-    """Whether there is anything to read. A command that only reads must not leave a new workspace behind."""
-    return bool(configured_uri()) or workspaces.current().mlflow_database.exists()
-
-
 def open_store(workspace: Workspace | None = None) -> Store:
     """Connects, or says within seconds why it cannot."""
     workspace = workspace or workspaces.current()
@@ -81,23 +76,6 @@ def open_store(workspace: Workspace | None = None) -> Store:
         uri = configured or local_store.prepare(workspace)
         registry_uri = (configured and os.environ.get("MLFLOW_REGISTRY_URI")) or uri
         return Store(MlflowClient(uri, registry_uri), uri, workspace, is_local=not configured)
-
-
-@contextmanager
-def explained() -> Iterator[None]:
-    """Turns a failure of MLflow or its database into one message that holds no secret."""
-    try:
-        yield
-    except Exception as error:
-        library = type(error).__module__.partition(".")[0]
-        if not isinstance(error, MlflowException | sqlite3.Error) and library not in (
-            "sqlalchemy",
-            "requests",
-        ):
-            raise
-        where = configured_uri() or workspaces.current().mlflow_database
-        cause = str(error).strip().partition("\n")[0]
-        raise WorthitError(redact(f"MLflow at {where} failed: {cause}")) from None
 
 
 @contextmanager

@@ -1,4 +1,5 @@
 import json
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,6 +30,17 @@ def test_a_folder_appears_only_when_it_is_whole(tmp_path):
     content, arrays = load_folder(tmp_path / "model", "thing", 2)
     assert content == {"é": [1.5]}
     assert (arrays["w"].tolist(), arrays["w"].dtype) == ([0, 1, 2], np.float32)
+
+
+def test_links_and_pipes_are_written_through(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    write_text(tmp_path / "link", "new")
+    assert (tmp_path / "real").read_text() == "new"
+    os.mkfifo(tmp_path / "pipe")
+    reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    write_text(tmp_path / "pipe", "new")
+    assert os.read(reader, 9) == b"new"
+    os.close(reader)
 
 
 def test_a_newer_format_is_refused(tmp_path):

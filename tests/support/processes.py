@@ -1,0 +1,56 @@
+"""Starts servers and commands for a test, and ends exactly those."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import time
+
+import httpx
+import psutil
+
+
+@contextlib.contextmanager
+def running(*command, env=None, **options):
+    process = psutil.Popen(list(map(str, command)), env=os.environ | (env or {}), text=True, **options)
+    try:
+        yield process
+    finally:
+        with contextlib.suppress(psutil.Error):
+            for started in [*process.children(recursive=True), process]:
+                with contextlib.suppress(psutil.Error):
+                    started.kill()
+        process.communicate()
+
+
+@contextlib.contextmanager
+def serving(*command, health, env=None):
+    """Runs a server that takes `--port`, and yields its URL once it answers."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with running(*command, "--port", port, env=env, stdout=subprocess.DEVNULL) as process:
+
+        def answers():
+            assert process.poll() is None, "the server stopped"
+            with contextlib.suppress(httpx.TransportError):
+                return httpx.get(f"http://127.0.0.1:{port}{health}").is_success
+
+        wait_until(answers)
+        yield f"http://127.0.0.1:{port}"
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.1)
+
+
+def working_in(workspace):
+    """The other live processes that were given this workspace."""
+    found = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if process.pid != os.getpid() and process.environ().get("WORTHIT_HOME") == str(workspace):
+                found.append(process.cmdline())
+    return found
