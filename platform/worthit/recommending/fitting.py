@@ -15,7 +15,7 @@ from worthit.recommending.items import Items, read_items
 from worthit.recommending.knowledge import Audience, Catalogue, Scale
 from worthit.recommending.means import content_model, damped_means
 from worthit.recommending.model import RecommenderModel
-from worthit.recommending.neighbours import neighbour_weights
+from worthit.recommending.neighbours import base_scores, neighbour_weights
 from worthit.recommending.ratings import Ratings, positions
 from worthit.recommending.reading import read_ratings
 from worthit.recommending.rows import Rows
@@ -92,12 +92,11 @@ class Groundwork:
             ids = pl.concat([ids, items.ids.filter(positions(items.ids, ids) < 0)])
             features = items.features_of(ids)
         content = content_model(ratings, np.pad(features, ((0, 1), (0, 0))))
+        shares = (ratings.by_item.counts / ratings.n_users).astype(np.float32)
+        weights = neighbour_weights(ratings) if self.lists else Rows.empty(ratings.n_items)
+        titles = items.titles_of(ids) if items else None
         catalogue = Catalogue(
-            ids,
-            items.titles_of(ids) if items else None,
-            damped_means(ratings),
-            (ratings.by_item.counts / ratings.n_users).astype(np.float32),
-            neighbour_weights(ratings) if self.lists else Rows.empty(ratings.n_items),
+            ids, titles, damped_means(ratings), shares, weights, base_scores(weights, shares)
         )
         audience = Audience(ratings.user_ids, ratings.by_user, content, content)
         return RecommenderModel("", "likely", self.scale, catalogue, audience)

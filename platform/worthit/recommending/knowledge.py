@@ -41,6 +41,7 @@ class Catalogue:
     # Of all users, how many have the item.
     shares: np.ndarray
     neighbours: Rows
+    base_scores: np.ndarray
 
     @property
     def n_rated(self) -> int:

@@ -98,9 +98,8 @@ def _ranked(
     if by == "popularity":
         return ranking.top_by_popularity(catalogue.shares, seen, n)
     if by == "likely":
-        return ranking.top_by_likelihood(
-            catalogue.neighbours, catalogue.shares, seen, n, model.scale and rate_rows
-        )
+        base = catalogue.base_scores if audience else catalogue.shares
+        return ranking.top_by_likelihood(catalogue.neighbours, base, seen, n, model.scale and rate_rows)
     if by == "unrated":
         first, last = catalogue.n_rated, len(catalogue.ids)
         if first == last:

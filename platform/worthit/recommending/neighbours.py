@@ -22,6 +22,7 @@ from worthit.recommending.selection import best_columns
 
 MOST_RATED = 4000
 _REG = 300.0
+_TIE_BREAK = 0.01
 _KEPT = 512
 _KEPT_OF_RARE = 64
 # Damps heavy users, whose many overlaps would otherwise add up to more than any regression gives.
@@ -40,6 +41,16 @@ def neighbour_weights(ratings: Ratings, most_rated: int = MOST_RATED) -> Rows:
         parts += [_overlaps(ratings, common, rare), _overlaps(ratings, rare, np.arange(ratings.n_items))]
     sources, targets, weights = map(np.concatenate, zip(*parts, strict=True))
     return Rows.group(sources, targets, weights, ratings.n_items)
+
+
+def base_scores(weights: Rows, shares: np.ndarray) -> np.ndarray:
+    """What every user's score for an item starts from: the popularity that the weights leave unexplained.
+
+    It counts for more the more of it there is, so on very sparse data lists lean on popularity.
+    """
+    explained = np.bincount(weights.columns, weights.values * shares[weights.row_of_entries], len(shares))
+    left = np.maximum(shares - explained, 0)
+    return (np.sqrt(left.sum() / shares.sum()) * left + _TIE_BREAK * shares).astype(np.float32)
 
 
 def _regressions(ratings: Ratings, items: np.ndarray) -> Entries:

@@ -12,8 +12,6 @@ from worthit.recommending.selection import best_columns
 
 Ranked = tuple[np.ndarray, np.ndarray]
 
-# Decides among items that a user's history says little about.
-_POPULARITY_WEIGHT = 0.03
 _CANDIDATES = 100
 # A logistic curve for the chance that a rating is above the mean, given an error of 0.8 standard deviations.
 _LIKING_SLOPE = 1.7 / 0.8
@@ -57,17 +55,16 @@ def top_by_popularity(shares: np.ndarray, seen: Rows, n: int) -> Ranked:
 
 
 def top_by_likelihood(
-    neighbours: Rows, shares: np.ndarray, seen: Rows, n: int, rate: Callable[[np.ndarray], np.ndarray] | None
+    neighbours: Rows, base: np.ndarray, seen: Rows, n: int, rate: Callable[[np.ndarray], np.ndarray] | None
 ) -> Ranked:
     """By P(pick) × P(like). `rate` gives the standardised ratings of a matrix of items, with a row for each user."""
     history = seen.ones()
-    prior = (shares * _POPULARITY_WEIGHT).astype(np.float32)
 
     def fill(first: int, last: int, buffer: np.ndarray) -> None:
-        buffer[: last - first, : len(prior)] = prior
+        buffer[: last - first, : len(base)] = base
         add_sparse_product(history, neighbours, first, last, buffer)
 
-    items, picks = best_columns(fill, len(shares), seen, n if rate is None else max(_CANDIDATES, 3 * n))
+    items, picks = best_columns(fill, len(base), seen, n if rate is None else max(_CANDIDATES, 3 * n))
     if rate is None:
         return items, picks
     liking = 0.5 + 0.5 * np.tanh(_LIKING_SLOPE / 2 * rate(np.maximum(items, 0)))

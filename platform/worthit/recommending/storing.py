@@ -24,7 +24,7 @@ def save(model: "RecommenderModel", folder: Path) -> None:
     catalogue = model.catalogue
     audiences = {name: group for name in ("trained", "folded") if (group := getattr(model, name))}
     groups = {
-        "items": {"means": catalogue.means, "shares": catalogue.shares},
+        "items": {"means": catalogue.means, "shares": catalogue.shares, "base_scores": catalogue.base_scores},
         "neighbours": _arrays(catalogue.neighbours),
         "held_out": _arrays(model.held_out) if model.held_out else {},
     }

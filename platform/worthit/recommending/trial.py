@@ -174,20 +174,25 @@ def _judged(training: Training) -> analysis.Judgement:
         return analysis.Judgement(
             "converged", (Finding("converged", "Converged: it is solved in one pass."),)
         )
-    curve = history.validation_loss or history.train_loss
-    if training.is_sampling and len(curve) > _FEWEST_SWEEPS:
-        start, half, end = curve[0], curve[len(curve) // 2], curve[-1]
-        # The error of an average halves as the draws double, so what is left equals the second half's gain.
-        if abs(half - end) <= max(_SETTLED * (start - end), 0.002 * end):
+    if not training.is_sampling:
+        return analysis.judge(history, training.optimizer)
+    # On few held-out ratings their curve wanders by chance, and the training curve is the steadier witness.
+    curves = {"validation": history.validation_loss, "training": history.train_loss}
+    for side, curve in curves.items():
+        if len(curve) > _FEWEST_SWEEPS and _has_settled(curve):
             message = (
-                f"Converged: the second half of the draws moved the loss only from {half:.4g} to {end:.4g}."
+                f"Converged: the second half of the draws moved the {side} loss only from "
+                f"{curve[len(curve) // 2]:.4g} to {curve[-1]:.4g}."
             )
-            return analysis.Judgement(
-                "converged", (Finding("converged", message, "", {"start": start, "end": end}),)
-            )
-    if training.is_sampling:
-        history = replace(history, objective=curve)
-    return analysis.judge(history, training.optimizer)
+            evidence = {"start": curve[0], "end": curve[-1]}
+            return analysis.Judgement("converged", (Finding("converged", message, "", evidence),))
+    return analysis.judge(replace(history, objective=history.validation_loss))
+
+
+def _has_settled(curve: list[float]) -> bool:
+    """The error of an average halves as the draws double, so what is left equals the second half's gain."""
+    start, half, end = curve[0], curve[len(curve) // 2], curve[-1]
+    return abs(half - end) <= max(_SETTLED * (start - end), 0.002 * end)
 
 
 def _expanded(kind: str, specs: Any) -> list[Any]:

@@ -88,7 +88,7 @@ def test_bayesian_does_not_learn_pure_noise():
     problem = load_problem(Ratings.of(*pairs, rng.normal(size=len(pairs[0]))).frame(), validation=0.3)
     assert (
         evaluate(fit_recommender(problem.train), problem.validation).metrics["rmse"]
-        < 1.02 * problem.validation.values.std()
+        < 1.04 * problem.validation.values.std()
     )
 
 

@@ -12,8 +12,8 @@ from worthit.lanes import LANES, aligned, aligned_zeros, load, repeat, root, sto
 from worthit.recommending import Rows
 
 # Each precision's own prior is worth this many vectors, whose values have this variance.
-_PRIOR_VECTORS = 8.0
-_PRIOR_VARIANCE = 1 / 32
+_PRIOR_VECTORS = 1.0
+_PRIOR_VARIANCE = 0.01
 _FIRST_PRECISION = 20.0
 
 
