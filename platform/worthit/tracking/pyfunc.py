@@ -48,7 +48,12 @@ class _Served:
         self.model = model
 
     def predict(self, model_input: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
-        return self.model.predict(pd.DataFrame(model_input), **(params or {})).to_pandas()
+        answers = self.model.predict(pd.DataFrame(model_input), **(params or {}))
+        # pandas would turn a null into NaN, which MLflow's server writes as invalid JSON.
+        gapped = {
+            cells.name: pd.Series(cells.to_list(), dtype=object) for cells in answers if cells.has_nulls()
+        }
+        return answers.to_pandas().assign(**gapped)
 
 
 def _load_pyfunc(data_path: str) -> _Served:
