@@ -98,6 +98,15 @@ class Estimator(BaseEstimator):
         return self
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
+        """A call that fails leaves the model as it was, since what it has learned may not be had again."""
+        before = dict(vars(self))
+        try:
+            return self._learn(X, y, sample_weight, classes)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
         started, first = perf_counter(), not self.__sklearn_is_fitted__()
         rule = self._optimizer("sgd" if self.optimizer == "auto" else self.optimizer)
         if not isinstance(rule, Rule):
@@ -114,10 +123,9 @@ class Estimator(BaseEstimator):
             table = np.column_stack([start, np.zeros((len(start), rule.slots))])
             # After `fit`, steps must be as small as they would be had those rows come this way.
             self._increments = Increments(table, start.copy(), history.rows, float(history.rows))
-        state = self._increments
+        state = self._increments = self._increments.copy()
         cost = state.learn(self.model_, rule, batch, np.asarray(self.model_.penalty(source)), seed, history)
-        if not np.isfinite(cost) or not np.isfinite(state.table).all():
-            vars(self).pop("parameters_", None)
+        if not cost < 1e12 or not np.isfinite(state.table).all():
             raise self._diverged()
         self.parameters_ = (state.average if rule.average else state.table[:, 0]).copy()
         if first:
@@ -142,7 +150,16 @@ class Estimator(BaseEstimator):
     def _checked(self, X: Any, y: Any, first: bool) -> tuple[Any, Array]:
         """Whether the values are finite is checked later, in the pass that scales them."""
         is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOATS and X.size
-        if first and is_plain and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "biuf":
+        is_known = first or (
+            is_plain and X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_")
+        )
+        if (
+            is_known
+            and is_plain
+            and type(y) is np.ndarray
+            and y.shape == X.shape[:1]
+            and y.dtype.kind in "biuf"
+        ):
             # scikit-learn's own checks take longer than a small fit, and would find nothing here.
             self.n_features_in_ = X.shape[1]
             vars(self).pop("feature_names_in_", None)

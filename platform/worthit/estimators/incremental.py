@@ -1,6 +1,6 @@
 """Training that goes on from call to call, with no end in view."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import ceil, sqrt
 
 import numpy as np
@@ -10,8 +10,8 @@ from worthit.training.feed import shuffled
 from worthit.training.pace import is_damped
 from worthit.training.stepping import Stepper
 
-# A chosen step size falls as 1 / √(1 + examples / this).
-_SETTLING_EXAMPLES = 200
+# A chosen step size falls as 1 / √(1 + steps / this).
+_SETTLING_STEPS = 200
 
 
 @dataclass
@@ -25,6 +25,10 @@ class Increments:
     steps: int = 0
     memory: Memory = field(default_factory=dict)
 
+    def copy(self) -> "Increments":
+        memory = {name: array.copy() for name, array in self.memory.items()}
+        return replace(self, table=self.table.copy(), average=self.average.copy(), memory=memory)
+
     def learn(
         self, model: Model, rule: Rule, batch: Batch, strength: Vector, seed: int, history: History
     ) -> float:
@@ -36,7 +40,7 @@ class Increments:
         penalty = np.broadcast_to(strength / self.weight, len(self.table)).copy()
         history.default_lr = rule.default_lr or model.safe_rate(self.table[:, 0].copy(), batch, size, penalty)
         count = ceil(len(batch) / size)
-        schedule = self._schedule(rule, history.default_lr, count, len(batch))
+        schedule = self._schedule(rule, history.default_lr, count, size, len(batch))
         order, costs = shuffled(len(batch), seed, self.steps, 0), np.empty(len(batch))
         steps = Steps(
             batch, order, size, self.table, penalty, schedule, self.steps, costs, is_damped(rule), self.memory
@@ -49,14 +53,14 @@ class Increments:
         self.average += (self.table[:, 0] - self.average) * (1 - (1 - len(batch) / self.examples) ** 3)
         return float(costs.sum()) / batch.total_weight
 
-    def _schedule(self, rule: Rule, default: float, steps: int, rows: int) -> Schedule:
+    def _schedule(self, rule: Rule, default: float, steps: int, size: int, rows: int) -> Schedule:
         if rule.c1 and rule.c2:
             return rule.c1 / rule.c2, 0.0, 1 / rule.c2
         if rule.lr or rule.schedule == "constant":
             return float(rule.lr or default), 0.0, 0.0
         # The 1 / (a + b t) that meets the square root at both ends of this call.
         before, after = (
-            sqrt(1 + seen / _SETTLING_EXAMPLES) for seen in (self.examples, self.examples + rows)
+            sqrt(1 + seen / size / _SETTLING_STEPS) for seen in (self.examples, self.examples + rows)
         )
         slope = min((after - before) / steps, before / (2 * self.steps + 1))
         intercept = before - slope * self.steps

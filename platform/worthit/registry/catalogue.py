@@ -5,6 +5,7 @@ import os
 import re
 import threading
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -150,6 +151,7 @@ def _forget_file(name: str) -> None:
         del _files[file]
 
 
+@cache
 def _folded(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name.strip().casefold())
 

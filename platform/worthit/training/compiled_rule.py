@@ -15,6 +15,7 @@ from numba.extending import intrinsic
 
 from worthit.compiling import fingerprint, kernel, names_used
 from worthit.errors import WorthitError
+from worthit.registry import declared_options
 from worthit.training.aliases import Vector
 from worthit.training.narrowing import Float32Literals
 from worthit.training.optimizer import Rule
@@ -54,7 +55,13 @@ def compile_rule(rule: Rule) -> CompiledRule:
     """Raises `NotCompilableError`, a `WorthitError`, if numba cannot compile the rule."""
     update = type(rule).update
     names = [name for name in names_used(update.__code__) if not callable(getattr(rule, name, print))]
-    options = (*(getattr(rule, name) for name in names), 0.0)
+    # `limit=1` for a float must not compile a second time.
+    floats = {name for name, option in declared_options(type(rule)).items() if float in option.accepts}
+    values = ((name, getattr(rule, name)) for name in names)
+    options = (
+        *(float(value) if name in floats and type(value) is int else value for name, value in values),
+        0.0,
+    )
     key = fingerprint((update, names, rule.slots))
     if key not in _compiled:
         narrow_apply = _functions(kernel(update, pipeline_class=Float32Literals), names, rule.slots)[0]
@@ -65,7 +72,7 @@ def compile_rule(rule: Rule) -> CompiledRule:
     except Exception as error:
         raise NotCompilableError(_cause(rule, error)) from error
     return CompiledRule(
-        apply, apply_all, options, rule.slots, _is_descent(apply_all, rule, options), narrow_apply
+        apply, apply_all, options, rule.slots, _is_descent(update) and not rule.slots, narrow_apply
     )
 
 
@@ -119,13 +126,12 @@ def _write_row(typing: Any, table: Any, j: Any, columns: Any, row: Any) -> Any:
     return types.void(table, j, columns, row), build
 
 
-def _is_descent(apply_all: Callable[..., None], rule: Rule, options: tuple[Any, ...]) -> bool:
-    if rule.slots:
-        return False
-    weights, gradients = np.array([0.7, -3e9, 2e-9, 5.0]), np.array([-1.3, 7e9, 3e-9, 0.0])
-    table = weights[:, None].copy()
-    apply_all(table, gradients, 0.25, 1e9, options)
-    return bool((table[:, 0] == weights - 0.25 * gradients).all())
+def _is_descent(update: Any) -> bool:
+    return (update.__code__.co_code, update.__code__.co_argcount) == (_descent.__code__.co_code, 6)
+
+
+def _descent(self: Rule, weight: Any, gradient: Any, state: Any, rate: float, step: float) -> Any:
+    return weight - rate * gradient, state
 
 
 def _cause(rule: Rule, error: Exception) -> str:

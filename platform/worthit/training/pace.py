@@ -68,4 +68,6 @@ def default_steps(objective: Objective, parameters: int, limit: int) -> int:
 
 def _work_of_pass(objective: Objective, parameters: int) -> float:
     uses_of_a_value = max(parameters / (objective.source.n_features + 1), 1.0)
-    return objective.n_rows * values_per_row(objective.sample) * min(uses_of_a_value, 100.0)
+    # A sparse value is fetched from afar, where dense ones share vector lanes.
+    values = values_per_row(objective.sample) * (10 if objective.sample.is_sparse else 1)
+    return objective.n_rows * values * min(uses_of_a_value, 100.0)

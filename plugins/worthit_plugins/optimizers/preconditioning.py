@@ -55,9 +55,10 @@ def refresh(objective: Objective, parameters: Vector, memory: Memory) -> bool:
     size, cost = len(parameters), pass_cost(objective, parameters)
     credit = float(memory.get("credit", cost)) + cost
     memory["credit"] = np.array(credit)
-    rows = min(objective.n_rows, max(10 * size, 2000, 3 * int(memory.get("rows", 0))))
-    affordable = (credit - 0.01 * size**3 - _CALL_COST) / (0.012 * size**2 + 1.5 * size)
-    is_tiny = objective.n_rows * size**2 < 2e6
+    rows = min(objective.n_rows, max(10 * size, 1000, 3 * int(memory.get("rows", 0))))
+    row_cost = 0.012 * size**2 + 1.5 * size + 30
+    affordable = (credit - 0.01 * size**3 - 3 * _CALL_COST) / row_cost
+    is_tiny = objective.n_rows * row_cost + 0.01 * size**3 < 2 * _CALL_COST
     if size <= _MOST_PARAMETERS and (affordable >= rows or is_tiny):
         rows = max(rows, int(min(affordable, 150 * size)))
         rows = (
@@ -94,7 +95,8 @@ def _factorise(objective: Objective, parameters: Vector, memory: Memory, rows: i
     # One-hot columns without a penalty make it singular.
     hessian.flat[:: size + 1] = np.where(diagonal > 0, diagonal * (1 + 1e-10), 1.0) + 1e-14 * diagonal.max()
     factor, failed = lapack.dpotrf(hessian.T, lower=True)
-    is_delicate = failed or (factor.diagonal() ** 2 < 1e-7 * diagonal).any()
+    wants_every_digit = objective.tolerance < 1e-12 and not penalty.any()
+    is_delicate = failed or (factor.diagonal() ** 2 < (1e-3 if wants_every_digit else 1e-7) * diagonal).any()
     if (
         is_delicate
         and not model.per_class
