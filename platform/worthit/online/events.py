@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from worthit.compiling import kernel
 from worthit.data import as_numbers, as_text
 from worthit.data.frames import VECTOR
 from worthit.data.numbers import Decimal, decimal_shown
-from worthit.online.packed import pack, pack_flat, read_packed
+from worthit.online.packed import UNPACKABLE, pack, pack_flat, read_packed
 from worthit.online.state import TOKEN
 from worthit.online.tokens import DROPPED, TAG, add_text, column_key
 
@@ -48,24 +49,24 @@ def events_of_frame(frame: pl.DataFrame, states: np.ndarray) -> Events:
     keys = {name: key for name in frame.columns if (key := key_of(states, name)) & TAG != DROPPED}
     if not keys or frame.is_empty():
         return Events(np.empty(0, TOKEN), np.zeros(frame.height + 1, np.int64))
-    cells = pl.concat([text_of(frame[name]) for name in keys], rechunk=True)
-    sizes = cells.str.len_bytes().fill_null(0).to_numpy(writable=True).reshape(len(keys), -1)
-    array = cells.to_arrow(compat_level=pl.CompatLevel.newest())
-    _, views, *texts = array.buffers()
-    buffers = [np.frombuffer(buffer, np.uint8) for buffer in (views.slice(16 * array.offset), *texts)]
-    data, starts = np.concatenate(buffers), np.cumsum([len(buffer) for buffer in buffers])
+    newest = pl.CompatLevel.newest()
+    cells = pa.concat_arrays([text_of(frame[name]).to_arrow(compat_level=newest) for name in keys])
+    buffers = [np.frombuffer(buffer, np.uint8) for buffer in cells.buffers()[1:]]
+    starts = np.cumsum([len(buffer) for buffer in buffers])
+    data = np.concatenate(buffers, out=_pooled(starts[-1], np.dtype(np.uint8)))
+    views = data[: 16 * len(cells)].view(np.int32)
+    sizes = _pooled(len(cells), views.dtype).reshape(len(keys), -1)
+    np.multiply(views[::4], cells.is_valid().to_numpy(zero_copy_only=False), out=sizes.ravel())
     room = sizes.sum(axis=0, dtype=np.int64) // 2 + 2 * len(keys)
-    # Memory that is never written costs nothing, so room for the worst case is free.
-    tokens, offsets = np.empty(room.sum(), TOKEN), np.zeros(frame.height + 1, np.int64)
-    words = data[: 16 * len(cells)].view(np.int32)
-    _tokenise_cells(np.array(list(keys.values())), sizes, words, starts, data, room, tokens, offsets)
+    tokens, offsets = _pooled(room.sum(), TOKEN), np.zeros(frame.height + 1, np.int64)
+    _tokenise_cells(np.array(list(keys.values())), sizes, views, starts, data, room, tokens, offsets)
     return Events(tokens, offsets)
 
 
 def events_of_mappings(mappings: Sequence[Mapping[str, Any]], states: np.ndarray) -> Events:
     try:
         events = events_of_packed(list(map(pack, mappings)), states)
-    except (OverflowError, TypeError, UnicodeError):
+    except UNPACKABLE:
         events = None
     if events is None:
         events = events_of_packed(list(map(pack_flat, mappings)), states)
@@ -76,7 +77,7 @@ def events_of_mappings(mappings: Sequence[Mapping[str, Any]], states: np.ndarray
 def events_of_packed(packed: Sequence[bytes], states: np.ndarray) -> Events | None:
     """None if one of them is not flat."""
     data = np.frombuffer(b"".join(packed), np.uint8)
-    tokens, offsets = np.empty(len(data) + 2, TOKEN), np.zeros(len(packed) + 1, np.int64)
+    tokens, offsets = _pooled(len(data) + 2, TOKEN), np.zeros(len(packed) + 1, np.int64)
     flat = _tokenise_packed(states, np.cumsum([0, *map(len, packed)]), data, tokens, offsets)
     return Events(tokens, offsets) if flat else None
 
@@ -96,6 +97,11 @@ def with_plain_numbers(frame: pl.DataFrame, decimal: Decimal | None, presumed: D
         numbers = as_numbers(cells, decimal or decimal_shown(cells) or presumed).cast(pl.String)
         rewritten.append(series.clone().scatter(written, numbers.fill_null(cells)))
     return frame.with_columns(rewritten)
+
+
+def _pooled(count: int, dtype: np.dtype) -> np.ndarray:
+    """From Arrow's pool, which reuses memory. Fresh pages from the system cost more than filling them."""
+    return np.frombuffer(pa.allocate_buffer(int(count) * dtype.itemsize), dtype)
 
 
 def _with_entries(row: dict[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from worthit.errors import InputError, WorthitError
 from worthit.online.events import Events, key_of
 from worthit.online.labels import Label, Labels, kind_of, label_of
 from worthit.online.loop import UNLABELLED, loop_for
-from worthit.online.packed import NOT_FLAT, pack, pack_flat
+from worthit.online.packed import NOT_FLAT, UNPACKABLE, pack, pack_flat
 from worthit.online.settings import Settings
 from worthit.online.state import MAX_FEATURES, MEMORY, MOMENTS, STATE, TOKEN, TREND_RATES
 from worthit.online.tokens import DROPPED
@@ -39,7 +39,6 @@ class Learner:
         self.table = np.zeros(((1 << settings.bits) + len(TREND_RATES), 1 + (rule.slots if rule else 0)))
         self.states = np.zeros(1, STATE)
         self.totals = self.states["memory"]["totals"][0]
-        self.answer = memoryview(self.states["answer"][0])
         self.opening: list[tuple[Label, np.ndarray]] | None = None if settings.task else []
         self._seen: set[Label] = set()
         self._configure()
@@ -65,10 +64,10 @@ class Learner:
         replace(self.settings, task=task).require_same(asked, given, name)
 
     def predict_one(self, event: Any) -> np.ndarray:
-        """Leaves the prediction in `answer`, and returns the event's tokens, which the next call overwrites."""
+        """Fills the state's `answer`, and returns the event's tokens, which the next call overwrites."""
         try:
             count = self.one(pack(event), UNLABELLED)
-        except (OverflowError, TypeError, UnicodeError):
+        except UNPACKABLE:
             count = NOT_FLAT
         if count == NOT_FLAT:
             count = self.one(pack_flat(event), UNLABELLED)

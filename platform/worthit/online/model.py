@@ -1,7 +1,7 @@
 """The online model as Python programs, `worthit predict` and MLflow see it."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
@@ -16,7 +16,7 @@ from worthit.online.events import events_of_frame, events_of_mappings, with_plai
 from worthit.online.labels import Label, label_of
 from worthit.online.learner import Learner
 from worthit.online.loop import UNLABELLED
-from worthit.online.packed import pack
+from worthit.online.packed import NOT_FLAT, UNPACKABLE, pack
 from worthit.online.settings import Settings, folded, rule_of
 from worthit.online.state import TOTALS
 from worthit.online.windows import Window
@@ -26,7 +26,6 @@ Event = Mapping[str, Any]
 Candidate = TypeVar("Candidate")
 
 _FORMAT, _VERSION = "online-model", 1
-_UNPACKABLE = (OverflowError, TypeError, UnicodeError)
 
 
 class OnlineModel:
@@ -62,6 +61,8 @@ class OnlineModel:
         # What the single-event calls may take for granted, once the task is settled.
         self._codes: dict[Any, float] = {}
         self._takes_numbers = False
+        self._one: Callable[[bytes, float], int] = lambda packed, code: NOT_FLAT
+        self._answer = memoryview(learner.states["answer"][0])
 
     @property
     def events(self) -> int:
@@ -89,15 +90,14 @@ class OnlineModel:
 
     def learn_one(self, event: Event, label: Any) -> None:
         """Predicts the event, scores the prediction, and takes one step."""
-        learner = self.learner
         try:
             code = label if self._takes_numbers and -1e100 < label < 1e100 else self._codes[label]
-            if learner.one(pack(event), code) >= 0:
+            if self._one(pack(event), code) >= 0:
                 return
-        except (KeyError, ValueError, *_UNPACKABLE):
+        except (KeyError, ValueError, *UNPACKABLE):
             pass
-        plain = label_of(label)
-        if fault := learner.learn_tokens(learner.predict_one(event), plain):
+        learner, plain = self.learner, label_of(label)
+        if fault := learner.learn_tokens(self._look(event), plain):
             raise InputError(f"The event cannot be learned: {fault}. If the task is misjudged, set task=.")
         if learner.opening is None:
             self._takes_numbers = not learner.labels.classifying
@@ -107,33 +107,37 @@ class OnlineModel:
 
     def predict_one(self, event: Event) -> Any:
         """The likeliest class, or the number. A classifier that has seen no label answers None."""
-        learner = self.learner
         try:
-            if learner.one(pack(event), UNLABELLED) < 0:
-                learner.predict_one(event)
-        except _UNPACKABLE:
-            learner.predict_one(event)
-        classes, answer = learner.labels.classes, learner.answer
-        if len(classes) == 2:
+            if self._one(pack(event), UNLABELLED) < 0:
+                self._look(event)
+        except UNPACKABLE:
+            self._look(event)
+        labels, answer = self.learner.labels, self._answer
+        if len(classes := labels.classes) == 2:
             return classes[answer[1] > 0.5]
-        if not learner.labels.classifying:
+        if not labels.classifying:
             return answer[0]
         return classes[max(range(len(classes)), key=answer.__getitem__)] if classes else None
 
     def predict_proba_one(self, event: Event) -> dict[Label, float]:
         """The probability of each class seen so far."""
-        learner = self.learner
         try:
-            if learner.one(pack(event), UNLABELLED) < 0:
-                learner.predict_one(event)
-        except _UNPACKABLE:
-            learner.predict_one(event)
-        classes, answer = learner.labels.classes, learner.answer
-        if len(classes) == 2:
-            return {classes[0]: answer[0], classes[1]: answer[1]}
-        if not learner.labels.classifying:
+            if self._one(pack(event), UNLABELLED) < 0:
+                self._look(event)
+        except UNPACKABLE:
+            self._look(event)
+        labels = self.learner.labels
+        if len(classes := labels.classes) == 2:
+            second = self._answer[1]
+            return {classes[0]: 1.0 - second, classes[1]: second}
+        if not labels.classifying:
             raise InputError("This model predicts a number, which has no probabilities. Use predict_one.")
-        return dict(zip(classes, answer, strict=False))
+        return dict(zip(classes, self._answer, strict=False))
+
+    def _look(self, event: Event) -> np.ndarray:
+        """The careful way to predict, for whatever the quick one refused. It also compiles the quick one."""
+        self._one = self.learner.one
+        return self.learner.predict_one(event)
 
     def rank(
         self, context: Event, candidates: Iterable[Candidate], *, label: Any = None, column: str = "item"

@@ -14,6 +14,8 @@ from worthit.errors import InputError
 from worthit.online.tokens import DROPPED, TAG, add_number, add_text, column_key
 
 NOT_FLAT, TOO_LARGE = -1, -2
+# What `pack` raises for an event that needs `pack_flat`.
+UNPACKABLE = (OverflowError, TypeError, UnicodeError)
 
 # MessagePack's type bytes.
 _SHORT_MAP, _SHORT_TEXT, _NIL, _FALSE, _TRUE, _FLOAT = 0x80, 0xA0, 0xC0, 0xC2, 0xC3, 0xCB

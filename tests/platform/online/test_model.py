@@ -198,3 +198,10 @@ def test_a_frame_is_predicted_as_its_rows_are():
 def test_bad_input(attempt, message):
     with pytest.raises(InputError, match=message):
         attempt()
+
+
+def test_whole_numbers_from_0_up_are_classes_as_in_a_table():
+    model = OnlineModel()
+    for index in range(300):
+        model.learn_one({"shape": "abc"[index % 3]}, index % 3)
+    assert (model.classes, model.predict_one({"shape": "c"})) == ([0, 1, 2], 2)
