@@ -51,7 +51,7 @@ class Learner:
     @cached_property
     def one(self) -> Callable[[bytes, float], int]:
         """The kernel for one event, entered directly: choosing it by its arguments' types takes longer than it runs."""
-        dispatcher = self.loop.one.dispatcher
+        dispatcher: Any = self.loop.one.dispatcher
         fixed = (self.states, self.table, self.options)
         return partial(dispatcher.compile(tuple(map(dispatcher.typeof_pyval, (*fixed, b"", 0.0)))), *fixed)
 

@@ -93,7 +93,7 @@ def read_packed(state: Any, tokens: Any, data: Any) -> int:
     return count
 
 
-def _text_at(data: Any, position: int) -> tuple[int, int]:
+def _text_at(data: Any, position: int) -> tuple[Any, Any]:
     """Where the text starts and ends, or -1 twice."""
     kind = np.int64(data[position])
     if _SHORT_TEXT <= kind < _SHORT_TEXT + 32:
@@ -104,7 +104,7 @@ def _text_at(data: Any, position: int) -> tuple[int, int]:
     return -1, -1
 
 
-def _number_at(data: Any, position: int) -> tuple[float, int]:
+def _number_at(data: Any, position: int) -> tuple[float, Any]:
     """The number, NaN for None, and the position after it, which is -1 for any other kind of value."""
     kind = np.int64(data[position])
     if kind == _FLOAT:
@@ -119,7 +119,7 @@ def _number_at(data: Any, position: int) -> tuple[float, int]:
     return math.nan, (position + 1 if kind == _NIL else -1)
 
 
-def _big_endian(data: Any, start: int, size: int) -> np.uint64:
+def _big_endian(data: Any, start: int, size: Any) -> np.uint64:
     value = np.uint64(0)
     for position in range(start, start + size):
         value = (value << np.uint64(8)) | np.uint64(data[position])

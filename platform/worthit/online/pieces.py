@@ -44,6 +44,11 @@ class Reading:
     stopped: Callable[[], bool] = lambda: False
     findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        # Files in such encodings are known by their byte-order mark, and arrive as UTF-8.
+        if self.options.encoding and len("\n".encode(self.options.encoding)) > 1:
+            self.options = replace(self.options, encoding=None)
+
     def format_of(self, name: str, head: bytes) -> Format:
         """From the first whole lines."""
         if reader_for(name, head, self.options).name == "jsonl":
@@ -122,7 +127,8 @@ def pieces_of_pipe(descriptor: int, name: str, reading: Reading) -> Iterator[Pie
 
 def _gathered(descriptor: int) -> tuple[bytes, bool]:
     """What arrives within a moment, and whether the pipe was closed."""
-    parts, size, deadline = [], 0, time.monotonic() + _PATIENCE_SECONDS
+    parts: list[bytes] = []
+    size, deadline = 0, time.monotonic() + _PATIENCE_SECONDS
     while size < PIECE_BYTES and select.select([descriptor], [], [], max(0, deadline - time.monotonic()))[0]:
         if not (part := os.read(descriptor, PIECE_BYTES)):
             return b"".join(parts), True

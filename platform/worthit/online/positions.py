@@ -10,10 +10,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO
 
-from worthit.data.content import Content, unpacking
+from worthit.data.content import Content, recode, unpacking
 from worthit.data.decoding import encoding_of
 from worthit.errors import InputError
 
@@ -51,7 +52,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
             file.seek(0)
             yield file
             return
-    with Content(path, encoding_of(start)).open() as file:
+    with Content(path, partial(recode, encoding_of(start))).open() as file:
         yield file
 
 

@@ -73,7 +73,7 @@ def add_number(tokens: Any, count: int, column: np.uint64, number: float) -> int
     return count + 1
 
 
-def add_text(tokens: Any, count: int, column: np.uint64, data: Any, start: int, end: int) -> int:
+def add_text(tokens: Any, count: int, column: np.uint64, data: Any, start: int, end: Any) -> int:
     """Appends at most 2 + (end − start) / 2 tokens, and returns the new count."""
     state, kinds, whole = _scanned(data, start, end)
     if kinds & _BLANK:
@@ -93,7 +93,7 @@ def add_text(tokens: Any, count: int, column: np.uint64, data: Any, start: int, 
     return _add_words(tokens, count + 1, column, data, start, end) if kinds & _BLANK else count + 1
 
 
-def _scanned(data: Any, start: int, end: int) -> tuple[np.uint64, np.uint8, np.int64]:
+def _scanned(data: Any, start: int, end: int) -> tuple[np.uint64, np.uint8, int]:
     """In one pass: the hash's state, the kinds of byte met, and the value that they have if all are digits."""
     state, kinds, whole = EMPTY, np.uint8(0), 0
     # Unsigned indices spare numba a test for negative ones.
