@@ -72,4 +72,5 @@ STEPS = [
     compare_recommenders,
     recommend,
     learn_from_a_stream,
+    find_the_weakest_stage,
 ]

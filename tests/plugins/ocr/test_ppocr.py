@@ -70,3 +70,12 @@ def test_noise_holds_no_text(pipeline, shape):
 def test_true_boxes_are_read_as_they_are(pipeline):
     analysis = analyse(pipeline.replacing("detect", lambda page: page), [sample_page()])
     assert [analysis.baseline, *(row.score for row in analysis.stages)] == [0, 1, 1]
+
+
+def test_a_tight_column_of_prices_on_a_large_page(pipeline):
+    rows = [(f"Item number {row}", f"{row}8.90") for row in range(1, 8)]
+    picture = Image.new("RGB", (1080, 1528), "white")
+    for row, cells in enumerate(rows):
+        for x, cell in zip((400, 690), cells, strict=True):
+            ImageDraw.Draw(picture).text((x, 660 + 18 * row), cell, "black", font(15))
+    assert read(pipeline, picture) == [" ".join(cells) for cells in rows]

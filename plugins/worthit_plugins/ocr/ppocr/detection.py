@@ -31,6 +31,7 @@ _MAX_CLOSE_PIXELS = 6_000_000
 _CRUMB, _SMALL, _COMFORTABLE, _LARGE = 6, 14, 22, 80
 _MARGIN = 16
 _MAX_SPECKS = 8
+_MANY = 3
 _TEXT_SCORE = 0.55
 
 
@@ -44,11 +45,12 @@ def detect(page: Page, network: Detector, detail: float) -> Page:
     regions = [each for each in noticed if each.score > _TEXT_SCORE]
     hints = [each for each in noticed if each.thickness * scale < _SMALL]
     hints += _new(rows_of_specks(image, min(_SHRINK * scale, 1)), regions + hints, 6)[:_MAX_SPECKS]
-    for window in _windows(hints, _MARGIN / scale, width, height):
-        x0, y0, x1, y1 = window
-        heights = [
-            each.thickness for each in hints if x0 <= each.centre.real <= x1 and y0 <= each.centre.imag <= y1
-        ]
+    margin = _MARGIN / scale
+    blurs = [
+        each for window in _windows(hints, margin, width, height) for each in _blurs(regions, window, scale)
+    ]
+    for window in _windows(hints + blurs, margin, width, height):
+        heights = [each.thickness for each in hints if _holds(window, each.centre)]
         zoom = min(_COMFORTABLE / float(np.quantile(heights or [1], 0.25)), 3 * scale, _MAX_ENLARGEMENT)
         if zoom > 1.3 * scale:
             regions = _looked_closer(network, image, regions, window, scale, zoom)
@@ -80,6 +82,13 @@ def _windows(regions: list[Region], margin: float, width: int, height: int) -> l
         boxes = merged
 
 
+def _blurs(regions: list[Region], window: Window, scale: float) -> list[Region]:
+    """Among many small lines, a thicker region may be several lines run together, so it gets the closer look too."""
+    near = [each for each in regions if any(_holds(window, point) for point in (each.centre, *each.corners))]
+    dense = sum(each.thickness * scale < _SMALL for each in near) >= _MANY
+    return [each for each in near if dense and each.thickness * scale < _LARGE]
+
+
 def _looked_closer(
     network: Detector, image: np.ndarray, regions: list[Region], window: Window, scale: float, zoom: float
 ) -> list[Region]:
@@ -109,18 +118,27 @@ def _stays(region: Region, closer: list[Region], window: Window, scale: float, z
     within = list(compress(closer, region.holds(np.array([each.centre for each in closer], complex))))
     if not within:
         return region.thickness * scale >= _SMALL
-    lines = sum(each.is_line and each.thickness < region.thickness / 2 for each in within)
+    words = [each for each in within if each.is_line or each.length > 1.5 * each.height]
+    lines = sum(each.thickness < region.thickness / 2 for each in words)
     return region.thickness * zoom > _LARGE and lines < 2
 
 
 def _new(regions: list[Region], known: list[Region], smaller: float = 4) -> list[Region]:
-    """Without pieces of the known ones. A line so many times smaller, within their wide margins, is no piece."""
+    """Without pieces of the known ones. A line in their margins, or so many times smaller, is no piece."""
     centres = np.array([each.centre for each in regions], complex)
     sizes = np.array([each.thickness if each.is_line else math.inf for each in regions])
     pieces = np.zeros(len(regions), bool)
     for other in known:
-        pieces |= other.holds(centres) & (sizes > other.thickness / smaller)
+        trim = 0.3 * other.thickness
+        body = replace(other, length=other.length - trim, height=other.height - trim)
+        pieces |= np.where(
+            np.isinf(sizes), other.holds(centres), body.holds(centres) & (sizes > other.thickness / smaller)
+        )
     return list(compress(regions, ~pieces))
+
+
+def _holds(window: Window, point: complex) -> bool:
+    return window[0] <= point.real <= window[2] and window[1] <= point.imag <= window[3]
 
 
 def _inside(region: Region, window: Window) -> bool:

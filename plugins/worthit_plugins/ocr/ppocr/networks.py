@@ -1,6 +1,7 @@
 """PP-OCR's two networks behind plain calls on RGB arrays."""
 
 import os
+import string
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,9 @@ from worthit import InputError
 from worthit_plugins.ocr.ppocr.model_files import locate
 
 STRIP_HEIGHT = 48
+
+# Widely spaced Latin letters and digits are sometimes read as their full-width forms.
+_NARROW = {ord(each) + 0xFEE0: each for each in string.ascii_letters + string.digits}
 
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32).reshape(3, 1, 1)
 _IMAGENET_SPREAD = np.array([0.229, 0.224, 0.225], np.float32).reshape(3, 1, 1)
@@ -36,7 +40,7 @@ class Recogniser:
     def __init__(self, file: Path) -> None:
         # Strips are too small to share out; several are read at once instead.
         self._session = _open(file, dimensions=3, threads=1)
-        self.alphabet = ["", *_characters(file, self._session), " "]
+        self.alphabet = ["", *(each.translate(_NARROW) for each in _characters(file, self._session)), " "]
         classes = self(np.zeros((STRIP_HEIGHT, STRIP_HEIGHT, 3), np.uint8)).shape[1]
         if classes != len(self.alphabet):
             raise InputError(
