@@ -174,6 +174,28 @@ def repeat_as(_: Any, pointer: Any, value: Any) -> Any:
     return signature, lambda _, builder, __, arguments: _repeated(builder, arguments[1])
 
 
+@intrinsic
+def four_totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The `total` of each of four, in half the instructions: every addition works on all of them."""
+
+    def emit(context: Any, builder: Any, signature: Any, vectors: Any) -> Any:
+        word = ir.IntType(32)
+
+        def fold(left: Any, right: Any, count: int, run: int) -> Any:
+            """Among the first `count` lanes of both, adds each run of lanes to the run after it."""
+            firsts = [lane for lane in range(count) if lane // run % 2 == 0]
+            masks = (ir.VectorType(word, len(firsts))([lane + by for lane in firsts]) for by in (0, run))
+            return builder.fadd(*(builder.shuffle_vector(left, right, mask) for mask in masks))
+
+        sums = fold(fold(*vectors[:2], 32, 8), fold(*vectors[2:], 32, 8), 32, 4)
+        sums = fold(sums, sums, 16, 2)
+        sums = fold(sums, sums, 8, 1)
+        totals = [builder.extract_element(sums, word(lane)) for lane in range(4)]
+        return context.make_tuple(builder, signature.return_type, totals)
+
+    return types.UniTuple(a.dtype, 4)(a, b, c, d), emit
+
+
 def _define(name: str, instruction: str) -> None:
     for operation in (getattr(operator, name), getattr(operator, f"i{name}")):
 

@@ -15,8 +15,8 @@ _TASTE_DAMPING = 15.0
 
 def damped_means(ratings: Ratings, damping: float = DAMPING) -> np.ndarray:
     """Each item's mean over its observed ratings, as if it had `damping` more at the mean of all ratings."""
-    sums = np.bincount(ratings.items, ratings.values, ratings.n_items)
-    counts = np.bincount(ratings.items, minlength=ratings.n_items)
+    sums = np.add.reduceat(ratings.by_item.values, ratings.by_item.starts[:-1], dtype=float)
+    counts = ratings.by_item.counts
     return ((sums + damping * sums.sum() / len(ratings)) / (counts + damping)).astype(np.float32)
 
 
@@ -44,7 +44,7 @@ def content_model(ratings: Ratings, features: np.ndarray) -> Factors:
     """
     features = with_ones(features)
     rated = features[: ratings.n_items].astype(float)
-    counts = np.bincount(ratings.items, minlength=ratings.n_items)
+    counts = ratings.by_item.counts
     # An item counts once, however popular: the items that this model is asked about are not.
     trust = rated.T * (counts / (counts + DAMPING))
     shared = np.linalg.solve(trust @ rated + np.eye(rated.shape[1]), trust @ damped_means(ratings, 0))

@@ -117,7 +117,13 @@ def numbered(ids: Any) -> tuple[pl.Series, np.ndarray]:
     if texts.has_nulls():
         raise InputError("Every rating needs a user and an item, but an id is missing.")
     ordered = texts.unique().to_frame("id").sort(pl.col("id").str.len_bytes(), "id")["id"]
-    return ordered, positions(texts, ordered)[positions(given, distinct)]
+    if given.dtype != pl.Categorical or given.is_empty():
+        return ordered, positions(texts, ordered)[positions(given, distinct)]
+    # A large file's ids come as small codes, which are far quicker to look up than to join.
+    codes = distinct.to_physical().to_numpy()
+    by_code = np.empty(codes.max() + 1, np.int32)
+    by_code[codes] = positions(texts, ordered)
+    return ordered, by_code[given.to_physical().to_numpy()]
 
 
 def positions(ids: pl.Series, known: pl.Series) -> np.ndarray:
