@@ -8,6 +8,7 @@ import io
 import lzma
 import os
 import re
+import shutil
 import tempfile
 import threading
 import weakref
@@ -24,7 +25,6 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {
     rb"BZh\d1AY&SY": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
-_STEP = 2**22
 _ALWAYS_ALLOWED = 2**27
 
 
@@ -58,26 +58,31 @@ def unpacking(path: Path) -> Iterator[IO[bytes]]:
 class Content:
     """Reads the file itself where it can, and otherwise a nameless copy that goes when the process does.
 
-    Only the path is pickled, so a worker makes its own copy. With `recode`, the copy is in UTF-8.
+    `convert(stream, copy)` writes a copy in another form. The copy is not pickled: a worker makes its own.
     """
 
-    def __init__(self, path: Path, recode: str | None = None) -> None:
-        self.path, self.recode = path, recode
+    def __init__(self, path: Path, convert: Callable[[IO[bytes], IO[bytes]], None] | None = None) -> None:
+        self.path, self._convert = path, convert
         self._copy: IO[bytes] | None = None
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Content, (self.path, self.recode)
+        return _received, (self.path, self._convert)
 
     @contextlib.contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """A seekable binary file."""
         with unpacking(self.path) as stream:
-            if not self.recode and isinstance(stream, io.BufferedReader):
+            if not self._convert and isinstance(stream, io.BufferedReader):
                 yield stream
                 return
             with self._lock:
-                self._copy = self._copy or self._copied(stream)
+                if self._copy is None:
+                    limit = max(_ALWAYS_ALLOWED, MAX_PACKING_RATIO * self.path.stat().st_size)
+                    copy: Any = _Copy(self.path, limit)
+                    weakref.finalize(self, copy.close)
+                    (self._convert or shutil.copyfileobj)(stream, copy)
+                    self._copy = copy
                 self._copy.seek(0)
                 yield self._copy
 
@@ -86,17 +91,33 @@ class Content:
             file.seek(start)
             return file.read(size)
 
-    def _copied(self, stream: IO[bytes]) -> IO[bytes]:
-        limit = max(_ALWAYS_ALLOWED, MAX_PACKING_RATIO * self.path.stat().st_size)
-        # Small copies stay in memory, so that a folder of many files does not use up file descriptors.
-        copy = tempfile.SpooledTemporaryFile(max_size=2**17, dir=scratch_folder())  # noqa: SIM115
-        weakref.finalize(self, copy.close)
-        parts: Iterator[bytes] = iter(lambda: stream.read(_STEP), b"")
-        for part in map(str.encode, codecs.iterdecode(parts, self.recode)) if self.recode else parts:
-            copy.write(part)
-            if copy.tell() > limit:
-                raise InputError(
-                    f"{self.path} unpacks to over {MAX_PACKING_RATIO} times its size, which is the limit. "
-                    "If it is a real table, unpack it first."
-                )
-        return copy
+
+def recode(encoding: str, stream: IO[bytes], copy: IO[bytes]) -> None:
+    """A conversion to UTF-8."""
+    for text in codecs.iterdecode(iter(lambda: stream.read(2**22), b""), encoding):
+        copy.write(text.encode())
+
+
+class _Copy(tempfile.SpooledTemporaryFile[bytes]):
+    """Small ones stay in memory, so that a folder of many files does not use up file descriptors."""
+
+    def __init__(self, original: Path, limit: int) -> None:
+        super().__init__(max_size=2**17, dir=scratch_folder())
+        self._original, self._limit = original, limit
+
+    def write(self, data: Any) -> int:
+        if self.tell() > self._limit:
+            raise InputError(
+                f"{self._original} unpacks to over {MAX_PACKING_RATIO} times its size, which is the limit. "
+                "If it is a real table, unpack it first."
+            )
+        return super().write(data)
+
+
+_in_use: "weakref.WeakValueDictionary[tuple[Any, ...], Content]" = weakref.WeakValueDictionary()
+
+
+def _received(path: Path, convert: Any) -> Content:
+    """The pieces of one file reach a worker one by one, and should share one copy there."""
+    written = path.stat().st_mtime_ns if path.exists() else None
+    return _in_use.setdefault((path, written, repr(convert)), Content(path, convert))

@@ -3,10 +3,11 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, ClassVar, NamedTuple
 
-from worthit.data.content import Content
+from worthit.data.content import Content, recode
 from worthit.data.contracts import Block, Heading, Layout, LineReader, Wanted
 from worthit.data.decoding import encoding_of, plain_lines
 from worthit.data.limits import MAX_LINE_BYTES, past_limit
@@ -40,7 +41,9 @@ class TextFile:
     ) -> "TextFile":
         encoding = options.encoding or encoding_of(head)
         # Lines can be cut without decoding them, unless a line feed takes several bytes.
-        content = Content(path, encoding if options.encoding or len("\n".encode(encoding)) > 1 else None)
+        content = Content(
+            path, partial(recode, encoding) if options.encoding or len("\n".encode(encoding)) > 1 else None
+        )
         with content.open() as file:
             start = _whole_lines(file, PIECE_BYTES, 1)
             layout = reader.layout(plain_lines(start).decode(), options, expect)

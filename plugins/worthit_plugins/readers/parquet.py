@@ -3,19 +3,21 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import ClassVar
+from typing import IO, ClassVar
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from worthit import InputError
-from worthit.data import Block, Content, Heading, ReadOptions, Wanted, plain
+from worthit.data import Block, Content, Heading, ReadOptions, Wanted, check_columns, plain
 
-# The share of the memory allowed that one decoded piece may take.
-_PIECE_SHARE = 1 / 4
+# Shares of the memory allowed. A row group is decoded whole, so a file with larger ones is regrouped in a copy.
+_LARGEST_GROUP = 1 / 2
+_SMALL_GROUP = 1 / 32
 
 
 @dataclass(frozen=True)
@@ -24,15 +26,16 @@ class ParquetFile:
 
     content: Content
     heading: Heading
-    stored: tuple[str, ...]
+    # The place in the file of each column that is data.
+    stored: dict[str, int]
     sizes: Sequence[int]
     starts: Sequence[int]
-    file_bytes: int
+    version: tuple[int, int]
     columnar: ClassVar[bool] = True
 
     @classmethod
     def open(cls, path: Path, options: ReadOptions) -> "ParquetFile":
-        content = Content(path)
+        content, memory = Content(path), options.memory_mb * 2**20
         try:
             with content.open() as file:
                 metadata = pq.read_metadata(file)
@@ -40,43 +43,64 @@ class ParquetFile:
                 schema = pl.read_parquet_schema(file)
         except (pa.ArrowException, pl.exceptions.PolarsError) as error:
             raise InputError(f"It is not a whole Parquet file: {error}") from error
+        check_columns(len(schema))
         # pandas stores an index that has no name as a column.
-        schema = {
-            name: dtype for name, dtype in schema.items() if not re.fullmatch(r"__index_level_\d+__", name)
+        stored = {
+            name: at for at, name in enumerate(schema) if not re.fullmatch(r"__index_level_\d+__", name)
         }
-        empty = plain(pl.DataFrame(schema=schema))
-        least_row_bytes = sum(
-            4 if dtype == pl.Float32 else 8 if dtype.is_numeric() else 24 for dtype in empty.dtypes
+        empty = plain(pl.DataFrame(schema={name: schema[name] for name in stored}))
+        groups = [
+            group for group in map(metadata.row_group, range(metadata.num_row_groups)) if group.num_rows
+        ]
+        sizes = [group.num_rows for group in groups]
+        least = sum(4 if dtype == pl.Float32 else 8 if dtype.is_numeric() else 24 for dtype in empty.dtypes)
+        row_bytes = max(least, sum(group.total_byte_size for group in groups) / max(1, sum(sizes)), 1)
+        few = max(1, int(memory * _SMALL_GROUP / row_bytes))
+        if max(sizes, default=0) * row_bytes > memory * _LARGEST_GROUP:
+            content = Content(path, partial(_regroup, few))
+            sizes = [min(few, metadata.num_rows - start) for start in range(0, metadata.num_rows, few)]
+        sizes = _merged(sizes, few)
+        return cls(
+            content, Heading(tuple(empty.columns)), stored, sizes, [0, *accumulate(sizes)], _version(path)
         )
-        sizes: list[int] = []
-        for group in map(metadata.row_group, range(metadata.num_row_groups)):
-            rows = group.num_rows
-            decoded = max(group.total_byte_size, rows * least_row_bytes)
-            count = min(rows, int(decoded / (options.memory_mb * 2**20 * _PIECE_SHARE)) + 1)
-            for size in ((rows + index) // count for index in range(count)):
-                # Tiny row groups cost more to open than to read, so they are read together.
-                if sizes and (sizes[-1] + size) * decoded / rows < options.memory_mb * 2**14:
-                    sizes[-1] += size
-                else:
-                    sizes.append(size)
-        starts = [0, *accumulate(sizes)]
-        return cls(content, Heading(tuple(empty.columns)), tuple(schema), sizes, starts, path.stat().st_size)
 
     def read(self, piece: int, wanted: Wanted) -> Block:
         start, stop, _ = (wanted.rows or slice(None)).indices(self.sizes[piece])
-        first = self.starts[piece] + start
+        first, path = self.starts[piece] + start, self.content.path
         columns = (
             wanted.columns if wanted.columns and set(wanted.columns) <= set(self.stored) else self.stored
         )
         try:
-            with self.content.open() as file:
-                if self.content.path.stat().st_size != self.file_bytes:
-                    raise InputError(
-                        f"{self.content.path} changed while it was being read. Run the command again."
-                    )
-                scan = pl.scan_parquet(file).slice(first, stop - start)
-                positions = {name: index for index, name in enumerate(scan.collect_schema())}
-                frame = scan.select(pl.nth([positions[name] for name in columns])).collect()
-        except pl.exceptions.PolarsError as error:
-            raise InputError(f"Cannot read {self.content.path} from row {first + 1:,}: {error}") from error
+            with self.content.open() as file, open(file.fileno(), "rb", closefd=False) as real:
+                if _version(path) != self.version:
+                    raise InputError(f"{path} changed while it was being read. Run the command again.")
+                # Polars would copy all of a file object that is not a real file. With a path, it holds least.
+                source = path if getattr(file, "name", None) == str(path) else real
+                scan = pl.scan_parquet(source, glob=False, hive_partitioning=False).slice(first, stop - start)
+                frame = scan.select(pl.nth([self.stored[name] for name in columns])).collect()
+        except (pa.ArrowException, pl.exceptions.PolarsError) as error:
+            raise InputError(f"Cannot read {path} from row {first + 1:,}: {error}") from error
         return Block(frame, range(first + 1, first + 1 + frame.height))
+
+
+def _merged(sizes: list[int], few: int) -> list[int]:
+    """Tiny row groups cost more to open than to read, so they are read together."""
+    merged: list[int] = []
+    for size in sizes:
+        if merged and merged[-1] + size <= few:
+            merged[-1] += size
+        else:
+            merged.append(size)
+    return merged
+
+
+def _regroup(rows: int, source: IO[bytes], copy: IO[bytes]) -> None:
+    file = pq.ParquetFile(source, buffer_size=2**16, pre_buffer=False)
+    with pq.ParquetWriter(copy, file.schema_arrow, use_dictionary=False, write_statistics=False) as writer:
+        for batch in file.iter_batches(rows, use_threads=False):
+            writer.write_batch(batch)
+
+
+def _version(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, int(status.st_mtime)
