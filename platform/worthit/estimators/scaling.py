@@ -104,20 +104,44 @@ def _sums(batch: Batch) -> Array:
     return sums
 
 
-def _add_row(j: int, raw: Any, count: int, origin: Any, weight: float, sums: Any, squares: Any) -> None:
-    difference = (float(raw[j]) if j < count else 0.0) - origin[j]
-    sums[j] += weight * difference
-    squares[j] += weight * difference * difference
+def _add_rows(j: int, rows: Any, count: int, origin: Any, weights: Any, sums: Any, squares: Any) -> None:
+    a = b = c = d = start = np.float64(origin[j])
+    if j < count:
+        a, b, c, d = (
+            np.float64(rows[0][j]),
+            np.float64(rows[1][j]),
+            np.float64(rows[2][j]),
+            np.float64(rows[3][j]),
+        )
+    a, b, c, d = a - start, b - start, c - start, d - start
+    wa, wb, wc, wd = weights[0] * a, weights[1] * b, weights[2] * c, weights[3] * d
+    sums[j] += wa + wb + wc + wd
+    squares[j] += wa * a + wb * b + wc * c + wd * d
 
 
-@kernel
+def _row(X: Array, weights: Vector, i: int) -> tuple[Any, float]:
+    prefetch_row(X, i + 4 + 1024 // X.shape[1])
+    if i >= len(X):
+        return pointer(X, 0), 0.0
+    return pointer(X, i * X.shape[1]), pointer(weights, i)[0] if len(weights) else 1.0
+
+
+@kernel(fastmath={"contract"})
 def _add_moments(X: Array, transform: Array, weights: Vector, sums: Array) -> None:
-    count, width = X.shape[1], transform.shape[1]
-    into = (pointer(sums, 0), pointer(sums, width))
-    for i in range(len(X)):
-        prefetch_row(X, i + 1 + 1024 // width)
-        weight = weights[i] if len(weights) else 1.0
-        across(_add_row, width, (pointer(X, i * count), count, pointer(transform, 0), weight, *into))
+    width = transform.shape[1]
+    for i in range(0, len(X), 4):
+        a, b, c, d = (
+            _row(X, weights, i),
+            _row(X, weights, i + 1),
+            _row(X, weights, i + 2),
+            _row(X, weights, i + 3),
+        )
+        rows, shares = (a[0], b[0], c[0], d[0]), (a[1], b[1], c[1], d[1])
+        across(
+            _add_rows,
+            width,
+            (rows, X.shape[1], pointer(transform, 0), shares, pointer(sums, 0), pointer(sums, width)),
+        )
 
 
 @kernel

@@ -16,6 +16,7 @@ class Logistic(ClassWeighted, LinearModel):
     name: ClassVar[str] = "logistic"
     tasks: ClassVar[tuple[str, ...]] = ("binary",)
     max_curvature: ClassVar[float] = 0.25
+    outlier_curvature: ClassVar[float] = 0.25 / 32
 
     def cost(self) -> Callable[..., Any]:
         from worthit_plugins.models.costs import logistic

@@ -17,6 +17,7 @@ class Softmax(ClassWeighted, LinearModel):
     tasks: ClassVar[tuple[str, ...]] = ("binary", "multiclass")
     per_class: ClassVar[bool] = True
     max_curvature: ClassVar[float] = 0.5
+    outlier_curvature: ClassVar[float] = 0.5 / 32
 
     def cost(self) -> Callable[..., Any]:
         from worthit_plugins.models.costs import softmax

@@ -1,11 +1,12 @@
 """One step of `newton`."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from worthit.training import ArraySource, Memory, Objective, Vector
-from worthit_plugins.optimizers import preconditioning, quasi_newton
+from worthit_plugins.optimizers import hessian_budget, preconditioning, quasi_newton
 
 # A sample to start from is this many times smaller than the data, and has at least this many rows a parameter.
 _SHRINK = 16
@@ -16,32 +17,48 @@ def step(objective: Objective, parameters: Vector, memory: Memory, pairs: int) -
     if not memory and (start := _optimum_of_sample(objective, parameters, memory, pairs)) is not None:
         return start
     value, gradient = objective(parameters)
-    if preconditioning.refresh(objective, parameters, memory):
-        quasi_newton.forget(memory)
-    has_hessian = preconditioning.has_hessian(memory)
-    direction = quasi_newton.direction(
-        gradient, memory, lambda vector: preconditioning.solve(objective, memory, vector)
-    )
-    gain, earlier = -0.5 * float(gradient @ direction), float(memory.get("gain", 0.0))
-    memory["gain"] = np.array(gain)
+    if objective.sample.is_sparse and "diagonal" not in memory:
+        preconditioning.measure_diagonal(objective, parameters, memory)
     # Classes that can be separated have no optimum without a penalty: the loss only nears 0.
-    enough = objective.tolerance * value + (1e-12 if objective.source.n_classes and value < 1e-9 else 0.0)
-    if not gain > 0 or (gain <= enough and (has_hessian or _is_surely_close(objective, value, gradient))):
-        if not has_hessian or not gain > 0:
-            return None
-    # Gains are falling so fast that this step is the last, and its outcome is known without a pass.
-    elif not (
-        has_hessian and gain < 1e-4 * value and gain < 0.1 * earlier and gain * gain <= enough * earlier
+    enough = objective.tolerance * value + (1e-12 if objective.source.n_classes and value < 1e-9 else 1e-300)
+
+    direction, gain = _direction(objective, gradient, memory)
+    gains = [*memory.get("gains", ()), gain]
+    excess = _excess(objective, gradient, gains, memory) / enough
+    if excess > 1 and (
+        rows := hessian_budget.rows_worth_measuring(objective, len(parameters), gains, excess, memory)
     ):
+        preconditioning.measure_hessian(objective, parameters, memory, rows)
+        quasi_newton.forget(memory)
+        direction, gain = _direction(objective, gradient, memory)
+        gains, memory["rows"] = [gain], np.array(rows)
+        excess = _excess(objective, gradient, gains, memory) / enough
+    memory["gains"] = np.array(gains)
+
+    if not gain > 0 or (excess <= 1 and not preconditioning.has_hessian(memory)):
+        return None
+    if excess > 1 or gain > max(1e-4 * value, enough):
         return quasi_newton.advance(objective, parameters, direction, memory, pairs)
+    # This step is the last, and its outcome is known without a pass.
     objective.assume(parameters + direction, value - gain, np.zeros_like(gradient))
     return parameters + direction
 
 
-def _is_surely_close(objective: Objective, value: float, gradient: Vector) -> bool:
-    """Small steps alone prove nothing in a narrow valley. With a penalty λ, the gap is at most ‖g‖² / 2λ."""
+def _direction(objective: Objective, gradient: Vector, memory: Memory) -> tuple[Vector, float]:
+    """The step, and how much it promises to lower the objective."""
+    direction = quasi_newton.direction(gradient, memory, partial(preconditioning.solve, objective, memory))
+    return direction, -0.5 * float(gradient @ direction)
+
+
+def _excess(objective: Objective, gradient: Vector, gains: list[float], memory: Memory) -> float:
+    """How far the objective would stay above its optimum if this step were the last."""
+    if preconditioning.is_trusted(memory):
+        is_falling_fast = len(gains) > 1 and gains[-1] < 0.1 * gains[-2]
+        return gains[-1] * (gains[-1] / gains[-2] if is_falling_fast else 1.0)
+    # Small steps alone prove nothing in a narrow valley. With a penalty λ the gap is at most ‖g‖² / 2λ, which is so
+    # seldom reached that it is held to a looser standard.
     penalty = max(float(np.max(objective.penalty)), 0.01 / objective.total_weight)
-    return bool(gradient @ gradient / (2 * penalty) <= 500 * objective.tolerance * value)
+    return max(gains[-1], float(gradient @ gradient) / (2 * penalty) / 900)
 
 
 def _optimum_of_sample(objective: Objective, parameters: Vector, memory: Memory, pairs: int) -> Vector | None:
@@ -49,7 +66,7 @@ def _optimum_of_sample(objective: Objective, parameters: Vector, memory: Memory,
     count = min(objective.n_rows // _SHRINK, len(objective.sample), max(500 * len(parameters), 20_000))
     if (
         count < _ROWS_PER_PARAMETER * len(parameters)
-        or preconditioning.pass_cost(objective, parameters) < 5e5
+        or hessian_budget.pass_cost(objective, len(parameters)) < 1e6
     ):
         return None
     rows = objective.sample.spread(count)
@@ -66,5 +83,5 @@ def _optimum_of_sample(objective: Objective, parameters: Vector, memory: Memory,
             break
         parameters = moved
     objective.examples += smaller.examples
-    memory["gain"] = np.array(0.0)
+    memory["was_hard"] = np.array(preconditioning.has_hessian(inner))
     return parameters

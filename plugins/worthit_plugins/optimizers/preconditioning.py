@@ -1,9 +1,4 @@
-"""Decides how much of the Hessian is worth computing, and solves with it.
-
-A Hessian is computed once the passes since the last have cost as much as it would, each time on more rows. An easy
-problem ends before paying for one, and a hard one soon has the exact one. Costs are counted, not timed, so that
-results are the same on every run; their unit is about a nanosecond.
-"""
+"""Estimates of the inverse Hessian of a linear model: from its diagonal, from a sample, or exact."""
 
 from typing import Any
 
@@ -18,25 +13,16 @@ from worthit.training import (
     Memory,
     Objective,
     Vector,
-    values_per_row,
 )
-
-_MOST_PARAMETERS = 3000
-_CALL_COST = 100_000
-
-
-def pass_cost(objective: Objective, parameters: Vector) -> float:
-    sample, scores = objective.sample, len(parameters) / (objective.source.n_features + 1)
-    per_value = scores * (1.5 if sample.is_sparse else 0.1) + (0.1 if objective.source.in_memory else 3.0)
-    return (
-        objective.n_rows * (values_per_row(sample) * per_value + 5 * scores)
-        + 30 * len(parameters)
-        + _CALL_COST
-    )
 
 
 def has_hessian(memory: Memory) -> bool:
     return "factor" in memory or "whitening" in memory
+
+
+def is_trusted(memory: Memory) -> bool:
+    """Whether there is a Hessian, from rows that showed every feature."""
+    return has_hessian(memory) and not memory["missed"]
 
 
 def solve(objective: Objective, memory: Memory, vector: Vector) -> Vector:
@@ -50,76 +36,75 @@ def solve(objective: Objective, memory: Memory, vector: Vector) -> Vector:
     return vector / (_model(objective).max_curvature + objective.penalty)
 
 
-def refresh(objective: Objective, parameters: Vector, memory: Memory) -> bool:
-    """Computes a better estimate if one is due, and says whether it did."""
-    size, cost = len(parameters), pass_cost(objective, parameters)
-    credit = float(memory.get("credit", cost)) + cost
-    memory["credit"] = np.array(credit)
-    rows = min(objective.n_rows, max(10 * size, 1000, 3 * int(memory.get("rows", 0))))
-    row_cost = 0.012 * size**2 + 1.5 * size + 30
-    affordable = (credit - 0.01 * size**3 - 3 * _CALL_COST) / row_cost
-    is_tiny = objective.n_rows * row_cost + 0.01 * size**3 < 2 * _CALL_COST
-    if size <= _MOST_PARAMETERS and (affordable >= rows or is_tiny):
-        rows = max(rows, int(min(affordable, 150 * size)))
-        rows = (
-            objective.n_rows if is_tiny or rows > min(len(objective.sample), objective.n_rows / 2) else rows
-        )
-        memory.update(credit=np.array(0.0), rows=np.array(rows))
-        _factorise(objective, parameters, memory, rows)
-        return True
-    if objective.sample.is_sparse and not has_hessian(memory) and "diagonal" not in memory:
-        diagonal = objective.workers.total(_diagonal, objective.model, parameters) / objective.total_weight
-        diagonal += objective.penalty
-        memory["diagonal"] = np.where(diagonal > 0, diagonal, 1.0)
-        return True
-    return False
+def measure_diagonal(objective: Objective, parameters: Vector, memory: Memory) -> None:
+    diagonal = objective.workers.total(_diagonal, objective.model, parameters) / objective.total_weight
+    diagonal += objective.penalty
+    memory["diagonal"] = np.where(diagonal > 0, diagonal, 1.0)
 
 
-def _factorise(objective: Objective, parameters: Vector, memory: Memory, rows: int) -> None:
+def measure_hessian(objective: Objective, parameters: Vector, memory: Memory, rows: int) -> None:
+    """Factorises the Hessian of this many rows, with as many digits as its condition calls for."""
     model, size = _model(objective), len(parameters)
-    penalty = np.broadcast_to(objective.penalty, size)
+    penalty = objective.penalty + np.zeros(size)
     memory.pop("whitening", None)
+    if size > 32 and objective.tolerance > 1e-12 and "needs_float64" not in memory:
+        factor, least_pivot = _cholesky(
+            _mean_hessian(objective, parameters, memory, rows, "float32"), penalty
+        )
+        if least_pivot > 1e-5:
+            memory["factor"] = factor
+            return
+        memory["needs_float64"] = np.array(True)
+    factor, least_pivot = _cholesky(_mean_hessian(objective, parameters, memory, rows, "float64"), penalty)
+    wants_every_digit = objective.tolerance < 1e-12 and not penalty.any()
+    is_small = objective.source.in_memory and objective.n_rows * size**2 < 2e8
+    if least_pivot < (1e-3 if wants_every_digit else 1e-7) and is_small and not model.per_class:
+        root = model.hessian_root(parameters, objective.sample) / np.sqrt(objective.total_weight)
+        memory["whitening"] = _whitening(np.vstack([root, np.diag(np.sqrt(penalty))]), objective.sample)
+    elif least_pivot > 0:
+        memory["factor"] = factor
+
+
+def _mean_hessian(objective: Objective, parameters: Vector, memory: Memory, rows: int, dtype: str) -> Array:
+    model = _model(objective)
     if rows < objective.n_rows:
         sample = objective.sample.spread(rows)
-        hessian = LocalWorkers(ArraySource(sample).shards()).total(_hessian, model, parameters)
+        hessian = LocalWorkers(ArraySource(sample).shards()).total(_hessian, model, parameters, dtype)
         hessian /= sample.total_weight or 1.0
-        hessian.flat[:: size + 1] += _doubt(hessian, sample, rows)
+        doubt = _doubt(hessian, sample, rows, dtype)
+        hessian.flat[:: len(hessian) + 1] += doubt
+        memory["missed"] = np.array(doubt.any())
     else:
-        hessian = objective.workers.total(_hessian, model, parameters) / objective.total_weight
-        objective.examples += rows
+        memory["missed"] = np.array(False)
+        hessian = objective.workers.total(_hessian, model, parameters, dtype) / objective.total_weight
+    objective.examples += rows
     if model.per_class:
         # Raising every intercept alike changes nothing; without curvature there, rounding would move them.
         intercepts = slice(objective.source.n_features, None, objective.source.n_features + 1)
         hessian[intercepts, intercepts] += hessian[-1, -1]
+    return hessian
+
+
+def _cholesky(hessian: Array, penalty: Vector) -> tuple[Array, float]:
+    """The factor, and the least share of a column's curvature that the columns before it leave unexplained."""
     diagonal = hessian.diagonal() + penalty
     # One-hot columns without a penalty make it singular.
-    hessian.flat[:: size + 1] = np.where(diagonal > 0, diagonal * (1 + 1e-10), 1.0) + 1e-14 * diagonal.max()
-    factor, failed = lapack.dpotrf(hessian.T, lower=True)
-    wants_every_digit = objective.tolerance < 1e-12 and not penalty.any()
-    is_delicate = failed or (factor.diagonal() ** 2 < (1e-3 if wants_every_digit else 1e-7) * diagonal).any()
-    if (
-        is_delicate
-        and not model.per_class
-        and objective.source.in_memory
-        and objective.n_rows * size**2 < 2e8
-    ):
-        root = model.hessian_root(parameters, objective.sample) / np.sqrt(objective.total_weight)
-        memory["whitening"] = _whitening(np.vstack([root, np.diag(np.sqrt(penalty))]), objective.sample)
-    elif not failed:
-        memory["factor"] = factor.T
+    diagonal = np.where(diagonal > 0, diagonal * (1 + 1e-10), 1.0)
+    hessian.flat[:: len(hessian) + 1] = diagonal
+    factor, failed = lapack.dpotrf(hessian.T, lower=True, overwrite_a=True)
+    return factor.T, 0.0 if failed else float(np.nan_to_num(factor.diagonal() ** 2 / diagonal).min())
 
 
-def _doubt(hessian: Array, sample: Batch, rows: int) -> Vector:
+def _doubt(hessian: Array, sample: Batch, rows: int, dtype: str) -> Vector:
     """Curvature to add for what a sample missed: a rare feature would otherwise get an enormous step."""
-    if sample.is_sparse:
-        return np.full(len(hessian), hessian[-1, -1] / rows)
     width = sample.X.shape[1] + 1
     columns = np.arange(len(hessian))
     last = columns // width * width + width - 1
     own, intercept = hessian.diagonal(), hessian[last, last]
-    is_constant = (own * intercept - hessian[columns, last] ** 2 <= 1e-9 * own * intercept) & (
-        columns != last
-    )
+    is_constant = (
+        own * intercept - hessian[columns, last] ** 2
+        <= (1e-4 if dtype == "float32" else 1e-9) * own * intercept
+    ) & (columns != last)
     # A constant other than 0 is a standardised column, all of whose spread is in the rows that were left out.
     return is_constant * intercept * np.where(own > 0, 1.0, 1 / rows)
 
@@ -138,8 +123,8 @@ def _model(objective: Objective) -> Any:
     return objective.model
 
 
-def _hessian(batch: Batch, model: Any, parameters: Vector) -> Array:
-    return model.hessian(parameters, batch)
+def _hessian(batch: Batch, model: Any, parameters: Vector, dtype: str) -> Array:
+    return model.hessian(parameters, batch, dtype)
 
 
 def _diagonal(batch: Batch, model: Any, parameters: Vector) -> Vector:

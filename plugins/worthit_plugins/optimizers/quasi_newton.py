@@ -65,7 +65,7 @@ def _line_search(
     if not slope < 0:
         return None
     low, high, length, best = 0.0, np.inf, 1.0, None
-    rounding = 1e-14 * abs(value)
+    rounding = (1e-8 if getattr(objective.sample.X, "dtype", None) == np.float32 else 1e-14) * abs(value)
     for _ in range(30):
         point = (start + length * direction).astype(start.dtype, copy=False)
         reached, gradient = objective(point)

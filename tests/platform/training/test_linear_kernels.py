@@ -65,7 +65,7 @@ def assert_steps_match(
     penalty = np.tile(np.append(np.full(batch.X.shape[1], l2), 0), OUTPUTS[name])
     order, schedule = np.random.default_rng(0).permutation(len(batch)), (0.1 if damped else 0.01, 1e-3, 1e-2)
     rest = (order, size, table, penalty, schedule, 7, np.empty(len(batch)), damped, {})
-    expected, costs = plain_steps(name, rule, Steps(batch, *rest), model.max_curvature)
+    expected, costs = plain_steps(name, rule, Steps(batch, *rest), model.outlier_curvature)
     steps = Steps(Batch(layout(batch.X), batch.y, batch.weights), *rest)
     model.compiled_steps(compile_rule(rule))(steps)
     np.testing.assert_allclose(table, expected, rtol=tolerance, atol=tolerance)

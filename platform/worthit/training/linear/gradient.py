@@ -7,11 +7,13 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from worthit.compiling import kernel
-from worthit.lanes import read, repeat_as, total, write
+from worthit.lanes import four_totals, read, repeat_as, write
 from worthit.simd import LANES, across, padded, pointer, prefetch
 from worthit.training.aliases import Array, Vector
-from worthit.training.linear.rows import Four, Pointer, add_four, copy_tail, four_dots, four_from, row_at
+from worthit.training.linear.rows import Four, Pointer, add_four, copy_tail, four_dots, four_from, rows_at
 
 # In rows. A float32 sum of this many still has six digits.
 _FLUSH_EVERY = 256
@@ -20,12 +22,6 @@ _FLUSH_EVERY = 256
 def block_rows(width: int, itemsize: int) -> int:
     """As many rows as stay in the first-level cache between their two uses."""
     return max(4, min(64, 8192 // (width * itemsize) // 4 * 4))
-
-
-def _raw_rows(X: Array, first: int, tail: Pointer) -> Four:
-    last = len(X) - 1
-    a, b = row_at(X, first, tail), row_at(X, min(first + 1, last), tail)
-    return a, b, row_at(X, min(first + 2, last), tail), row_at(X, min(first + 3, last), tail)
 
 
 def _prefetch_four_lanes(coming: Pointer, j: int, itemsize: int) -> None:
@@ -42,7 +38,7 @@ def _centred_dots(
         weight, origin = read(weights, j), read(shift, j)
         a, b = a + weight * (read(rows[0], j) - origin), b + weight * (read(rows[1], j) - origin)
         c, d = c + weight * (read(rows[2], j) - origin), d + weight * (read(rows[3], j) - origin)
-    return total(a), total(b), total(c), total(d)
+    return four_totals(a, b, c, d)
 
 
 def _add_centred(
@@ -64,7 +60,7 @@ def _prepare(X: Array, transform: Array, parameters: Array, work: Array) -> tupl
         for j in range(count - 1):
             work[k, j] = parameters[k, j] * transform[1, j]
     tail = pointer(work, 2 * outputs * width)
-    copy_tail(X, tail)
+    copy_tail(X, block_rows(width, X.itemsize), tail)
     return pointer(work, 0), pointer(work, outputs * width), tail
 
 
@@ -76,7 +72,7 @@ def _flush(sums: Pointer, width: int, transform: Array, gradient: Array) -> None
 
 def _move(j: int, sums: Pointer, scale: Pointer, gradient: Pointer, count: int) -> None:
     if j < count:
-        gradient[j] += float(sums[j]) * scale[j]
+        gradient[j] += np.float64(sums[j]) * scale[j]
     sums[j] = 0.0
 
 
@@ -99,11 +95,14 @@ def one_score(cost: Callable[..., Any]) -> Callable[..., float]:
         features, width, shift, slopes = X.shape[1], work.shape[1], pointer(transform, 0), pointer(buffer, 0)
         block, loss, pending = block_rows(width, X.itemsize), 0.0, 0
         for start in range(0, len(X), block):
-            count = min(block, len(X) - start)
+            count, first = min(block, len(X) - start), rows_at(X, start, block, tail)
             # Each of the two loops fetches half of the next block, so memory never stands idle.
             coming = pointer(X, (start + block) * features + 512)
             for i in range(0, count, 4):
-                rows, ahead = _raw_rows(X, start + i, tail), pointer(coming, i * features // 2)
+                rows, ahead = (
+                    four_from(pointer(first, i * features), features),
+                    pointer(coming, i * features // 2),
+                )
                 dots = _centred_dots(weights, rows, shift, width, ahead, X.itemsize)
                 slopes[i], slopes[i + 1], slopes[i + 2], slopes[i + 3] = dots
             targets = (pointer(y, start), pointer(row_weights, start), len(row_weights) > 0, count)
@@ -113,7 +112,10 @@ def one_score(cost: Callable[..., Any]) -> Callable[..., float]:
             loss += cost_sum
             gradient[0, features] += slope_sum
             for i in range(0, count, 4):
-                rows, ahead = _raw_rows(X, start + i, tail), pointer(coming, (block + i) * features // 2)
+                rows, ahead = (
+                    four_from(pointer(first, i * features), features),
+                    pointer(coming, (block + i) * features // 2),
+                )
                 factors = (slopes[i], slopes[i + 1], slopes[i + 2], slopes[i + 3])
                 _add_centred(sums, factors, rows, shift, width, ahead, X.itemsize)
             pending += count
@@ -147,7 +149,8 @@ def score_per_class(cost: Callable[..., Any]) -> Callable[..., float]:
         slopes, loss = four_from(pointer(buffer, 0), padded(outputs)), 0.0
         for start in range(0, len(X), 4):
             coming = pointer(X, (start + 4) * features + 512)
-            _centre(_raw_rows(X, start, tail), pointer(transform, 0), width, rows, coming, X.itemsize)
+            raw = four_from(rows_at(X, start, block_rows(width, X.itemsize), tail), features)
+            _centre(raw, pointer(transform, 0), width, rows, coming, X.itemsize)
             for k in range(outputs):
                 dots, intercept = four_dots(pointer(weights, k * width), rows, width), parameters[k, features]
                 slopes[0][k], slopes[1][k] = dots[0] + intercept, dots[1] + intercept

@@ -29,6 +29,9 @@ class LinearModel(Model):
     per_class: ClassVar[bool] = False
     # The greatest second derivative of the cost by a score.
     max_curvature: ClassVar[float] = 1.0
+    # The curvature assumed when shortening an outlier's step. A cost with a bounded slope cannot blow up, and
+    # shortening biases the fit, so such a cost should assume little.
+    outlier_curvature: ClassVar[float] = 1.0
 
     l2: float = option(1.0, "λ in the penalty λ/2m ‖w‖² for m rows. It spares the intercept.", at_least=0)
 
@@ -85,11 +88,11 @@ class LinearModel(Model):
 
         return safe_rate(self.max_curvature, sample, batch_size, float(penalty[0]))
 
-    def hessian(self, parameters: Vector, batch: Batch) -> Array:
-        """The second derivatives of the batch's summed loss."""
+    def hessian(self, parameters: Vector, batch: Batch, dtype: str = "float64") -> Array:
+        """The second derivatives of the batch's summed loss. Products in float32 take half the time."""
         from worthit.training.linear.second_order import hessian
 
-        return hessian(batch, self, parameters)
+        return hessian(batch, self, parameters, dtype)
 
     def hessian_root(self, parameters: Vector, batch: Batch) -> Array:
         """A matrix A with AᵀA = `hessian`, which keeps twice as many digits. For a model with one score."""

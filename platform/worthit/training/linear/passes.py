@@ -47,7 +47,10 @@ def loss_gradient(
     if X.raw.size <= SMALL_VALUES and X.dtype == np.float32:
         X = X.widened()
     # Weights and partial sums for each score, the tail, and four rows.
-    work = aligned_zeros(2 * outputs + 3 + 4, padded(max(X.shape[1], 1)), X.dtype)
+    width = padded(max(X.shape[1], 1))
+    work = aligned_zeros(
+        2 * outputs + 2 * gradient.block_rows(width, X.dtype.itemsize) + 2 + 4, width, X.dtype
+    )
     sums, buffer = np.zeros(weights.shape), np.zeros(4 * padded(outputs))
     chosen = gradient.score_per_class(cost) if per_class else gradient.one_score(cost)
     return chosen(X.raw, X.transform, *targets(batch), frozen(weights), work, buffer, sums), sums.ravel()
@@ -56,7 +59,7 @@ def loss_gradient(
 def take_steps(model: LinearModel, rule: CompiledRule, steps: Steps) -> None:
     outputs, count = _by_score(steps.table[:, 0], steps.batch.X).shape
     examples = (*targets(steps.batch), frozen(steps.order, np.int64))
-    curvature, penalty = float(model.max_curvature) if steps.damped else 0.0, float(steps.penalty[0])
+    curvature, penalty = float(model.outlier_curvature) if steps.damped else 0.0, float(steps.penalty[0])
     pace = (steps.schedule, steps.done, curvature, steps.costs)
     table, size, buffer = steps.table, steps.batch_size, aligned_zeros(5, padded(outputs))
     if steps.batch.is_sparse:
@@ -73,7 +76,7 @@ def take_steps(model: LinearModel, rule: CompiledRule, steps: Steps) -> None:
     may_narrow = first_rate / (1 + slowing * steps.done) >= _SMALLEST_NARROW_RATE
     if size == 1 and rule.is_descent and first_rate * penalty < 0.1 and (may_narrow or X.dtype == np.float64):
         # Weights for each score, four rows, and the tail.
-        work = aligned_zeros(outputs + 4 + 3, padded(max(count - 1, 1)), X.dtype)
+        work = aligned_zeros(outputs + 4 + 4, padded(max(count - 1, 1)), X.dtype)
         stochastic.steps_kernel(model.cost(), model.per_class)(
             X.raw, X.transform, *examples, table.reshape(outputs, count), penalty, *pace, work, buffer
         )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from worthit.compiling import kernel
-from worthit.lanes import read, repeat_as, total, write
+from worthit.lanes import four_totals, read, repeat_as, write
 from worthit.simd import LANES, across, as_element, pointer, prefetch
 from worthit.training.aliases import Array, Vector
 
@@ -32,18 +32,23 @@ def prefetch_row(X: Array, index: int) -> None:
     prefetch(pointer(start, count - 1))
 
 
-def copy_tail(X: Array, tail: Pointer) -> None:
+def tail_start(X: Array, rows: int) -> int:
+    return max(X.size - rows * X.shape[1] - LANES, 0)
+
+
+def copy_tail(X: Array, rows: int, tail: Pointer) -> None:
     """Whole lanes run past the end of a row into the next, so the last rows are read from a copy with room after it.
 
-    `tail` needs a row and 2 · LANES more. What lies past a row's end is finite, and is multiplied by 0.
+    To be read `rows` at a time, `tail` needs twice that many and 2 · LANES more. What lies past a row's end is
+    finite, and is multiplied by 0.
     """
-    first = max(X.size - X.shape[1] - LANES, 0)
+    first = tail_start(X, rows)
     for j in range(X.size - first):
         tail[j] = pointer(X, first)[j]
 
 
-def row_at(X: Array, index: int, tail: Pointer) -> Pointer:
-    first, start = max(X.size - X.shape[1] - LANES, 0), index * X.shape[1]
+def rows_at(X: Array, index: int, rows: int, tail: Pointer) -> Pointer:
+    first, start = tail_start(X, rows), index * X.shape[1]
     return pointer(X, start) if start < first else pointer(tail, start - first)
 
 
@@ -53,7 +58,7 @@ def four_dots(weights: Pointer, rows: Four, width: int) -> Four:
         weight = read(weights, j)
         a, b = a + weight * read(rows[0], j), b + weight * read(rows[1], j)
         c, d = c + weight * read(rows[2], j), d + weight * read(rows[3], j)
-    return total(a), total(b), total(c), total(d)
+    return four_totals(a, b, c, d)
 
 
 def add_four(into: Pointer, factors: Four, rows: Four, width: int) -> None:

@@ -36,31 +36,35 @@ def safe_rate(curvature: float, sample: Batch, batch_size: int, penalty: float) 
     return 1 / (curvature * (4 * squares / batch_size + top * (1 - 1 / batch_size)) + penalty)
 
 
-def design(batch: Batch, factors: Vector) -> Array:
-    """The rows as a dense float64 matrix with the intercept's column of ones, each times its factor."""
+def design(batch: Batch, factors: Vector, dtype: Any = np.float64) -> Array:
+    """The rows as a dense matrix with the intercept's column of ones, each times its factor."""
     X = Standardised.of(batch.X.toarray() if batch.is_sparse else batch.X)
-    out = aligned_zeros(len(batch), X.transform.shape[1])
+    out = aligned_zeros(len(batch), X.transform.shape[1], dtype)
     kernels.design(frozen(X.raw), X.transform, frozen(factors, np.float64), out)
     return out[:, : X.shape[1] + 1]
 
 
-def hessian_root(batch: Batch, model: LinearModel, parameters: Vector) -> Array:
+def hessian_root(batch: Batch, model: LinearModel, parameters: Vector, dtype: Any = np.float64) -> Array:
     """A, for which AᵀA is the Hessian of the summed loss of a model with one score."""
-    return design(batch, np.sqrt(_weights(batch) * model.curvatures(model.scores(parameters, batch.X))[:, 0]))
+    is_constant = type(model).curvatures is LinearModel.curvatures
+    curvatures = (
+        model.max_curvature if is_constant else model.curvatures(model.scores(parameters, batch.X))[:, 0]
+    )
+    return design(batch, np.sqrt(_weights(batch) * curvatures), dtype)
 
 
-def hessian(batch: Batch, model: LinearModel, parameters: Vector) -> Array:
+def hessian(batch: Batch, model: LinearModel, parameters: Vector, dtype: Any) -> Array:
     """The Hessian of the summed loss. With a score for each class it is softmax's, (diag p − p pᵀ) ⊗ x xᵀ."""
     total = np.zeros((len(parameters), len(parameters)))
-    block = max(_BLOCK_VALUES // len(parameters), min(len(parameters), 1024))
+    block = max(_BLOCK_VALUES // len(parameters), min(4 * len(parameters), 2048))
     for start in range(0, len(batch), block):
         rows = batch.take(slice(start, start + block))
         if not model.per_class:
-            root = hessian_root(rows, model, parameters)
+            root = hessian_root(rows, model, parameters, dtype)
             total += root.T @ root
             continue
-        X = design(rows, np.sqrt(_weights(rows)))
-        probabilities = model.predict(parameters, rows.X)
+        X = design(rows, np.sqrt(_weights(rows)), dtype)
+        probabilities = model.predict(parameters, rows.X).astype(dtype)
         shared = (probabilities[:, :, None] * X[:, None, :]).reshape(len(X), -1)
         total -= shared.T @ shared
         for k, own in enumerate(np.split(shared.T @ X, probabilities.shape[1])):

@@ -11,11 +11,20 @@ from functools import cache
 from typing import Any
 
 from worthit.compiling import kernel
-from worthit.lanes import read, repeat_as, total, write
+from worthit.lanes import four_totals, read, repeat_as, total, write
 from worthit.simd import LANES, padded, pointer, prefetch
 from worthit.training.aliases import Array, Vector
 from worthit.training.linear.dense import damping
-from worthit.training.linear.rows import Four, Pointer, add_four, copy_tail, four_dots, four_from, row_at
+from worthit.training.linear.rows import (
+    Four,
+    Pointer,
+    add_four,
+    copy_tail,
+    four_dots,
+    four_from,
+    rows_at,
+    tail_start,
+)
 from worthit.training.steps import Schedule, rate_at
 
 
@@ -38,8 +47,8 @@ def _gather(
         aa, bb, cc, dd = aa + a * a, bb + b * b, cc + c * c, dd + d * d
         ab, ac, bc, ad, bd, cd = ab + a * b, ac + a * c, bc + b * c, ad + a * d, bd + b * d, cd + c * d
     _prefetch_each(coming, width - 1)
-    products = (total(ab), total(ac), total(bc), total(ad), total(bd), total(cd))
-    return (total(aa), total(bb), total(cc), total(dd)), products
+    some = four_totals(ab, ac, bc, ad)
+    return four_totals(aa, bb, cc, dd), (some[0], some[1], some[2], some[3], total(bd), total(cd))
 
 
 def _prefetch_each(starts: Four, offset: int) -> None:
@@ -139,7 +148,7 @@ def steps_kernel(cost: Callable[..., Any], per_class: bool) -> Callable[..., Non
         weights, rows = pointer(work, 0), four_from(pointer(work, outputs * width), width)
         tail, intercepts = pointer(work, (outputs + 4) * width), pointer(buffer, 4 * buffer.shape[1])
         scores = four_from(pointer(buffer, 0), buffer.shape[1])
-        copy_tail(X, tail)
+        copy_tail(X, 1, tail)
         for k in range(outputs):
             for j in range(features):
                 work[k, j] = parameters[k, j]
@@ -159,12 +168,10 @@ def steps_kernel(cost: Callable[..., Any], per_class: bool) -> Callable[..., Non
             _prefetch_each(_elements(y, coming, 1), 0)
             if len(row_weights):
                 _prefetch_each(_elements(row_weights, coming, 1), 0)
-            raw = (
-                row_at(X, now[0], tail),
-                row_at(X, now[1], tail),
-                row_at(X, now[2], tail),
-                row_at(X, now[3], tail),
-            )
+            raw = _elements(X, now, features)
+            if max(now) * features >= tail_start(X, 1):
+                first, second = rows_at(X, now[0], 1, tail), rows_at(X, now[1], 1, tail)
+                raw = (first, second, rows_at(X, now[2], 1, tail), rows_at(X, now[3], 1, tail))
             squares, products = _gather(raw, _elements(X, coming, features), transform, width, rows)
             a = _pace(i, now[0], squares[0], scale, settings)
             b = _pace(i + 1, now[1], squares[1], a[2], settings)
