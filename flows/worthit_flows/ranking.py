@@ -148,6 +148,7 @@ class Ranking:
             "used.epochs": history.epochs,
         }
         tags = {"worthit.verdict": result.verdict, "worthit.action": result.findings[0].action or None}
+        tags |= tracking.description_tag(result.findings)
         run.log(
             params=params | used, metrics=result.metrics, tags=tags | tracking.finding_tags(result.findings)
         )

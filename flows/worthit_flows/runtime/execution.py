@@ -140,6 +140,8 @@ class Execution:
             "worthit.flow": self.flow,
             "worthit.attempt": attempt.id,
             "worthit.release": version("worthit"),
+            "mlflow.source.name": f"worthit {self.flow}",
+            "mlflow.source.type": "LOCAL",
             "prefect.flow_run_id": flow_run_id,
             **({"worthit.name": self.name} if self.name else {}),
         }

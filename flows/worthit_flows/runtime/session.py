@@ -122,8 +122,10 @@ class Session:
         result.report, result.registration = self.report, self.registration
         stored = result.earlier if isinstance(result, Unchanged) else result.to_json()
         self.run.log_json(tracking.RESULT_FILE, stored)
-        note = "\n\n".join(map(_as_markdown_text, [result.summary(), *map(str, self.findings)]))
-        tags = {"worthit.outcome": result.summary(), "mlflow.note.content": note}
+        tags = {
+            "worthit.outcome": result.summary(),
+            **tracking.description_tag([result.summary(), *self.findings]),
+        }
         self.run.log(tags=tags | tracking.finding_tags(self.findings))
         self.run.end()
 
@@ -151,7 +153,3 @@ def _source_digest() -> bytes:
     packages = (Path(tracking.__file__).parents[1], Path(__file__).parents[1])
     files = [file for package in packages for file in sorted(package.rglob("*.py"))]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
-
-
-def _as_markdown_text(text: str) -> str:
-    return "".join(f"\\{character}" if character in "\\`*_[]<>#!|~" else character for character in text)

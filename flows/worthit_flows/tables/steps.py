@@ -37,6 +37,7 @@ def read_data(table: TableOptions, cluster: Any) -> Dataset:
             map=cluster.map if cluster else map,
         )
     current().note(dataset.findings)
+    current().run.log_dataset(dataset.name, dataset.fingerprint)
     return dataset
 
 

@@ -20,6 +20,7 @@ from .pruning import prune as prune
 from .records import Registration as Registration
 from .records import Version as Version
 from .run import Run as Run
+from .run import description_tag as description_tag
 from .run import finding_tags as finding_tags
 from .run import plugin_tags as plugin_tags
 from .run import safe_key as safe_key

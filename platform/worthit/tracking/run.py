@@ -7,11 +7,11 @@ import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
 from worthit import registry
 from worthit.findings import Finding
@@ -95,6 +95,12 @@ class Run:
         self.log(curves=curves, metrics=seconds)
         self.log_text("history.json", json.dumps(to_jsonable(history)))
 
+    def log_dataset(self, name: str, fingerprint: str) -> None:
+        """Fills the Dataset column of MLflow's tables."""
+        source = json.dumps({"uri": _text(name)})
+        dataset = Dataset(_text(PurePath(name).name or name)[:250], fingerprint[:32], "local", source)
+        self.store.client.log_inputs(self.id, [DatasetInput(dataset)])
+
     def log_json(self, name: str, content: object) -> None:
         self.log_text(name, json.dumps(to_jsonable(content), indent=1))
 
@@ -115,6 +121,12 @@ def finding_tags(findings: Iterable[Finding]) -> dict[str, str]:
     for finding in findings:
         texts.setdefault(f"finding.{finding.code}", []).append(str(finding))
     return {key: " ".join(sentences) for key, sentences in texts.items()}
+
+
+def description_tag(paragraphs: Iterable[object]) -> dict[str, str]:
+    """The description on a run's page. MLflow reads it as Markdown, so users' text is escaped."""
+    escaped = (re.sub(r"[\\`*_\[\]<>#!|~]", r"\\\g<0>", redact(str(text))) for text in paragraphs)
+    return {"mlflow.note.content": "\n\n".join(escaped)}
 
 
 def plugin_tags(plugins: Iterable[object]) -> dict[str, str]:
