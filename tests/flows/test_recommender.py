@@ -95,6 +95,9 @@ def test_compare_records_curves_and_survives_a_diverging_trial(cli, files, mlflo
     assert {"rmse", "mae", "ndcg", "recall", "coverage", "train/loss"} <= logged.keys()
     assert len(mlflow_client.get_metric_history(result["best"], "validation/loss")) > 10
     assert "popular" in Path(result["report"]).read_text()
+    assert (
+        "--items" in cli("recommender", "compare", "ratings.csv", "--recommender", "content", code=2).stderr
+    )
     failed = cli(
         "recommender", "fit", "ratings.csv", "--optimizer", "minibatch:lr=1000", "--name", "bad", code=1
     )
@@ -118,6 +121,20 @@ def test_a_worse_version_does_not_become_champion(workspace):
         RATINGS.with_columns(pl.col("rating").shuffle(0)).with_columns(rating=5 - pl.col("rating") % 2),
         "popular",
     )
+
+
+def test_a_handful_of_ratings_still_gives_a_model(workspace):
+    for rows in (3, 40):
+        assert recommender_fit(RATINGS.gather_every(7).head(rows), name=f"few{rows}").registration.promoted
+
+
+def test_dask_sums_the_gradient_of_joint(workspace, mlflow_client):
+    pytest.importorskip("distributed")
+    here, there = (
+        recommender_fit(RATINGS, optimizer="lbfgs", epochs=5, executor=name) for name in ("serial", "dask")
+    )
+    assert there.runs[0].metrics["rmse"] == pytest.approx(here.runs[0].metrics["rmse"])
+    assert mlflow_client.get_run(there.best).data.metrics["executor/transfer_seconds"] > 0
 
 
 def test_a_log_is_ranked_by_ndcg(workspace):

@@ -1,11 +1,13 @@
 """`worthit recommender`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
+from worthit import recommending
 from worthit.errors import InputError
-from worthit.recommending import RANKINGS
 from worthit_flows.cli.learning_curve import question_options
 from worthit_flows.cli.options import (
     Decorator,
@@ -14,10 +16,10 @@ from worthit_flows.cli.options import (
     json_option,
     name_option,
     plugin_option,
+    quick_imports,
     read_option,
     seed_option,
     stacked,
-    using_the_store,
 )
 from worthit_flows.cli.output import print_json, say
 
@@ -129,7 +131,7 @@ def learning_curve(**options: Any) -> Any:
 @click.option("--all", "everyone", is_flag=True, help="A list for every user.")
 @click.option(
     "--by",
-    type=click.Choice(RANKINGS),
+    type=click.Choice(recommending.RANKINGS),
     help="By default, what the user is likely to pick and like. `unrated` lists items that nobody has rated.",
 )
 @click.option(
@@ -157,10 +159,7 @@ def top(
         raise InputError("Say whose lists you want: either --user ID or --all.")
     if rated and len(users) != 1:
         raise InputError("--rated gives the ratings of one user. Name that one with --user.")
-    with using_the_store():
-        from worthit import recommending, tracking
-
-        model = tracking.load(name, kind="recommender")
+    with _loaded(name) as model:
         if ratings:
             model = model.fold_in(ratings, read)
         if rated:
@@ -174,10 +173,19 @@ def top(
 @listing_options
 def similar(name: str, item: str, n: int, output: str | None, as_json: bool) -> None:
     """List the items nearest to one, with the registered model NAME."""
-    with using_the_store():
-        from worthit import tracking
+    with _loaded(name) as model:
+        _write(model.similar(item, n), output, as_json)
 
-        _write(tracking.load(name, kind="recommender").similar(item, n), output, as_json)
+
+@contextmanager
+def _loaded(name: str) -> Iterator[Any]:
+    from worthit import tracking
+    from worthit_flows.runtime import clear_failures
+
+    with clear_failures():
+        with quick_imports():
+            model = tracking.load(name, kind="recommender")
+        yield model
 
 
 def _write(frame: Any, output: str | None, as_json: bool) -> None:

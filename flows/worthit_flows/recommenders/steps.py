@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from worthit import recommending
-from worthit.errors import InputError, WorthitError
+from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.reporting import Report, add_convergence_plots, number
 from worthit_flows.curves import Subset
@@ -72,18 +72,22 @@ def run_trials(
     ranking = Ranking(session.run, shared, {"prefect.flow_run_id": session.flow_run_id})
     groundwork = prepare(problem)
     kept = None
-    for trial, outcome in map_trials(
-        run_trial, trials, groundwork, problem, settings, label=lambda one: one.name
-    ):
-        entry = ranking.add(trial, outcome)
-        if trial == keep:
-            if isinstance(outcome, Exception):
-                raise outcome
-            # The ranking keeps only the best trial's model.
-            kept = replace(entry, result=outcome)
-    chosen = kept or ranking.best
+    # The baseline goes apart, so that a lone trial spreads its gradient over a cluster rather than itself.
+    *others, last = trials
+    for group in filter(None, (others, [last])):
+        for trial, outcome in map_trials(
+            run_trial, group, groundwork, problem, settings, label=lambda one: one.name
+        ):
+            entry = ranking.add(trial, outcome)
+            if trial == keep:
+                if isinstance(outcome, Exception):
+                    raise outcome
+                # The ranking keeps only the best trial's model.
+                kept = replace(entry, result=outcome)
     session.note(kept.result.findings if kept and kept.result else ranking.findings())
-    return ranking, chosen if chosen and chosen.loss < float("inf") else None
+    # The baseline must not win because all that was asked for has failed.
+    succeeded = [entry for entry in ranking.entries if entry.loss < float("inf")]
+    return ranking, (kept or ranking.best) if len(succeeded) > bool(others) else None
 
 
 @task
@@ -166,8 +170,9 @@ def report(ranking: Ranking, chosen: Entry | None, problem: Problem, settings: S
     with progress("Writing the report"):
         session.publish(page)
     if chosen is None:
-        failed = next(entry for entry in reversed(ranking.entries) if entry.loss == float("inf"))
-        raise ranking.failure() if ranking.best is None else WorthitError(str(failed.summary().findings[0]))
+        raise replace(
+            ranking, entries=[entry for entry in ranking.entries if entry.loss == float("inf")]
+        ).failure()
     return result
 
 

@@ -72,6 +72,8 @@ class RecommenderModel:
             ids = pl.concat([group.ids for group in (self.trained, self.folded) if group])
         else:
             ids = as_ids(users if isinstance(users, Iterable) and not isinstance(users, str) else [users])
+        if not ids.count():
+            raise InputError("A list needs a user's id, but none was given.")
         return lists.top_lists(self, ids.drop_nulls().unique(maintain_order=True), n, by or self.ranking)
 
     def similar(self, item: Any, n: int = 10) -> pl.DataFrame:

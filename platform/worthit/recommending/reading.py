@@ -61,7 +61,7 @@ def read_columns(table: Table, found: dict[str, str]) -> RatingsFile:
     frames, unusable, first = [], 0, ""
     for rows in table.scan():
         cells = {role: rows.frame[name] for role, name in found.items()}
-        frame = pl.DataFrame({role: _CONVERTERS[role](series) for role, series in cells.items()})
+        frame = pl.DataFrame({role: _converted(role, series, table) for role, series in cells.items()})
         is_bad = frame.select(pl.any_horizontal(pl.exclude("time").is_null())).to_series()
         if is_bad.any():
             row = is_bad.arg_true()[0]
@@ -80,11 +80,17 @@ def read_columns(table: Table, found: dict[str, str]) -> RatingsFile:
         raise InputError(
             f"Every row of {table.name} lacks {what}; see {first}. The columns are {described(found)}."
         )
-    ratings = Ratings.of(*(whole.get_column(role, default=None) for role in _CONVERTERS))
+    ratings = Ratings.of(
+        *(whole.get_column(role, default=None) for role in ("user", "item", "rating", "time"))
+    )
     findings = list(table.findings)
     if unusable:
         message = f"Left out {counted(unusable, 'row')} without {what}; the first is at {first}."
         findings.append(Finding("unusable-ratings", message, evidence={"count": unusable}))
+    if "time" in found and (untimed := whole["time"].null_count()):
+        message = f"{found['time']!r} gives no clear time for {counted(untimed, 'row')}, which count as the earliest."
+        action = "If day and month could be swapped, set --read dates=dmy or mdy."
+        findings.append(Finding("unreadable-times", message, action, {"count": untimed}))
     if repeats := whole.height - len(ratings):
         kept = "each pair keeps its latest rating" if ratings.rated else "each pair counts once"
         message = f"{counted(repeats, 'row')} repeated a user and item; {kept}."
@@ -108,19 +114,12 @@ def _no_ratings(cause: str, action: str) -> Finding:
     return Finding("no-ratings", f"{cause}, so this is read as a log, which gives top-N lists only.", action)
 
 
-def _as_codes(cells: pl.Series) -> pl.Series:
-    return as_text(cells).cast(pl.Categorical)
-
-
-def _as_time(cells: pl.Series) -> pl.Series:
-    if not cells.dtype.is_temporal() and is_mostly(numbers := as_numbers(cells), cells):
-        return numbers.cast(pl.Float64)
-    return as_times(cells).cast(pl.Float64)
-
-
-_CONVERTERS = {
-    "user": _as_codes,
-    "item": _as_codes,
-    "rating": lambda cells: as_numbers(cells).cast(pl.Float64),
-    "time": _as_time,
-}
+def _converted(role: str, cells: pl.Series, table: Table) -> pl.Series:
+    if role in ("user", "item"):
+        return as_text(cells).cast(pl.Categorical)
+    if not cells.dtype.is_temporal():
+        presumed: Any = "comma" if table.heading.decimal_comma_likely else "point"
+        numbers = as_numbers(cells, table.options.decimal, presumed).cast(pl.Float64)
+        if role == "rating" or is_mostly(numbers, cells):
+            return numbers
+    return as_times(cells, table.options.dates).cast(pl.Float64)

@@ -15,7 +15,8 @@ def held_out(ratings: Ratings, fraction: float, split: str = "random", seed: int
         raise unknown("split", split, ("random", "time"))
     if ratings.times is None or np.isnan(ratings.times).all():
         raise InputError(
-            "A split by time needs a time column, but none was found. Name it with --time-column."
+            "A split by time needs a time column, but none could be read. Name it with --time-column; for dates "
+            "such as 01/02/2024, also set --read dates=dmy or mdy."
         )
     # Ratings of one moment stay together, and those without a time are trained on.
     cut = np.nanquantile(ratings.times, 1 - fraction, method="higher")

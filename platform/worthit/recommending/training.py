@@ -57,7 +57,7 @@ class Training:
     history: History = field(default_factory=History)
     # The optimizer plugin that did the work, if one did, so that advice can name its options.
     optimizer: Any = None
-    # Set by a sampler. It minimises no training loss, so its verdict is read from the validation curve.
+    # Set by a sampler. It minimises no training loss, so its verdict is whether its curves have settled.
     is_sampling: bool = False
     findings: list[Finding] = field(default_factory=list)
     _clock: float = 0.0

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 from worthit import analysis, registry
 from worthit.errors import InputError, unknown
@@ -169,24 +169,34 @@ def refit(
 
 
 def _judged(training: Training) -> analysis.Judgement:
+    """The checks read a descent. A recommender that solves or samples keeps their other findings only."""
     history = training.history
-    if history.stopped == "converged" and training.optimizer is None:
-        return analysis.Judgement(
-            "converged", (Finding("converged", "Converged: it is solved in one pass."),)
-        )
-    if not training.is_sampling:
-        return analysis.judge(history, training.optimizer)
+    judgement = analysis.judge(history, training.optimizer) if history.train_loss else None
+    is_solved = history.stopped == "converged" and training.optimizer is None
+    if judgement and (history.stopped == "diverged" or not (is_solved or training.is_sampling)):
+        return judgement
+    if is_solved:
+        verdict = Finding("converged", "Converged: it is solved in one pass.")
+    elif history.stopped == "diverged":
+        verdict = Finding("diverged", "Diverged: its scores are not finite.")
+    else:
+        verdict = _sampling_verdict(history)
+    unfitting = {*analysis.VERDICTS, "overfitting"} if training.is_sampling else set(analysis.VERDICTS)
+    others = [finding for finding in judgement.findings if finding.code not in unfitting] if judgement else []
+    return analysis.Judgement(cast(analysis.Verdict, verdict.code), (verdict, *others))
+
+
+def _sampling_verdict(history: History) -> Finding:
     # On few held-out ratings their curve wanders by chance, and the training curve is the steadier witness.
-    curves = {"validation": history.validation_loss, "training": history.train_loss}
-    for side, curve in curves.items():
+    for side, curve in {"validation": history.validation_loss, "training": history.train_loss}.items():
         if len(curve) > _FEWEST_SWEEPS and _has_settled(curve):
-            message = (
-                f"Converged: the second half of the draws moved the {side} loss only from "
-                f"{curve[len(curve) // 2]:.4g} to {curve[-1]:.4g}."
+            change = f"from {curve[len(curve) // 2]:.4g} to {curve[-1]:.4g}"
+            return Finding(
+                "converged", f"Converged: the second half of the draws moved the {side} loss only {change}."
             )
-            evidence = {"start": curve[0], "end": curve[-1]}
-            return analysis.Judgement("converged", (Finding("converged", message, "", evidence),))
-    return analysis.judge(replace(history, objective=history.validation_loss))
+    epochs = 4 * history.epochs
+    message = f"After {history.epochs:,} passes, the loss is not known to have settled."
+    return Finding("improving", message, f"Try --epochs {epochs}", {"try_epochs": epochs})
 
 
 def _has_settled(curve: list[float]) -> bool:

@@ -157,3 +157,9 @@ def test_item_files_give_titles_and_genres(tmp_path, header, template, encoding)
     assert items.findings[0].evidence == {"count": 1}
     with pytest.raises(InputError, match="ids"):
         read_items(path, pl.Series(["x"]))
+
+
+def test_ambiguous_dates_are_named_and_an_option_settles_them(tmp_path):
+    path = written(tmp_path, "user,item,rating,date\n1,1,5,01/02/2024\n1,1,3,02/01/2024\n2,1,1,03/04/2024\n")
+    assert read_ratings(path).findings[0].code == "unreadable-times"
+    assert [read_ratings(path, read=f"dates={order}").ratings.values[0] for order in ("dmy", "mdy")] == [5, 3]
