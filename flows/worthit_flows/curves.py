@@ -109,7 +109,7 @@ def record_curve(
     session.run.log(
         curves=_curves(curve),
         metrics={"baseline/loss": baseline_loss, "rows_needed": curve.wanted and curve.wanted.rows},
-        tags={"verdict": curve.verdict, "dominant": curve.dominant},
+        tags={"worthit.verdict": curve.verdict, "worthit.dominant": curve.dominant},
     )
     session.run.log_json("measurements.json", measurements)
 

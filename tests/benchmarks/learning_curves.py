@@ -9,6 +9,8 @@ answers with the curve's last point. There are two ways of validating:
 
 import dataclasses
 import functools
+import itertools
+import re
 from pathlib import Path
 
 import harness
@@ -74,23 +76,21 @@ def main():
     options.add_argument(
         "--cache", type=Path, help="keep the curves here, to forecast again without training"
     )
-    options.add_argument("--only", choices=["tuning", "held-out"])
     options.add_argument(
-        "--linear", type=int, default=4, help="random quarters of each table for linear models"
+        "--linear", type=int, default=2, help="random quarters of each table for linear models"
     )
     options.add_argument("--boosted", type=int, default=1, help="the same for boosted models")
+    options.add_argument("--skip", action="append", default=[], help="leave out the cases whose name matches")
     arguments = options.parse_args()
 
     cases = []
-    for table in TABLES:
-        if arguments.only not in (None, "held-out" if table.held_out else "tuning"):
-            continue
-        for family in ("linear", "boosted"):
-            for way in WAYS:
-                for seed in range(getattr(arguments, family)):
-                    compute = functools.partial(backtest, table, arguments.data, family, way, seed)
-                    case = cached(arguments.cache, f"{table.name} {family} {way} {seed}", compute)
-                    cases.append(scored(case) | {"family": family, "way": way, "held_out": table.held_out})
+    for family, way, table in itertools.product(("linear", "boosted"), WAYS, TABLES):
+        for seed in range(getattr(arguments, family)):
+            name = f"{table.name} {family} {way} {seed}"
+            if not any(re.search(pattern, name) for pattern in arguments.skip):
+                compute = functools.partial(backtest, table, arguments.data, family, way, seed)
+                case = scored(cached(arguments.cache, name, compute))
+                cases.append(case | {"family": family, "way": way, "held_out": table.held_out})
 
     harness.print_header(
         "Validation", "Cases", "Count", "Mean error", "Same as now", "Ratio", "Held", "Median width"

@@ -113,10 +113,12 @@ class Problem:
                 }
 
 
-def verdict_of(run, model, with_optimum):
-    known = (run["baseline"], run["reachable"]) if with_optimum else ()
+def verdict_of(run, model, with_optimum, n_features=None):
+    known = (run["baseline"], run["reachable"]) if with_optimum else (None, None)
     optimizer = registry.create("optimizer", run["spec"])
-    evidence = analysis.TrialEvidence(training.History(**run["history"]), optimizer, model, *known)
+    evidence = analysis.TrialEvidence(
+        training.History(**run["history"]), optimizer, model, *known, n_features
+    )
     [finding] = registry.create("check", "convergence").check(evidence)
     return finding
 
@@ -152,7 +154,8 @@ def main():
             )
             result = run | {"held_out": table.held_out, "verdict": finding.code, "blind": blind.code}
             if run["truth"] in ("diverged", "stalled") and not arguments.no_rescue:
-                result["after"] = follow(problem(), run, finding.action)
+                advice = verdict_of(run, problem().model, True, problem().source.n_features).action
+                result["after"] = follow(problem(), run, advice)
             results.append(result)
         if not arguments.no_rescue:
             untuned += [

@@ -33,7 +33,7 @@ def test_a_wide_table_is_worth_growing_and_everything_is_recorded(cli, mlflow_cl
         assert {metric.step: metric.value for metric in logged} == {
             point["rows"]: point[f"{side}_loss"] for point in result["points"]
         }
-    assert mlflow_client.get_run(result["run_id"]).data.tags["verdict"] == "more-data-helps"
+    assert mlflow_client.get_run(result["run_id"]).data.tags["worthit.verdict"] == "more-data-helps"
     report = Path(result["report"]).read_text()
     assert "data:image/png" in report
     assert "More data helps" in report

@@ -16,7 +16,9 @@ question_options = stacked(
     ),
     click.option("--wanted-loss", type=float, metavar="LOSS", help="Say how many rows this loss takes."),
     click.option("--cost-per-example", type=float, metavar="COST", help="Put a price on the added rows."),
-    click.option("--repeats", type=int, metavar="N", help="How often each size is trained."),
+    click.option(
+        "--repeats", type=click.IntRange(1, 100), metavar="N", help="How often each size is trained."
+    ),
 )
 
 

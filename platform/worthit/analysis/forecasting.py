@@ -45,14 +45,16 @@ class Forecaster:
         self.last = points[-1]
         falls, errors = np.array([_fall(*pair) for pair in pairwise(points)]).T
         sizes = np.array([point.rows for point in points]) / self.last.rows
-        log_weights = _log_fit(sizes, falls, errors) + _log_prior(self.last.gap)
+        # Many models learn nothing from the smallest subsets, and that flat start says nothing of what follows.
+        first = max(min(int(falls.argmax()), len(falls) - 3), 0)
+        log_weights = _log_fit(sizes[first:], falls[first:], errors[first:]) + _log_prior(self.last.gap)
         self._weights = np.exp(log_weights - log_weights.max())
         self._weights /= self._weights.sum()
 
         rise = -falls[-2:].sum()
         self.is_rising = bool(rise > max(0.02, 3 * math.hypot(*errors[-2:])))
         # Other training rows would have given another loss; and what no falling curve explains may go on.
-        self._luck = math.hypot(1.7 * math.sqrt(np.mean(errors[-2:] ** 2)), max(rise, 0), 0.002)
+        self._luck = math.hypot(1.7 * math.sqrt(np.mean(errors[-2:] ** 2)), max(rise, 0), 0.005)
 
     def at(self, rows: int) -> Forecast:
         """The forecast. Within the measured sizes it is read off the curve."""
@@ -79,7 +81,7 @@ class Forecaster:
         """The mean fall of log V, and its standard deviation, with an allowance for curves of other shapes."""
         falls = _fall_along(multiple)
         mean = float((self._weights * falls).sum())
-        return mean, math.sqrt((self._weights * (falls - mean) ** 2).sum() + (0.35 * mean) ** 2)
+        return mean, math.sqrt((self._weights * (falls - mean) ** 2).sum() + (0.4 * mean) ** 2)
 
     @staticmethod
     def _validation_error(point: CurvePoint, multiple: float) -> float:

@@ -24,6 +24,7 @@ class Landmarks:
 
     baseline: float | None = None
     reachable: float | None = None
+    is_approximate: bool = False
 
 
 def landmarks(history: History, optimizer: Any, model: Any, train: Source, parameters: Vector) -> Landmarks:
@@ -53,4 +54,4 @@ def landmarks(history: History, optimizer: Any, model: Any, train: Source, param
     lead = (
         model.loss(parameters, tested_on) - model.loss(rival.parameters, tested_on)
     ) / tested_on.total_weight
-    return Landmarks(baseline, final - max(lead, 0.0) * train.loss_scale)
+    return Landmarks(baseline, final - max(lead, 0.0) * train.loss_scale, is_approximate=True)

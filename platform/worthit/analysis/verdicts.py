@@ -22,7 +22,7 @@ class TrialEvidence:
     """One training run. `optimizer` and `model` are the plugin instances, so that advice can name their options.
 
     Where they are known, `baseline` is the objective of the model that ignores the features, and `reachable` one
-    that other weights reach on the same rows: the optimum, unless the history is `sampled`.
+    that other weights reach on the same rows: the optimum, unless it `is_approximate`, as on streamed data.
     """
 
     history: "History"
@@ -30,6 +30,8 @@ class TrialEvidence:
     model: Any = None
     baseline: float | None = None
     reachable: float | None = None
+    n_features: int | None = None
+    is_approximate: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,9 @@ def judge(
 
     Given the training source and the trained parameters, a linear model is judged against its optimum.
     """
-    evidence = TrialEvidence(history, optimizer, model)
+    evidence = TrialEvidence(
+        history, optimizer, model, n_features=None if train is None else train.n_features
+    )
     if train is not None and parameters is not None:
         from worthit.analysis.probe import landmarks
 

@@ -110,7 +110,7 @@ def load_pool(
         )
 
     split, size = encoder.plan.split, train.height
-    total = round(size * max(whole.rows / sample, 1))
+    total = round(size * whole.rows / table.rows) if whole.rows > sample else size
     dataset = replace(dataset, findings=[*dataset.findings, *notes.findings()])
     if not split.fraction:
         fixed = validation.sample(sample, seed=seed) if validation.height > sample else validation
@@ -122,7 +122,9 @@ def load_pool(
 def _sampled(table: Table, rows: int, seed: int) -> tuple[Table, Notes]:
     """Rows from all over the table, as a table that keeps what its heading says, and the notes on what was read."""
     notes, frames = Notes(), []
-    for drawn in table.draw(rows, seed, _MOST_PIECES):
+    # Small pieces, such as many small files, must still hold the sample several times over.
+    pieces = max(_MOST_PIECES, 4 * rows * len(table.pieces) // table.rows)
+    for drawn in table.draw(rows, seed, pieces):
         notes.add(drawn.notes)
         # Filtered text still points into its whole piece; a round trip through bytes lets that go.
         frames.append(pl.DataFrame.deserialize(drawn.frame.serialize()))

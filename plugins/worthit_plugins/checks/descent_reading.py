@@ -56,7 +56,7 @@ def read(trial: analysis.TrialEvidence) -> Reading:
         return Reading("diverged", start, end)
 
     shape = _shape(history, values)
-    is_exact = trial.reachable is not None and not history.sampled
+    is_exact = trial.reachable is not None and not trial.is_approximate
     left = 0.0 if trial.reachable is None else end - trial.reachable
     if not is_exact:
         left = max(left, _estimate_left(history, values, shape))
@@ -95,6 +95,8 @@ def _shape(history: History, values: np.ndarray) -> _Shape:
 
 def _estimate_left(history: History, values: np.ndarray, shape: _Shape) -> float:
     end, fallen = float(values[-1]), float(values[0] - values[-1])
+    if history.stopped == "converged" and fallen > 1e-3 * abs(end):
+        return 0.0
     has_not_bent = shape.ratio > 1.6 and shape.recent > 0.3 * fallen and not shape.climb > 0.1 * fallen
     if has_not_bent or fallen <= 1e-3 * abs(end):
         # Nothing tells where the bottom is. This is a usual share of the loss to be rid of.

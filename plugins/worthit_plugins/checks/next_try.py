@@ -30,9 +30,14 @@ def next_try(trial: "analysis.TrialEvidence", verdict: str) -> Advice:
     is_linear = isinstance(trial.model, LinearModel)
     epochs = _MORE_EPOCHS * (history.planned_epochs or history.epochs)
 
+    if verdict == "improving" and _is_past_its_best(history):
+        return Advice("Training longer would not help: the validation loss is already rising.")
     if isinstance(optimizer, Rule) and history.lr is not None:
         enough = _enough_epochs(history) if is_linear else history.planned_epochs
         suited = _suited_rate(optimizer, history, enough) or history.lr
+        if is_linear and 10 * (trial.n_features or 0) > history.rows and optimizer.default_lr is None:
+            suited = history.default_lr or history.lr
+            enough = max(enough, _epochs_when_wide(history, suited, trial.model.l2))
         if verdict in ("diverged", "noisy"):
             return _with_rate(optimizer, history, min(suited, history.lr / 3), enough)
         if history.lr < suited / 2:
@@ -57,9 +62,20 @@ def next_try(trial: "analysis.TrialEvidence", verdict: str) -> Advice:
     return Advice("Try a step size 10 times smaller, or a stronger penalty.")
 
 
+def _is_past_its_best(history: History) -> bool:
+    losses = history.validation_loss
+    return bool(losses) and min(losses[-2:]) > 1.02 * min(losses)
+
+
 def _enough_epochs(history: History) -> int:
     examples = min(max(_ENOUGH_STEPS * history.batch_size, _ENOUGH_EXAMPLES), _AFFORDABLE_EXAMPLES)
     return max(history.planned_epochs, min(math.ceil(examples / history.rows), _ENOUGH_STEPS))
+
+
+def _epochs_when_wide(history: History, rate: float, l2: float) -> int:
+    """Only the penalty, λ / rows, curves the objective along rare features, so the steps must add up to rows / λ."""
+    epochs = history.batch_size / (rate * max(l2, 1.0))
+    return math.ceil(min(epochs, _AFFORDABLE_EXAMPLES / history.rows))
 
 
 def _is_noiseless(rule: Rule, history: History) -> bool:

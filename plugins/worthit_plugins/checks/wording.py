@@ -1,9 +1,11 @@
 """Numbers inside sentences."""
 
+from worthit import reporting
+
 
 def figure(value: float) -> str:
     """Four significant digits."""
-    return f"{value:.4g}"
+    return reporting.number(float(f"{value:.4g}"))
 
 
 def percent(share: float) -> str:

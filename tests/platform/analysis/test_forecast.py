@@ -73,7 +73,7 @@ def test_the_rows_needed_invert_the_curve_and_are_priced():
     curve = assess_curve(measured(power_law), Question([5000], power_law(3000)[1], 0.25))
     need = curve.wanted
     assert need.status == "reachable"
-    assert need.low < 3000 < need.high
+    assert 1000 < need.low < 3000 < (need.high or math.inf)
     assert need.rows == pytest.approx(3000, rel=0.2)
     assert need.price == 0.25 * (need.rows - 1000)
     assert curve.forecast[0].price == 0.25 * 4000
@@ -145,3 +145,9 @@ def test_the_figure_shows_the_last_point_and_the_forecast(losses):
     assert bottom <= curve.forecast[-1].loss <= curve.points[-1].validation_loss <= top
     assert right >= 10_000
     assert to_png(figure).startswith(b"\x89PNG")
+
+
+def test_a_flat_start_before_the_model_learns_anything_does_not_hide_the_fall():
+    curve = assess_curve(measured(lambda rows: (0.69, 0.69) if rows < 300 else (0.02, 5 / rows**0.4)))
+    assert curve.verdict == "more-data-helps"
+    assert curve.forecast[1].low < 5 / 4000**0.4 < curve.forecast[1].high

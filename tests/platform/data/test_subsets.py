@@ -60,6 +60,12 @@ def test_a_large_sorted_file_without_a_header_is_sampled_from_end_to_end(tmp_pat
     assert (dataset.target.mean, dataset.target.scale) == pytest.approx((0.5, 12**-0.5), abs=0.02)
 
 
+def test_a_table_past_the_memory_budget_keeps_all_of_its_rows(tmp_path):
+    pl.DataFrame(np.random.default_rng(2).normal(size=(3000, 30))).write_csv(tmp_path / "long.csv")
+    dataset, pool = load_pool(tmp_path / "long.csv", "column_0", read="memory_mb=1")
+    assert (dataset.rows, pool.cells.height, pool.total) == (3000, 3000, pool.size)
+
+
 @pytest.mark.parametrize("model", ["linear", "sklearn.linear_model.Ridge"])
 def test_losses_are_scikit_learns_in_the_targets_units(model):
     dataset, pool = load_pool(FRAME, "y")
