@@ -12,17 +12,19 @@ import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 from uuid import UUID
 
 from filelock import Timeout
 
 from worthit.errors import InputError, WorthitError
 from worthit.storage import write_text
-from worthit.workspace import LocalServer, Workspace, keep_offline, redact, sqlite_url
+from worthit.workspace import LOOPBACK, LocalServer, Workspace, credentials, keep_offline, redact, sqlite_url
 from worthit_flows.runtime.server_process import STANDING_VARIABLE
 
 _HEALTH = "/api/health"
 _RECORDING_SECONDS = 60
+_PROTECTED = " with a password"
 
 _lock = threading.Lock()
 _own: dict[Workspace, LocalServer] = {}
@@ -57,6 +59,9 @@ def connected(workspace: Workspace) -> Iterator[None]:
     if not configured_url():
         # Credentials from the user's Prefect profile are meant for another server.
         updates |= {settings.PREFECT_API_KEY: "", settings.PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False}
+        if secret := credentials():
+            updates[settings.PREFECT_API_AUTH_STRING] = secret
+            keep_offline(urlsplit(url).hostname or LOOPBACK)
     with settings.temporary_settings(updates):
         if server := _own_server(url):
             server.wait(_HEALTH)
@@ -67,7 +72,7 @@ def connected(workspace: Workspace) -> Iterator[None]:
 
 @contextmanager
 def standing_server(
-    workspace: Workspace, port: int = 0, settings: Mapping[str, str] | None = None
+    workspace: Workspace, port: int = 0, settings: Mapping[str, str] | None = None, host: str = LOOPBACK
 ) -> Iterator[LocalServer]:
     """A full server, with scheduler and UI, which other commands in this workspace use while the block lasts."""
     try:
@@ -77,10 +82,10 @@ def standing_server(
     with claim:
         address = workspace.folder("prefect") / "server-url"
         address.unlink(missing_ok=True)
-        server = _start(workspace, {STANDING_VARIABLE: "1", **(settings or {})}, port)
+        server = _start(workspace, {STANDING_VARIABLE: "1", **(settings or {})}, port, host)
         try:
             server.wait(_HEALTH)
-            write_text(address, f"{server.url}/api")
+            write_text(address, f"{server.url}/api{_PROTECTED * bool(credentials())}")
             yield server
         finally:
             address.unlink(missing_ok=True)
@@ -132,7 +137,9 @@ def stop_own_servers() -> None:
         _own.popitem()[1].stop()
 
 
-def _start(workspace: Workspace, settings: Mapping[str, str], port: int = 0) -> LocalServer:
+def _start(
+    workspace: Workspace, settings: Mapping[str, str], port: int = 0, host: str = LOOPBACK
+) -> LocalServer:
     home = workspace.create().folder("prefect")
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")} | {
         "WORTHIT_HOME": str(workspace.root),
@@ -144,9 +151,10 @@ def _start(workspace: Workspace, settings: Mapping[str, str], port: int = 0) -> 
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
         "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
         "PREFECT_UI_API_URL": "/api",
+        **({"PREFECT_SERVER_API_AUTH_STRING": secret} if (secret := credentials()) else {}),
         **settings,
     }
-    return LocalServer("Prefect's server", "worthit_flows.runtime.server_process", environment, port)
+    return LocalServer("Prefect's server", "worthit_flows.runtime.server_process", environment, port, host)
 
 
 def _own_server(url: str) -> LocalServer | None:
@@ -160,7 +168,8 @@ def _standing_url(workspace: Workspace) -> str | None:
         with workspace.lock("standing-server").acquire(timeout=0.2):
             (workspace.root / "prefect" / "server-url").unlink(missing_ok=True)
     except Timeout:
-        return url
+        # A command without the password starts a server of its own, on the same database.
+        return url.removesuffix(_PROTECTED) if credentials() or not url.endswith(_PROTECTED) else None
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         pass
     return None

@@ -50,4 +50,4 @@ def _migrate(database: Path) -> None:
 
 
 if __name__ == "__main__":
-    serve(_app)
+    serve(_app, asks_for_password=True)

@@ -14,6 +14,7 @@ from .model_registry import ModelRegistry as ModelRegistry
 from .model_registry import check_name as check_name
 from .model_registry import log_model as log_model
 from .model_registry import open_registry as open_registry
+from .preloading import preload as preload
 from .pruning import Doomed as Doomed
 from .pruning import plan_pruning as plan_pruning
 from .pruning import prune as prune

@@ -4,11 +4,13 @@ import os
 from typing import Any
 
 from worthit.tracking import local_store
-from worthit.workspace import LocalServer, Workspace, serve
+from worthit.workspace import LOOPBACK, LocalServer, Workspace, serve
 from worthit.workspace.guard import App
 
 
-def start_ui(workspace: Workspace, database_uri: str | None = None, port: int = 0) -> LocalServer:
+def start_ui(
+    workspace: Workspace, database_uri: str | None = None, port: int = 0, host: str = LOOPBACK
+) -> LocalServer:
     """Starts the server on the workspace's database or another. `wait("/health")` returns when it answers."""
     uri = database_uri or local_store.prepare(workspace)
     environment = {name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"} | {
@@ -18,7 +20,7 @@ def start_ui(workspace: Workspace, database_uri: str | None = None, port: int = 
         "_MLFLOW_SERVER_ARTIFACT_ROOT": local_store.artifact_root(workspace),
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
-    return LocalServer("MLflow's UI", "worthit.tracking.ui_server", environment, port)
+    return LocalServer("MLflow's UI", "worthit.tracking.ui_server", environment, port, host)
 
 
 def _app() -> App:

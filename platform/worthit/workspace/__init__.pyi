@@ -1,10 +1,15 @@
 from .databases import create_database as create_database
 from .databases import sqlite_url as sqlite_url
 from .guard import SameOriginGuard as SameOriginGuard
+from .location import HOME_VARIABLE as HOME_VARIABLE
 from .location import Workspace as Workspace
 from .location import current as current
 from .location import file_name as file_name
+from .passwords import LOOPBACK as LOOPBACK
+from .passwords import credentials as credentials
+from .passwords import require_credentials as require_credentials
 from .privacy import keep_offline as keep_offline
+from .privacy import public_url as public_url
 from .privacy import redact as redact
 from .servers import LocalServer as LocalServer
 from .servers import serve as serve

@@ -25,11 +25,8 @@ class SameOriginGuard:
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or self._admits(scope):
             await self.app(scope, receive, send)
-        elif scope["type"] == "websocket":
-            await send({"type": "websocket.close", "code": 1008})
         else:
-            await send({"type": "http.response.start", "status": 403, "headers": []})
-            await send({"type": "http.response.body", "body": b"This server answers only its own pages."})
+            await refuse(scope, send, 403, b"This server answers only its own pages.")
 
     def _admits(self, scope: Message) -> bool:
         headers = {
@@ -43,3 +40,13 @@ class SameOriginGuard:
             return headers["origin"] in (f"http://{host}", f"https://{host}")
         followed_link = scope.get("method") == "GET" and headers.get("sec-fetch-dest") == "document"
         return followed_link or headers.get("sec-fetch-site", "none") in ("none", "same-origin")
+
+
+async def refuse(
+    scope: Message, send: Send, status: int, reason: bytes, *headers: tuple[bytes, bytes]
+) -> None:
+    if scope["type"] == "websocket":
+        await send({"type": "websocket.close", "code": 1008})
+    else:
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": reason})

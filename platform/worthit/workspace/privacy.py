@@ -2,6 +2,7 @@
 
 import os
 import re
+from urllib.parse import urlsplit
 
 _OFFLINE = {
     "DO_NOT_TRACK": "1",
@@ -19,13 +20,13 @@ _CREDENTIALS = re.compile(r"(?<=://)[^\s/?#]*@|(?<=://)[^\s/:@]*:(?!\d+/)\S*@")
 _QUERY = re.compile(r"((?:://|url: /)[^\s?]*\?)([^\s'\"]+)")
 
 
-def keep_offline() -> None:
+def keep_offline(own_host: str = "127.0.0.1") -> None:
     """Switches off the telemetry of MLflow and Prefect, here and in child processes. Call before importing them."""
     os.environ.update(_OFFLINE)
     # A proxy would take the requests to our own servers off the machine.
     exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
-    if any(name.lower() in _PROXIES for name in os.environ) and exempt != "*" and "127.0.0.1" not in exempt:
-        os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{exempt},127.0.0.1".lstrip(",")
+    if any(name.lower() in _PROXIES for name in os.environ) and exempt != "*" and own_host not in exempt:
+        os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{exempt},{own_host}".lstrip(",")
 
 
 def redact(text: str) -> str:
@@ -35,3 +36,9 @@ def redact(text: str) -> str:
     'cannot reach https://***@host/api?token=***'
     """
     return _QUERY.sub(lambda url: url[1] + re.sub(r"=[^&]*", "=***", url[2]), _CREDENTIALS.sub("***@", text))
+
+
+def public_url(url: str) -> str:
+    """A link to show: the URL with no credentials and no query."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"

@@ -14,26 +14,30 @@ from collections.abc import Callable, Mapping
 from typing import Self
 
 from worthit.errors import InputError, WorthitError
-from worthit.workspace.guard import App, SameOriginGuard
+from worthit.workspace.guard import LOOPBACK_NAMES, App, SameOriginGuard
+from worthit.workspace.passwords import LOOPBACK, PasswordGuard, credentials, require_credentials
 from worthit.workspace.privacy import keep_offline, redact
 
 _STOP_SECONDS = 15
 
 
 class LocalServer:
-    """Starts `python -m module` on a loopback socket that is bound first, so its URL is known at once."""
+    """Starts `python -m module` on a socket that is bound first, so its URL is known at once."""
 
-    def __init__(self, title: str, module: str, environment: Mapping[str, str], port: int = 0) -> None:
+    def __init__(
+        self, title: str, module: str, environment: Mapping[str, str], port: int = 0, host: str = LOOPBACK
+    ) -> None:
+        require_credentials(host)
         self.title = title
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
         try:
-            listener = socket.create_server(("127.0.0.1", port), backlog=256)
+            listener = socket.create_server((host, port), backlog=256)
         except OSError as error:
             raise InputError(
-                f"{title} cannot listen on port {port}: {error.strerror}. Choose another."
+                f"{title} cannot listen on port {port} of {host}: {error.strerror}. Choose another."
             ) from error
         with listener:
-            self.port: int = listener.getsockname()[1]
+            address, self.port = listener.getsockname()
             # -P keeps the user's own files from shadowing modules. In a session of its own, the server misses
             # Ctrl-C, and is still there to record the interruption.
             self.process = subprocess.Popen(
@@ -45,7 +49,8 @@ class LocalServer:
                 stderr=self._errors,
                 start_new_session=True,
             )
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.host: str = LOOPBACK if address == "0.0.0.0" else address
+        self.url = f"http://{self.host}:{self.port}"
 
     def __enter__(self) -> Self:
         return self
@@ -56,9 +61,7 @@ class LocalServer:
     def wait(self, health_path: str, seconds: float = 300) -> None:
         """Returns when the server answers."""
         try:
-            with contextlib.closing(
-                http.client.HTTPConnection("127.0.0.1", self.port, seconds)
-            ) as connection:
+            with contextlib.closing(http.client.HTTPConnection(self.host, self.port, seconds)) as connection:
                 connection.request("GET", health_path)
                 connection.getresponse().read()
         except (OSError, http.client.HTTPException) as error:
@@ -84,14 +87,18 @@ class LocalServer:
         self._errors.close()
 
 
-def serve(make_app: Callable[[], App]) -> None:
+def serve(make_app: Callable[[], App], *, asks_for_password: bool = False) -> None:
     """The child's main function. It ends when its standard input closes, which its parent's death does too."""
     gc.disable()
     keep_offline()
     import uvicorn
 
     listener = socket.socket(fileno=int(sys.argv[1]))
-    app = SameOriginGuard(make_app())
+    app = make_app()
+    if (secret := credentials()) and not asks_for_password:
+        app = PasswordGuard(app, secret)
+    # With a password, the server may go by any name: a page that rebinds its own name to it does not know that.
+    app = SameOriginGuard(app, None if secret else LOOPBACK_NAMES)
     server = uvicorn.Server(
         uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=2)
     )
