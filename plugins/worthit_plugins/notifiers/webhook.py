@@ -1,0 +1,56 @@
+"""Posts failures and refused promotions as JSON to the URL in WORTHIT_WEBHOOK_URL. Without it, does nothing."""
+
+import html
+import os
+import time
+from typing import Any
+
+from worthit import RunEvent, WorthitError, hookimpl
+
+URL_VARIABLE = "WORTHIT_WEBHOOK_URL"
+EVENTS_VARIABLE = "WORTHIT_WEBHOOK_EVENTS"
+
+_VERSION = 1
+_PAUSES = (0, 1, 4)
+_TIMEOUT_SECONDS = 10
+
+
+@hookimpl
+def run_finished(event: RunEvent) -> None:
+    url = os.environ.get(URL_VARIABLE)
+    is_problem = event.status == "failed" or event.promotion_refused
+    if url and (is_problem or os.environ.get(EVENTS_VARIABLE) == "all"):
+        _post(url, _message(event))
+
+
+def _message(event: RunEvent) -> dict[str, Any]:
+    refusal = next((one.message for one in event.findings if one.code == "promotion-refused"), "")
+    text = f"worthit {event.flow} {event.name or 'run'} {event.status}. {event.error or refusal}".strip()
+    return {
+        "version": _VERSION,
+        # What chat services show. They read <...> as a mention or a link.
+        "text": html.escape(text, quote=False),
+        **vars(event),
+        "findings": [{"code": finding.code, "message": str(finding)} for finding in event.findings],
+    }
+
+
+def _post(url: str, message: dict[str, Any]) -> None:
+    """No error quotes the URL, whose very path is often the secret."""
+    import httpx
+
+    for pause in _PAUSES:
+        time.sleep(pause)
+        try:
+            response = httpx.post(url, json=message, timeout=_TIMEOUT_SECONDS)
+        except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+            raise WorthitError(f"{URL_VARIABLE} is not an http or https URL.") from None
+        except httpx.HTTPError as error:
+            cause = type(error).__name__
+            continue
+        if response.is_success:
+            return
+        cause = f"status {response.status_code}"
+        if not response.is_server_error and response.status_code != httpx.codes.TOO_MANY_REQUESTS:
+            break
+    raise WorthitError(f"The webhook in {URL_VARIABLE} did not take the message ({cause}).")
