@@ -4,6 +4,7 @@ import json
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,15 @@ import pyarrow.parquet as pq
 from harness import WORTHIT, best_seconds, parser, print_header, print_row, run
 
 FEATURES = [f"x{index}" for index in range(10)]
-WEIGHTS = np.linspace(-1, 1, 10)
+WEIGHTS = np.arange(10, dtype=np.float32)
 
 
 def rows_of(seed, count):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((10, count), np.float32)
-    return pa.table({**dict(zip(FEATURES, X, strict=True)), "y": WEIGHTS @ X + rng.standard_normal(count)})
+    return pa.table(
+        {**dict(zip(FEATURES, X, strict=True)), "y": WEIGHTS @ X + rng.standard_normal(count, np.float32)}
+    )
 
 
 def parquet(folder, millions):
@@ -107,6 +110,7 @@ def dask_ml(rows=2_000_000, features=50):
     from worthit import registry
     from worthit.training import ArraySource, Batch, fit
 
+    warnings.simplefilter("ignore", FutureWarning)
     X, y = classes(rows, features, 2)
     source = ArraySource(Batch(X, y), 2)
     print_header(f"Logistic regression, {rows:,} × {features}", "Seconds", "Log-loss", "Ratio to worthit")
@@ -122,16 +126,24 @@ def dask_ml(rows=2_000_000, features=50):
                 f"{history.train_loss[-1]:.6f}",
                 "",
             )
-        arrays = cluster.client.persist([da.from_array(X, (rows // 4, -1)), da.from_array(y, rows // 4)])
+        arrays = cluster.client.persist(
+            [da.from_array(np.c_[X, np.ones(rows)], (rows // 4, -1)), da.from_array(y, rows // 4)]
+        )
         wait(arrays)
-        for solver in ("lbfgs", "lbfgs", "newton", "admm"):
+        for solver in ("admm", "lbfgs", "newton"):
             # The fewest iterations that come within 1e-5 of our loss.
             for iterations in (1, 2, 3, 4, 6, 10, 20):
-                peer = LogisticRegression(solver=solver, C=1e12, max_iter=iterations)
+                peer = LogisticRegression(
+                    solver=solver,
+                    C=1e12,
+                    max_iter=iterations,
+                    fit_intercept=False,
+                    solver_kwargs={"normalize": False},
+                )
                 started = time.perf_counter()
                 peer.fit(*arrays)
                 seconds = time.perf_counter() - started
-                loss = log_loss(y, 1 / (1 + np.exp(-X @ peer.coef_ - peer.intercept_)))
+                loss = log_loss(y, 1 / (1 + np.exp(-X @ peer.coef_[:-1] - peer.coef_[-1])))
                 if loss < history.train_loss[-1] + 1e-5:
                     break
             print_row(
@@ -145,7 +157,7 @@ def dask_ml(rows=2_000_000, features=50):
 if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("parts", nargs="*", default=["out-of-core", "threads", "dask-ml"])
-    options.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir()), help="for 7 GB of files")
+    options.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir()), help="for 6 GB of files")
     options.add_argument("--millions", type=int, nargs="+", default=[1, 10, 100])
     options.add_argument("--peer", type=Path, help="run only the peer, on this file")
     given = options.parse_args()

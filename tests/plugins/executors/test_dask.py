@@ -1,6 +1,6 @@
 """The dask executor, on a real scheduler and real worker processes."""
 
-import os
+import json
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -170,10 +170,19 @@ def test_a_cluster_without_workers_fails_clearly(tmp_path):
         fit("linear", "lbfgs", problem(0), executor=f"dask:address={empty.scheduler.address}:wait=3")
 
 
-def test_the_local_cluster_stays_on_loopback_and_leaves_no_worker():
-    with registry.create("executor", "dask:workers=1").cluster() as cluster:
-        workers = [psutil.Process(pid) for pid in cluster.client.run(os.getpid).values()]
-        sockets = [each for process in [psutil.Process(), *workers] for each in process.net_connections()]
-        assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
-    assert len(workers) == 1
-    assert not psutil.wait_procs(workers, timeout=30)[1]
+UNGUARDED_SCRIPT = """
+import json, os, psutil
+from worthit import registry
+
+with registry.create("executor", "dask:workers=1").cluster() as cluster:
+    pids = list(cluster.client.run(os.getpid).values())
+    sockets = [each for pid in [os.getpid(), *pids] for each in psutil.Process(pid).net_connections()]
+print(json.dumps({"workers": pids, "hosts": sorted({each.laddr.ip for each in sockets})}))
+"""
+
+
+def test_a_plain_script_gets_a_local_cluster_on_loopback_that_leaves_no_worker(tmp_path):
+    (script := tmp_path / "script.py").write_text(UNGUARDED_SCRIPT)
+    seen = json.loads(subprocess.check_output([sys.executable, script], timeout=300))
+    assert seen["hosts"] == ["127.0.0.1"]
+    assert [psutil.pid_exists(pid) for pid in seen["workers"]] == [False]

@@ -1,12 +1,14 @@
 """Starts or joins a cluster, and shares the connection while any block needs it."""
 
 import logging
+import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from importlib.machinery import ModuleSpec
 from typing import Any
 
 import dask
@@ -88,6 +90,10 @@ def connected(
 
 def _start(stack: ExitStack, workers: int | None) -> Any:
     stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
+    # multiprocessing runs the user's script again in each new process, unless the main module goes by this name.
+    main = sys.modules["__main__"]
+    stack.callback(setattr, main, "__spec__", getattr(main, "__spec__", None))
+    main.__spec__ = ModuleSpec("__main__", None)
     # With a host given and no dashboard, Dask does not probe a public address to learn its own.
     cluster = distributed.LocalCluster(
         n_workers=workers or dask.system.CPU_COUNT,
