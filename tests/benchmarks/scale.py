@@ -58,6 +58,10 @@ def out_of_core(folder, sizes):
 
         train(1)
         for millions in sizes:
+            # Both read from the page cache, not only the one that goes second.
+            with parquet(folder, millions).open("rb", buffering=0) as file:
+                while file.read(2**22):
+                    pass
             ours, peer = train(millions), run(sys.executable, __file__, "--peer", parquet(folder, millions))
             loss = json.loads(ours.stdout)["runs"][0]["metrics"]["validation_loss"]
             print_row(
