@@ -108,7 +108,8 @@ def ocr_compare_distortions(
     classifier, start = inputs.classifier_of(plugin, PART), plugin.weights()
     rule = registry.create("optimizer", optimizer or classifier.tuning)
     labels, held_out = inputs.split_labels(data, validation)
-    current().inputs([inputs.fingerprint([*labels, *held_out])], [classifier, rule, *distortions])
+    plugins = [classifier, rule, *distortions]
+    current().inputs([inputs.fingerprint([*labels, *held_out])], plugins, inputs.materials(start, fonts))
     by_image = [batch for x in held_out if (batch := rows.plain_rows(classifier, [x], start.parts[PART]))]
     if len(by_image) < _FEWEST_IMAGES:
         raise InputError(
@@ -158,9 +159,7 @@ def record_effects(outcomes: dict[str, tuple[np.ndarray, float, str]]) -> Distor
     plain_losses, _, measure = outcomes["none"]
     effects = []
     for name, (losses, score, _) in outcomes.items():
-        gain = paired_interval(
-            (plain_losses - losses) / plain_losses.mean(), unseen=(0, 0 if name != "none" else 1e-9)
-        )
+        gain = paired_interval((plain_losses - losses) / plain_losses.mean(), unseen=(0, 1e-9))
         clear = "helps" if gain.low > 0 else "hurts" if gain.high < 0 else "cannot-tell"
         verdict = "baseline" if name == "none" else clear if abs(gain.value) > _TIE else "cannot-tell"
         effects.append(Effect(name, float(losses.mean()), score, gain.value, gain.low, gain.high, verdict))

@@ -20,6 +20,7 @@ from worthit_flows.runtime import FlowResult, current, task
 class Trained(FlowResult):
     """`score` is the `measure` on held-out images, and `before` that of the starting weights on the same."""
 
+    pipeline: str
     parts: list[Taught]
     output: Path | None
     judged_on: str = ""
@@ -42,7 +43,7 @@ class Trained(FlowResult):
         )
         entry = self.registration
         model = self.output or (entry and (entry.name if entry.promoted else f"{entry.name}/{entry.version}"))
-        use = f" Read with --pipeline classic:model={model}" if model else ""
+        use = f" Read with --pipeline {self.pipeline}:model={model}" if model else ""
         return f"Trained the {' and the '.join(each.part for each in self.parts)}.{scored}{use}"
 
 
@@ -56,7 +57,10 @@ def judge_weights(
     output: PathLike | None,
 ) -> Trained:
     """`real` says that the labels are the user's held-out ones, and not of rendered scenes."""
-    session, result = current(), Trained(parts=taught, output=Path(output) if output else None)
+    session, result = (
+        current(),
+        Trained(pipeline=weights.pipeline, parts=taught, output=Path(output) if output else None),
+    )
     after = evaluate(weights.reader, labels) if labels else None
     if after:
         result.judged_on = f"{len(labels):,} {'held-out images' if real else 'rendered scenes'}"

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from worthit import analysis, registry
+from worthit.errors import InputError
 from worthit.ocr import OcrClassifier, joined
 from worthit.training import ArraySource, Batch, fit
 from worthit_flows.curves import CurveResult, Subset, measure_curve, record_curve
@@ -39,8 +40,11 @@ def ocr_learning_curve(
     plugin, labels = inputs.trainable(pipeline), inputs.placed_labels(data)
     classifier = inputs.classifier_of(plugin, PART)
     rule = registry.create("optimizer", optimizer or classifier.training)
-    current().inputs([inputs.fingerprint(labels)], [classifier, rule])
-    real = rows.plain_rows(classifier, labels, plugin.weights().parts[PART])
+    start = plugin.weights()
+    current().inputs([inputs.fingerprint(labels)], [classifier, rule], inputs.materials(start, fonts))
+    real = rows.plain_rows(classifier, labels, start.parts[PART])
+    if real is None:
+        raise InputError(f"None of the boxes labelled in {data} lies on its image.")
     rendered = render_words(classifier, words, str(fonts) if fonts else None, seed)
     shared = classifier, rule, rendered, words, real, epochs, seed
     measurements = measure_curve(train_on_subset, analysis.subset_sizes(words, _SIZES), repeats, *shared)

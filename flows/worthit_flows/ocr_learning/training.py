@@ -5,7 +5,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,7 @@ class Course:
     epochs: int | None
     executor: Any
     seed: int
+    checkpoints: list[Checkpoint] = field(default_factory=list)
 
 
 @flow("ocr-train")
@@ -81,10 +82,8 @@ def ocr_train(
     distortions = choose_distortions(inputs.listed(distortion)) if labels else []
     output, font_folder = output and inputs.made_folder(output), str(fonts) if fonts else None
     session = current()
-    session.inputs(
-        [inputs.fingerprint([*labels, *held_out])],
-        [*classifiers.values(), *optimizers.values(), *distortions],
-    )
+    plugins = [*classifiers.values(), *optimizers.values(), *distortions]
+    session.inputs([inputs.fingerprint([*labels, *held_out])], plugins, inputs.materials(start, fonts))
 
     with tempfile.TemporaryDirectory(dir=session.workspace.folder("scratch")) as folder:
         course = Course(
@@ -101,30 +100,22 @@ def ocr_train(
             executor=executor,
             seed=seed,
         )
-        checkpoints: list[Checkpoint] = []
-        taught = [
-            train_part(each, classifiers[each], optimizers[each], course, checkpoints) for each in classifiers
-        ]
-        weights = _weights(plugin.name, start, [each for each in taught if each], data is not None)
+        outcomes = [train_part(each, classifiers[each], optimizers[each], course) for each in classifiers]
+        taught = [each for each in outcomes if each]
+        weights = _weights(plugin.name, start, taught, bool(labels))
         if output:
             weights.save(Path(output))
-        judges = (
-            held_out
-            if labels
-            else write_rendered(plugin, "scenes", _JUDGING_SCENES, font_folder, seed, Path(folder))
-        )
-        result = judge_weights(
-            weights, start, [each for each in taught if each], judges, bool(labels), output
-        )
-    for checkpoint in checkpoints:
+        if not labels:
+            held_out = write_rendered(plugin, "scenes", _JUDGING_SCENES, font_folder, seed, Path(folder))
+        result = judge_weights(weights, start, taught, held_out, bool(labels), output)
+    # Only now are the weights safe.
+    for checkpoint in course.checkpoints:
         shutil.rmtree(checkpoint.path.parent, ignore_errors=True)
     return result
 
 
 @task
-def train_part(
-    part: str, classifier: OcrClassifier, optimizer: Any, course: Course, checkpoints: list[Checkpoint]
-) -> Taught | None:
+def train_part(part: str, classifier: OcrClassifier, optimizer: Any, course: Course) -> Taught | None:
     """Makes a part's rows and trains it. None if the labels teach it nothing, as crops do a detector."""
     initial = course.start.parts[part] if course.start else None
     if course.labels and initial is not None:
@@ -139,8 +130,9 @@ def train_part(
     source = ChunkSource(chunks)
     epochs = course.epochs or (tuning_epochs(source.n_rows) if course.start else _EPOCHS)
     settings = {"epochs": epochs, "seed": course.seed, "executor": course.executor, "initial": initial}
-    checkpoints.append(_checkpoint(classifier, optimizer, source, course, settings))
-    return teach(part, classifier, optimizer, source, held_out, checkpoint=checkpoints[-1], **settings)
+    checkpoint = _checkpoint(classifier, optimizer, source, course, settings)
+    course.checkpoints.append(checkpoint)
+    return teach(part, classifier, optimizer, source, held_out, checkpoint=checkpoint, **settings)
 
 
 def _check(

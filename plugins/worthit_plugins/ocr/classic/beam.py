@@ -3,8 +3,7 @@
 score = Σ w·log p(character | column) + Σ log-odds of the splits used + λ·Σ log p(character | those before)
 """
 
-import heapq
-from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +14,8 @@ from worthit_plugins.ocr.synthesis.language import ALPHABET
 
 _SYMBOLS = " " + ALPHABET
 _MOST_SKIPPED = 4
-_HOPELESS = 9.0  # A path this far behind the best is dropped.
-_CLASS_SLACK = 4.0
+_SLACK = 5.5  # Language rarely makes up for more than this.
+_STEPS_PER_EDGE = 4
 
 
 class Reading(NamedTuple):
@@ -28,55 +27,63 @@ class Reading(NamedTuple):
     state: character_model.State = character_model.START
 
 
+class _Step(NamedTuple):
+    """One character, or none, from one edge to a later one."""
+
+    start: int
+    end: int
+    symbol: str
+    gain: float
+
+
 def search(
     columns: Columns, positions: np.ndarray, probabilities: np.ndarray, beam: int, language: float
 ) -> list[Reading]:
     """The best readings, best first."""
     edges = np.concatenate([[0], positions.clip(0, len(columns)), [len(columns)]])
     chance = np.concatenate([[0.5], probabilities.clip(1e-4, 1 - 1e-9), [0.5]])
-    odds = np.log(chance / (1 - chance)).tolist()
+    arriving: list[list[Reading]] = [[Reading(0.0, "", (0.0,))], *([] for _ in edges[1:])]
+    for start, steps in groupby(_promising_steps(columns, edges, chance), lambda step: step.start):
+        paths = _best(arriving[start], beam)
+        for step in steps:
+            edge = edges.item(step.end)
+            for score, text, splits, state in paths:
+                expected, after = character_model.follow(state, step.symbol)
+                score += step.gain + language * expected
+                arriving[step.end].append(Reading(score, text + step.symbol, (*splits, edge), after))
+    ends = [(path, character_model.follow(path.state, " ")[0]) for path in arriving[-1]]
+    return _best([path._replace(score=path.score + language * ending) for path, ending in ends], beam)
+
+
+def _promising_steps(columns: Columns, edges: np.ndarray, chance: np.ndarray) -> list[_Step]:
+    """The steps, in order, that lie on a path nearly as good as the best when language is left out."""
     whole = np.minimum(edges.astype(int), len(columns) - 1)
     before = columns.classes.cumsum(0) - columns.classes
     sums = COLUMN_WEIGHT * (before[whole] + (edges - whole)[:, None] * columns.classes[whole])
-    beams = [[Reading(0.0, "", (0.0,))]]
-    for end in range(1, len(edges)):
-        last, paths = end == len(edges) - 1, []
-        for start in range(max(end - 1 - _MOST_SKIPPED, 0), end):
-            # The frame's own edge is rarely a split, and a character is never a sliver.
-            sliver = edges[end] - edges[start] < 0.75
-            for symbol, seen in _likely(sums[end] - sums[start], sliver):
-                gain = seen + odds[end] - 3.0 * (symbol != " ") * ((start == 0) + last)
-                paths += _extended(beams[start], symbol, gain, float(edges[end]), language)
-        if last:
-            paths = [
-                p._replace(score=p.score + language * character_model.follow(p.state, " ")[0]) for p in paths
-            ]
-        beams.append(_best(paths, beam))
-    return beams[-1]
+    starts, skipped = np.divmod(np.arange(len(edges) * (_MOST_SKIPPED + 1)), _MOST_SKIPPED + 1)
+    ends = starts + skipped + 1
+    starts, ends = starts[ends < len(edges)], ends[ends < len(edges)]
+    gains = sums[ends] - sums[starts] + np.log(chance / (1 - chance))[ends, None]
+    # The frame's own edge is rarely a split, and a character is never a sliver.
+    at_edge = (starts == 0).astype(int) + (ends == len(edges) - 1)
+    gains[:, 1:] -= (3 * at_edge + 100 * (edges[ends] - edges[starts] < 0.75))[:, None]
 
-
-def _likely(scores: np.ndarray, sliver: bool) -> list[tuple[str, float]]:
-    if sliver:
-        return [(" ", scores.item(0))]
-    near = np.flatnonzero(scores > scores.max() - _CLASS_SLACK)
-    if len(near) > 4:
-        near = near[scores[near].argsort()[-4:]]
-    return [(_SYMBOLS[index], scores.item(index)) for index in near.tolist()]
-
-
-def _extended(
-    paths: list[Reading], symbol: str, gain: float, edge: float, language: float
-) -> Iterator[Reading]:
-    for path in paths:
-        expected, state = character_model.follow(path.state, symbol)
-        yield Reading(
-            path.score + gain + language * expected, path.text + symbol, (*path.splits, edge), state
-        )
+    arcs = list(zip(starts.tolist(), ends.tolist(), gains.max(1).tolist(), strict=True))
+    ahead, behind = [0.0] + [-np.inf] * (len(edges) - 1), [-np.inf] * (len(edges) - 1) + [0.0]
+    for start, end, gain in arcs:
+        ahead[end] = max(ahead[end], ahead[start] + gain)
+    for start, end, gain in reversed(arcs):
+        behind[start] = max(behind[start], gain + behind[end])
+    shortfall = ahead[-1] - gains - (np.array(ahead)[starts] + np.array(behind)[ends])[:, None]
+    most = _STEPS_PER_EDGE * len(edges)
+    limit = min(_SLACK, np.partition(shortfall, most, None)[most]) + 1e-3
+    arc_numbers, symbols = (each.tolist() for each in np.nonzero(shortfall < limit))
+    pairs = zip(arc_numbers, symbols, strict=True)
+    return [_Step(*arcs[arc][:2], _SYMBOLS[symbol], gains.item(arc, symbol)) for arc, symbol in pairs]
 
 
 def _best(paths: list[Reading], beam: int) -> list[Reading]:
     distinct: dict[str, Reading] = {}
-    for path in heapq.nlargest(3 * beam, paths):
+    for path in sorted(paths, reverse=True):
         distinct.setdefault(path.text.lstrip(), path)
-    best = list(distinct.values())[:beam]
-    return [path for path in best if path.score > best[0].score - _HOPELESS]
+    return list(distinct.values())[:beam]

@@ -1,7 +1,7 @@
 """How likely a character is after the ones before it: English letter 4-grams, and the habits of capitals."""
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -27,6 +27,7 @@ State = tuple[int, int]
 START: State = (0, EDGE)
 
 
+@lru_cache(maxsize=1 << 16)
 def follow(state: State, character: str) -> tuple[float, State]:
     """The log-probability of `character`, relative to a typical one, and the state after it."""
     context, kind = state

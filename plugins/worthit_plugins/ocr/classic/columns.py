@@ -90,15 +90,20 @@ class Columns:
     def to_x(self, positions: np.ndarray) -> tuple[float, ...]:
         return tuple(self.frame.x_at(positions / len(self)).tolist())
 
-    def align(self, text: str) -> tuple[float, np.ndarray]:
-        """The best score that `text` can have here, in either case, and the splits that give it (Viterbi)."""
-        sums = np.pad(COLUMN_WEIGHT * self.caseless.cumsum(0), ((1, 0), (0, 0)))
+    def align(self, text: str, lenience: float = 0.0) -> tuple[float, np.ndarray]:
+        """The best score that `text` can have here, in either case, and the splits that give it (Viterbi).
+
+        Any ink counts with probability `lenience` as any character, so that misread ones keep their place.
+        """
+        seen = np.exp(self.caseless)
+        seen[:, 1:] += lenience * (1 - seen[:, :1]).clip(0)
+        sums = np.pad(COLUMN_WEIGHT * np.log(seen).cumsum(0), ((1, 0), (0, 0)))
         chance = (np.pad(self.splits, (1, 0)) + np.pad(self.splits, (0, 1))).clip(0.003, 0.97)
         odds = np.log(chance / (1 - chance))
         # best[k][t]: k characters have been read, and the next starts at column t.
         best, entering = sums[:, 0] + odds, []
         for character in text:
-            own = sums[:, strips.CLASS_OF[character]] if character in strips.CLASS_OF else 0 * odds
+            own = sums[:, strips.CLASS_OF.get(character, strips.CLASS_OF["?"])]
             entering.append(best - own)
             best = np.append(-np.inf, np.maximum.accumulate(entering[-1])[:-1]) + own + odds
         best += sums[-1, 0] - sums[:, 0]
@@ -113,14 +118,10 @@ def look(image: np.ndarray, frames: Sequence[Frame], parameters: np.ndarray) -> 
     return [Columns(frame, each, parameters) for frame, each in zip(frames, scores, strict=True)]
 
 
-def look_closely(image: np.ndarray, frames: Sequence[Frame], parameters: np.ndarray) -> list[Columns]:
+def look_closely(image: np.ndarray, first: Columns) -> Columns:
     """A doubtful strip is also read narrower, wider and in negative, and the surer looks count most."""
-    return [
-        each if each.sureness > SURE else _averaged(image, each) for each in look(image, frames, parameters)
-    ]
-
-
-def _averaged(image: np.ndarray, first: Columns) -> Columns:
+    if first.sureness > SURE:
+        return first
     crop = first.frame.crop(image)
     others = _scores(
         [sign * strips.to_strip(crop, stretch) for stretch, sign in _SECOND_LOOKS], first.parameters

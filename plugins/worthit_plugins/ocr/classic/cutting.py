@@ -10,7 +10,8 @@ from worthit_plugins.ocr.classic.columns import SURE, Columns, look, look_closel
 from worthit_plugins.ocr.classic.frames import Frame
 
 _LINE_MARGIN = 0.8  # In heights. The detector often stops a character short.
-_CLUTTER = 0.4  # A stretch of a line with less sureness holds no text.
+# With less sureness than these, at the first look and at the second, a stretch of a line holds no text.
+_CLUTTER, _STILL_CLUTTER = 0.45, 0.55
 
 
 def cut(image: np.ndarray, regions: Sequence[Word], parameters: np.ndarray, least: float) -> list[Word]:
@@ -29,8 +30,11 @@ def cut(image: np.ndarray, regions: Sequence[Word], parameters: np.ndarray, leas
                 found.append((word, own))
             else:
                 unclear.append(word)
-    again = look_closely(image, [Frame.around(word, image) for word in unclear], parameters)
-    return [_split(word, columns, least) for word, columns in [*found, *zip(unclear, again, strict=True)]]
+    again = look(image, [Frame.around(word, image) for word in unclear], parameters)
+    for word, columns in zip(unclear, again, strict=True):
+        if word.single or columns.sureness > _STILL_CLUTTER:
+            found.append((word, look_closely(image, columns)))
+    return [_split(word, columns, least) for word, columns in found]
 
 
 def _split(word: Word, columns: Columns, least: float) -> Word:

@@ -9,7 +9,7 @@ import numpy as np
 from worthit.ocr import Crop, Distortion, Labels, Word, copy_of, crops_of, load_image
 from worthit.training import Batch
 from worthit_plugins.ocr.classic import strips, targets
-from worthit_plugins.ocr.classic.columns import look_closely
+from worthit_plugins.ocr.classic.columns import look
 from worthit_plugins.ocr.classic.frames import Frame
 from worthit_plugins.ocr.synthesis.chance import log_uniform, pick
 from worthit_plugins.ocr.synthesis.fonts import FontShelf
@@ -68,8 +68,8 @@ def labelled_tiles(
 def _aligned(crop: Crop, parameters: np.ndarray) -> Crop:
     """With the splits at which the reader best sees the labelled text."""
     height, width = crop.image.shape[:2]
-    (columns,) = look_closely(crop.image, [Frame.of(Word((0, 0, width, height)))], parameters)
-    return replace(crop, splits=columns.to_x(columns.align(crop.text)[1]))
+    (columns,) = look(crop.image, [Frame.of(Word((0, 0, width, height)))], parameters)
+    return replace(crop, splits=columns.to_x(columns.align(crop.text, lenience=0.1)[1]))
 
 
 def _labelled_strip(crop: Crop) -> tuple[np.ndarray, np.ndarray]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -10,6 +11,7 @@ import numpy as np
 from worthit.ocr import Word
 
 _LEVEL = 0.03  # Text whose slope is smaller counts as upright.
+_ALONG = np.linspace(0.05, 0.95, 10)[:, None]
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,23 @@ class Frame:
         return cv2.warpAffine(image, view, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-def covered(box: tuple[float, ...], others: np.ndarray) -> np.ndarray:
-    """The share of `box` that lies in each of the `others`."""
-    sides = np.minimum(others[:, 2:], box[2:]) - np.maximum(others[:, :2], box[:2])
-    return sides.clip(0).prod(1) / max((box[2] - box[0]) * (box[3] - box[1]), 1e-9)
+def unrepeated(
+    frames: Sequence[Frame], merits: Sequence[float], limit: float, size_ratio: float
+) -> list[int]:
+    """The positions of the frames that are left when each gives way to those of more merit.
+
+    A frame gives way if a share `limit` of its middle line lies in frames within `size_ratio` of its height.
+    """
+    origins, heights = (
+        np.array([frame.origin for frame in frames]),
+        np.array([frame.height for frame in frames]),
+    )
+    to_shares = np.linalg.pinv(np.array([[frame.along, frame.down] for frame in frames]).reshape(-1, 2, 2))
+    kept = np.zeros(len(frames), bool)
+    for index in np.argsort(merits)[::-1].tolist():
+        frame = frames[index]
+        rivals = kept & (heights < size_ratio * frame.height) & (frame.height < size_ratio * heights)
+        middle = frame.origin + frame.down / 2 + _ALONG * frame.along
+        shares = (middle - origins[rivals, None]) @ to_shares[rivals]
+        kept[index] = (np.abs(shares - 0.5) < (0.5, 0.4)).all(2).any(0).mean() < limit
+    return np.flatnonzero(kept).tolist()

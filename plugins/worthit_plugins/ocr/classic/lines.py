@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -9,59 +10,89 @@ from scipy.special import expit
 
 from worthit.ocr import Word
 from worthit_plugins.ocr.classic import heat
-from worthit_plugins.ocr.classic.frames import Frame
+from worthit_plugins.ocr.classic.frames import Frame, unrepeated
 
 _SMALLEST_SIDE = 40
 _LARGEST_SIDE = 3200
 _SMALL_PRINT = 11.5  # Lines lower than this, in pixels of the finest scale, call for a finer one.
+_SURROUNDINGS = 120  # How far around them it looks, in its own pixels.
+_SEED = 0.6  # A region needs one hit this far from the threshold towards certainty.
+
+
+@dataclass(frozen=True)
+class _Line:
+    """`seen_height` is in pixels of the scale at which it was found."""
+
+    frame: Frame
+    score: float
+    seen_height: float
+
+    @property
+    def is_small_print(self) -> bool:
+        return (
+            self.seen_height < _SMALL_PRINT and self.score > 0.75 and self.frame.width > 3 * self.frame.height
+        )
 
 
 def find_lines(
     image: np.ndarray, parameters: np.ndarray, size: int, step: float, threshold: float
 ) -> tuple[list[Word], np.ndarray]:
-    """The lines, and the highest probability of text at any scale."""
+    """The lines, and the highest probability of text at any scale of the whole image."""
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-    side = max(grey.shape)
-    finest = min(size / side, 1.0)
-    found: list[Frame] = []
-    scores: list[float] = []
-    maps: list[np.ndarray] = []
-
-    def look(level: np.ndarray) -> list[float]:
-        cells = heat.to_cells(heat.DETECTOR.forward(parameters, heat.local_contrast(level)))
-        cells[..., heat.TEXT] = expit(cells[..., heat.TEXT])
-        maps.append(cells[..., heat.TEXT])
-        zoom = np.divide(grey.shape, level.shape)[::-1]
-        lines = list(_regions(cells, threshold))
-        found.extend(Frame(line.origin * zoom, line.along * zoom, line.down * zoom) for line, _ in lines)
-        scores.extend(score for _, score in lines)
-        return [line.height for line, score in lines if score > 0.7 and line.width > 3 * line.height]
-
-    level = _resized(grey, grey.shape, finest)
-    heights, scale = look(level), finest
-    while min(heights, default=math.inf) < _SMALL_PRINT and (scale := scale * step) <= min(
+    side, whole = max(grey.shape), np.array([(0, 0), grey.shape[::-1]])
+    first = min(size / side, 1.0)
+    level = _resized(grey, grey.shape, first)
+    finest, heat_map = _slide(level, whole, parameters, threshold)
+    lines, scale = list(finest), first
+    while (scale := scale / step) * side >= _SMALLEST_SIDE and scale * min(grey.shape) >= 10:
+        level = _resized(level, grey.shape, scale)
+        found, coarse = _slide(level, whole, parameters, threshold)
+        lines += found
+        heat_map = np.maximum(heat_map, cv2.resize(coarse, heat_map.shape[::-1]))
+    scale = first
+    while (small := [x for x in finest if x.is_small_print]) and (scale := scale * step) <= min(
         2, _LARGEST_SIDE / side
     ):
-        heights = look(_resized(grey, grey.shape, scale))
-    scale = finest
-    while (scale := scale / step) * side >= _SMALLEST_SIDE and scale * min(grey.shape) >= 10:
-        look(level := _resized(level, grey.shape, scale))
-    heat_map = np.max([cv2.resize(each, maps[0].shape[::-1]) for each in maps], 0)
-    return _without_repeats(found, scores), heat_map
+        boxes, reach = np.array([line.frame.word().box for line in small]), _SURROUNDINGS / scale
+        (x0, y0), (x1, y1) = window = np.clip(
+            [boxes.min(0)[:2] - reach, boxes.max(0)[2:] + reach], *whole
+        ).astype(int)
+        part = grey[y0:y1, x0:x1]
+        finest, _ = _slide(_resized(part, part.shape, scale), window, parameters, threshold)
+        # Larger text was found whole at another scale, and the window may cut through it.
+        lines += [line for line in finest if line.seen_height < step * _SMALL_PRINT]
+    return _without_repeats(lines), heat_map
 
 
 def _resized(grey: np.ndarray, full: tuple[int, ...], scale: float) -> np.ndarray:
     height, width = (8 * max(round(length * scale / 8), 1) for length in full)
-    return cv2.resize(
-        grey, (width, height), interpolation=cv2.INTER_AREA if width < grey.shape[1] else cv2.INTER_LINEAR
-    )
+    # Averaging over areas is slow, and needed only where interpolation would skip pixels.
+    method = cv2.INTER_AREA if 2.2 * width < grey.shape[1] else cv2.INTER_LINEAR
+    return cv2.resize(grey, (width, height), interpolation=method)
+
+
+def _slide(
+    level: np.ndarray, window: np.ndarray, parameters: np.ndarray, threshold: float
+) -> tuple[list[_Line], np.ndarray]:
+    """The lines and heat map of a picture that shows the part of the image between the `window`'s two corners."""
+    cells = heat.to_cells(heat.DETECTOR.forward(parameters, heat.local_contrast(level)))
+    cells[..., heat.TEXT] = expit(cells[..., heat.TEXT])
+    zoom = (window[1] - window[0]) / level.shape[::-1]
+    lines = [
+        _Line(
+            Frame(window[0] + frame.origin * zoom, frame.along * zoom, frame.down * zoom), score, frame.height
+        )
+        for frame, score in _regions(cells, threshold)
+    ]
+    return lines, cells[..., heat.TEXT].copy()
 
 
 def _regions(cells: np.ndarray, threshold: float) -> Iterator[tuple[Frame, float]]:
     hits = (cells[..., heat.TEXT] > threshold).astype(np.uint8)
     expanded = cv2.dilate(hits, np.ones((1, 3), np.uint8))
-    count, regions, boxes, _ = cv2.connectedComponentsWithStats(expanded, connectivity=4)
-    for region in range(1, count):
+    _, regions, boxes, _ = cv2.connectedComponentsWithStats(expanded, connectivity=4)
+    seeds = cells[..., heat.TEXT] > threshold + _SEED * (1 - threshold)
+    for region in np.unique(regions[seeds]).tolist():
         left, top, width, height, _ = boxes[region]
         window = np.s_[top : top + height, left : left + width]
         rows, columns = np.nonzero((regions[window] == region) & (hits[window] > 0))
@@ -88,20 +119,8 @@ def _fitted(x: np.ndarray, y: np.ndarray, weights: np.ndarray, height: float) ->
     return Frame(centre + start * np.array([1, slope]) - down / 2, (end - start) * np.array([1, slope]), down)
 
 
-def _without_repeats(frames: list[Frame], scores: list[float]) -> list[Word]:
+def _without_repeats(lines: list[_Line]) -> list[Word]:
     """Neighbouring scales find the same line. The surer and longer find stays."""
-    merit = [
-        score * (frame.width / frame.height) ** 0.15 for frame, score in zip(frames, scores, strict=True)
-    ]
-    kept: list[int] = []
-    corners = np.array([frame.origin for frame in frames]).reshape(-1, 2)
-    to_shares = np.linalg.pinv(np.array([[frame.along, frame.down] for frame in frames]).reshape(-1, 2, 2))
-    heights = np.array([frame.height for frame in frames])
-    for index in np.argsort(merit)[::-1].tolist():
-        frame = frames[index]
-        middle = frame.origin + frame.down / 2 + np.linspace(0.05, 0.95, 10)[:, None] * frame.along
-        shares = (middle - corners[kept, None]) @ to_shares[kept]
-        alike = np.abs(np.log(heights[kept] / frame.height)) < math.log(1.5)
-        if (np.abs(shares[alike] - 0.5) < (0.5, 0.3)).all(2).any(0).mean() < 0.85:
-            kept.append(index)
-    return [frames[index].word(scores[index]) for index in kept]
+    merits = [line.score * (line.frame.width / line.frame.height) ** 0.15 for line in lines]
+    kept = unrepeated([line.frame for line in lines], merits, limit=0.85, size_ratio=1.5)
+    return [lines[index].frame.word(lines[index].score) for index in kept]

@@ -4,11 +4,11 @@ A window slid over an image shares nearly all of its features with the next wind
 convolutions computes each feature once, and gives the scores of every window in one pass.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 _PATCH_BYTES = 1 << 19  # Patches are multiplied while they are still in the processor's cache.
 
@@ -33,13 +33,13 @@ class Network:
 
     @property
     def size(self) -> int:
-        return sum(int(np.prod(shape)) + shape[0] for shape in self._shapes())
+        return sum(math.prod(shape) + shape[0] for shape in self._shapes())
 
     def unpack(self, parameters: np.ndarray) -> Iterator[tuple[Conv, np.ndarray, np.ndarray]]:
         """Each layer with views of its weights (out, rows, columns, in) and biases."""
         start = 0
         for layer, shape in zip(self.layers, self._shapes(), strict=True):
-            middle = start + int(np.prod(shape))
+            middle = start + math.prod(shape)
             yield layer, parameters[start:middle].reshape(shape), parameters[middle : middle + layer.channels]
             start = middle + layer.channels
 
@@ -79,16 +79,26 @@ class Network:
 
 
 def _convolve(maps: np.ndarray, layer: Conv, weights: np.ndarray) -> np.ndarray:
-    (pad_y, pad_x), (gap_y, gap_x), (step_y, step_x) = layer.padding, layer.dilation, layer.stride
-    padded = np.zeros((maps.shape[0] + 2 * pad_y, maps.shape[1] + 2 * pad_x, maps.shape[2]), np.float32)
-    padded[pad_y : pad_y + maps.shape[0], pad_x : pad_x + maps.shape[1]] = maps
-    reach = (layer.kernel[0] - 1) * gap_y + 1, (layer.kernel[1] - 1) * gap_x + 1
-    windows = sliding_window_view(padded, reach, (0, 1))  # type: ignore[call-overload]
-    patches = windows[::step_y, ::step_x, :, ::gap_y, ::gap_x].transpose(0, 1, 3, 4, 2)
+    """Each place's patch of the input, as one row of a matrix, times the filters."""
     matrix = weights.reshape(layer.channels, -1).T
+    if layer.kernel == layer.stride == (1, 1) and layer.padding == (0, 0):
+        return (maps.reshape(-1, len(matrix)) @ matrix).reshape(*maps.shape[:2], -1)
+    patches = _patches(maps, layer)
     out = np.empty((*patches.shape[:2], layer.channels), np.float32)
     rows = max(_PATCH_BYTES // patches[0].nbytes, 1)
     for top in range(0, len(out), rows):
-        block = patches[top : top + rows].reshape(-1, len(matrix))
+        block = np.ascontiguousarray(patches[top : top + rows]).reshape(-1, len(matrix))
         np.matmul(block, matrix, out=out[top : top + rows].reshape(-1, layer.channels))
     return out
+
+
+def _patches(maps: np.ndarray, layer: Conv) -> np.ndarray:
+    """A view of shape (rows, columns, kernel rows, kernel columns, channels)."""
+    (height, width, channels), (pad_y, pad_x) = maps.shape, layer.padding
+    padded = np.zeros((height + 2 * pad_y, width + 2 * pad_x, channels), np.float32)
+    padded[pad_y : pad_y + height, pad_x : pad_x + width] = maps
+    axes = list(zip(padded.shape, layer.kernel, layer.dilation, layer.stride, strict=False))
+    places = [(length - (size - 1) * gap - 1) // step + 1 for length, size, gap, step in axes]
+    (row, column, channel), (step_y, step_x), (gap_y, gap_x) = padded.strides, layer.stride, layer.dilation
+    strides = row * step_y, column * step_x, row * gap_y, column * gap_x, channel
+    return np.ndarray((*places, *layer.kernel, channels), np.float32, padded, strides=strides)

@@ -9,8 +9,8 @@ import numpy as np
 from worthit.ocr import Word
 from worthit_plugins.ocr.classic import strips
 from worthit_plugins.ocr.classic.beam import search
-from worthit_plugins.ocr.classic.columns import Columns, look_closely
-from worthit_plugins.ocr.classic.frames import Frame, covered
+from worthit_plugins.ocr.classic.columns import Columns, look, look_closely
+from worthit_plugins.ocr.classic.frames import Frame, unrepeated
 
 _LEAST_SPLIT = 0.03
 
@@ -26,7 +26,7 @@ class Evidence:
 def read(image: np.ndarray, region: Word, parameters: np.ndarray, beam: int, language: float) -> list[Word]:
     columns = region.extra
     if not (isinstance(columns, Columns) and _same(columns.parameters, parameters)):
-        (columns,) = look_closely(image, [Frame.around(region, image)], parameters)
+        columns = look_closely(image, *look(image, [Frame.around(region, image)], parameters))
     if region.splits:
         positions = np.sort(columns.frame.share_at(np.array(region.splits))) * len(columns)
         probabilities = np.array(region.split_probabilities or [1.0] * len(positions))
@@ -57,12 +57,9 @@ def read(image: np.ndarray, region: Word, parameters: np.ndarray, beam: int, lan
 
 def without_overlaps(words: list[Word]) -> list[Word]:
     """Where two readings claim the same place, the one with more sure characters stays."""
-    boxes, kept = np.array([word.box for word in words]), []
-    for index in sorted(range(len(words)), key=lambda i: -(words[i].confidence ** 3) * len(words[i].text)):
-        word = words[index]
-        if word.single or not kept or covered(word.box, boxes[kept]).max() < (0.8 if word.corners else 0.5):
-            kept.append(index)
-    return [words[index] for index in sorted(kept)]
+    merits = [word.confidence**3 * len(word.text) for word in words]
+    kept = set(unrepeated([Frame.of(word) for word in words], merits, limit=0.45, size_ratio=np.inf))
+    return [word for index, word in enumerate(words) if word.single or index in kept]
 
 
 def _same(first: np.ndarray, second: np.ndarray) -> bool:

@@ -40,9 +40,9 @@ class SlidingWindow(Trained):
     name: ClassVar[str] = "sliding-window"
     role: ClassVar[str] = "detect"
     size: int = option(
-        1024, "Longest side of the first scale. Small print adds finer ones.", at_least=64, at_most=4096
+        800, "Longest side of the first scale. Small print adds finer ones.", at_least=64, at_most=4096
     )
-    step: float = option(1.7, "Ratio between neighbouring scales.", at_least=1.1, at_most=2.5)
+    step: float = option(2.0, "Ratio between neighbouring scales.", at_least=1.1, at_most=2.5)
     threshold: float = option(0.5, "Probability of text that counts as a hit.", above=0, below=1)
 
     def __call__(self, page: Page) -> Page:
