@@ -72,8 +72,11 @@ class Training:
         """What turns a squared error of standardised ratings into one of the user's."""
         return self.train.scale.spread**2 if self.train else 1.0
 
-    def record(self, predictor: Predictor | None, passes: int, planned: int) -> None:
-        """Adds a point to the curves, after this many of the planned passes over the ratings."""
+    def record(self, predictor: Predictor | None, passes: int, planned: int, penalty: float = 0.0) -> None:
+        """Adds a point to the curves, after this many of the planned passes over the ratings.
+
+        `penalty` is what the cost being minimised adds to ½ Σ error².
+        """
         history = self.history
         history.seconds.append(sum(history.seconds[-1:]) + self._now() - self._clock)
         history.epochs, history.planned_epochs = passes, planned
@@ -81,6 +84,8 @@ class Training:
         for probe, curve in ((self.train, history.train_loss), (self.validation, history.validation_loss)):
             if probe:
                 curve.append(probe.loss(predictor))
+        if self.train:
+            history.objective.append(history.train_loss[-1] + penalty * self.loss_scale / history.rows)
         self.on_progress(passes / planned)
         self._clock = self._now()
 

@@ -31,5 +31,7 @@ class Als(Normalised):
             features, _ = recommending.solve_rows(residuals.by_item, tastes, precision)
             tastes, _ = recommending.solve_rows(residuals.by_user, features, precision)
             factors = assemble(tastes, features)
-            training.record(factors, sweep, self.epochs)
+            training.record(
+                factors, sweep, self.epochs, reg / 2 * float(np.sum(tastes**2) + np.sum(features**2))
+            )
         return factors

@@ -23,7 +23,7 @@ class Bayesian(recommending.Recommender):
 
     rank: int = option(32, "Numbers for each user and item, its offset among them.", at_least=2, at_most=256)
     epochs: int | None = option(
-        None, "Passes over the ratings. By default 100, and fewer on large data.", at_least=1
+        None, "Passes over the ratings. By default from 300 on few to 25 on very many.", at_least=1
     )
 
     def fit(self, ratings: recommending.Ratings, training: recommending.Training) -> recommending.Factors:
@@ -31,6 +31,6 @@ class Bayesian(recommending.Recommender):
 
         # More ratings pin each draw down better, so fewer draws are needed. A vector costs as much as 30 ratings.
         work = len(ratings) + 30 * (ratings.n_users + ratings.n_items)
-        sweeps = self.epochs or round(min(max(100 * (work / 200_000) ** -0.3, 25), 100))
+        sweeps = self.epochs or round(min(max(100 * (work / 200_000) ** -0.35, 25), 300))
         training.is_sampling = True
         return sample(ratings, self.rank, sweeps, training)

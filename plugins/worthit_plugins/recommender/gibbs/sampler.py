@@ -18,7 +18,6 @@ _SAMENESS = 20.0
 _FIRST_NOISE_PRECISION = 1.5
 _STARTING_RANK = 16
 _STARTING_SWEEPS = 3
-_STARTING_REG = 10.0
 
 
 class _Side:
@@ -87,9 +86,11 @@ def sample(ratings: Ratings, rank: int, sweeps: int, training: Training) -> Fact
 def _start_near_the_answer(users: _Side, items: _Side) -> None:
     """Alternating least squares on a few of the numbers costs a fifth of a draw, and gains as much at first."""
     rank = min(_STARTING_RANK, users.draws.shape[1])
+    # With few ratings a vector, a strong penalty would start the factors at 0, from where they grow slowly.
+    reg = np.clip(len(users.rows.values) / (len(users.rows) + len(items.rows)) / 8, 2, 10)
     for side, other in [(items, users), (users, items)] * _STARTING_SWEEPS:
         fixed, offsets = with_ones(other.draws[:, -rank:-1]), other.draws[:, -1]
-        side.draws[:, -rank:] = solve_rows(side.rows, fixed, _STARTING_REG * np.eye(rank), offsets=offsets)[0]
+        side.draws[:, -rank:] = solve_rows(side.rows, fixed, reg * np.eye(rank), offsets=offsets)[0]
 
 
 @cache
