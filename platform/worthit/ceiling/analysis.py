@@ -70,12 +70,14 @@ def _summary(ledger: Ledger, seed: int) -> Analysis:
     ratios, seconds = ledger.levels(), ledger.seconds()
     shares = [contributions(level) for level in ratios]
     scores = [_pooled(level) for level in ratios]
+    # The least that an example could change by: all of it if it is right or wrong, one word of many if pooled.
+    unit = 1 / max(ratios[0][:, 1].mean(), 1)
     rows, differences, galleries = [], {}, {}
     for start, end in pairwise(cuts):
         group = names[start:end]
         name = "+".join(group)
         differences[name] = shares[end] - shares[start]
-        interval = paired_interval(differences[name], seed, unseen=(0, 1))
+        interval = paired_interval(differences[name], seed, unseen=(0, unit))
         gain = scores[end] - scores[start]
         changes = _fractions(ratios[end]) - _fractions(ratios[start])
         rows.append(
@@ -94,7 +96,7 @@ def _summary(ledger: Ledger, seed: int) -> Analysis:
         galleries[name] = ledger.fixes(group)
     bypasses = []
     for name, bypassed in ledger.bypassed().items():
-        change = paired_interval(contributions(bypassed) - shares[0], seed)
+        change = paired_interval(contributions(bypassed) - shares[0], seed, unseen=(-unit, unit))
         bypasses.append(Bypass(name, _pooled(bypassed), change.value, change.low, change.high))
     return Analysis(
         examples=ledger.examples,

@@ -11,6 +11,7 @@ from worthit import registry
 from worthit.ceiling import Example, Pipeline, Stage
 from worthit.errors import InputError
 from worthit.ocr import oracles
+from worthit.ocr.blas import one_blas_thread
 from worthit.ocr.page import Labels, Page
 from worthit.ocr.scoring import tally
 from worthit.registry import option
@@ -81,11 +82,13 @@ class OcrPipeline:
         return {role: self.stage(role, spec) for role in ORACLES if (spec := getattr(self, role))}
 
 
-def _stage(role: str, run: PageStage) -> Stage:
-    if hasattr(run, "load"):
-        run.load()
-    if role == "detect":
-        return Stage(role, lambda page: page if page.cropped else run(page), ORACLES[role])
+def _stage(role: str, plugin: PageStage) -> Stage:
+    def run(page: Page) -> Page:
+        with one_blas_thread():
+            return page if page.cropped and role == "detect" else plugin(page)
+
+    if hasattr(plugin, "load"):
+        plugin.load()
     return Stage(role, run, ORACLES[role], bypass=(lambda page: page) if role == "correct" else None)
 
 
