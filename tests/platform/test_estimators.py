@@ -129,7 +129,7 @@ def test_a_network_with_early_stopping():
     ("settings", "message"),
     [
         ({"optimizer": "sdg"}, "Did you mean 'sgd'"),
-        ({"optimizer": "sgd", "lr": 5.0}, "diverged. Try lr="),
+        ({"optimizer": "sgd", "lr": 5.0}, "diverged. Lower lr"),
         ({"optimizer": "lbfgs", "lr": 0.1}, "lbfgs has no lr"),
         ({"l2": -1}, "l2 must be"),
         ({"patience": 2, "validation_fraction": 1.5}, "between 0 and 1"),

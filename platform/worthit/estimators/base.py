@@ -120,7 +120,8 @@ class Estimator(BaseEstimator):
         history = self.history_
         if self._increments is None or self._increments.table.shape[1] != 1 + rule.slots:
             start = self.model_.initial(source, np.random.default_rng(seed)) if first else self.parameters_
-            table = np.column_stack([start, np.zeros((len(start), rule.slots))])
+            table = np.zeros((len(start), 1 + rule.slots))
+            table[:, 0] = start
             # After `fit`, steps must be as small as they would be had those rows come this way.
             self._increments = Increments(table, start.copy(), history.rows, float(history.rows))
         state = self._increments = self._increments.copy()
@@ -196,7 +197,7 @@ class Estimator(BaseEstimator):
 
     def _diverged(self) -> InputError:
         return InputError(
-            f"{self.history_.optimizer} diverged. Try lr={self.history_.default_lr or 0.01:.2g}, or leave lr out."
+            f"{self.history_.optimizer} diverged. Lower lr tenfold, or leave it out to have it chosen."
         )
 
 

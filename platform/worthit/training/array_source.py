@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
+from worthit.errors import InputError
 from worthit.training.batch import Batch
 from worthit.training.source import Source
 
 # In values. Below the first, handing a shard to a thread costs more than it saves.
-_SMALLEST_SHARD = 400_000
-_USUAL_SHARD = 4_000_000
+_SMALLEST_SHARD = 1_000_000
+_USUAL_SHARD = 8_000_000
 _MOST_SHARDS = 16
 
 
@@ -26,12 +27,17 @@ class ArrayShard:
 
 
 class ArraySource(Source):
-    """One batch as a source: `ArraySource(Batch(X, y), n_classes=2)`. Nothing is copied."""
+    """One batch as a source: `ArraySource(Batch(X, y), n_classes=2)`. Dense and CSR rows are not copied."""
 
     in_memory = True
 
     def __init__(self, batch: Batch, n_classes: int = 0, loss_scale: float = 1.0) -> None:
-        self.batch = batch
+        lengths = {batch.X.shape[0], len(batch), len(batch if batch.weights is None else batch.weights)}
+        if len(lengths) > 1:
+            raise InputError(
+                f"X, y and weights must have the same number of rows, but have {sorted(lengths)}."
+            )
+        self.batch = replace(batch, X=batch.X.tocsr()) if hasattr(batch.X, "tocsr") else batch
         self.n_rows = len(batch)
         self.n_features = math.prod(batch.X.shape[1:])
         self.n_classes = n_classes

@@ -25,6 +25,9 @@ class Descent:
     def __init__(self, run: Run, stepper: Stepper) -> None:
         self.run, self.stepper, self.rule = run, stepper, stepper.rule
         self.objective, self.history, self.values = run.objective, run.history, run.values
+        if stepper.loop and pace.is_damped(self.rule):
+            # Damped steps cannot overshoot, so a high cost is an outlier's, and passes.
+            run.wildness = 1e15
 
     def train(self, parameters: Vector, epochs: int | None) -> Fitted:
         run, history, source = self.run, self.history, self.objective.source
@@ -62,7 +65,7 @@ class Descent:
         history, sample = self.history, self.objective.sample
         self._planned = history.planned_epochs * history.rows
         if not history.examples:
-            pace.choose_rate(history, self.rule, self.objective, parameters)
+            pace.choose_rate(self.run, self.rule, parameters)
             while self._planned > history.cost_window * _MOST_WINDOWS:
                 history.cost_window *= 2
         self._schedule = pace.schedule_of(history, self.rule)

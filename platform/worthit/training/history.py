@@ -45,7 +45,8 @@ class History:
     batch_size: int = 0
     epochs: int = 0
     planned_epochs: int = 0
-    # The first step size, and the one that would be chosen if none were given. None for a solver.
+    # The first step size, and the one that would be chosen if none were given. None for a solver, and
+    # the latter also when curves are off and it was not needed.
     lr: float | None = None
     default_lr: float | None = None
     schedule: Literal["constant", "linear", "inverse"] | None = None

@@ -6,6 +6,7 @@ from worthit.training.aliases import Vector
 from worthit.training.history import History
 from worthit.training.objective import Objective, values_per_row
 from worthit.training.optimizer import Rule
+from worthit.training.run import Run
 from worthit.training.steps import Schedule
 
 # Descent has settled by about this many examples, however few distinct rows they are.
@@ -16,10 +17,13 @@ _MOST_PLAIN_STEPS = 20_000
 _MOST_STREAMED_PASSES = 20
 
 
-def choose_rate(history: History, rule: Rule, objective: Objective, parameters: Vector) -> None:
+def choose_rate(run: Run, rule: Rule, parameters: Vector) -> None:
     """Sets the history's `lr`, `default_lr` and `schedule`."""
-    full_batch = rule.batch_size == "all"
-    history.default_lr = rule.default_lr or objective.safe_rate(parameters, history.batch_size)
+    history, full_batch = run.history, rule.batch_size == "all"
+    history.default_lr = rule.default_lr
+    # Beside a given step size, the measured one serves only as advice.
+    if is_damped(rule) or (run.curves and rule.default_lr is None):
+        history.default_lr = run.objective.safe_rate(parameters, history.batch_size)
     if rule.c1 is not None and rule.c2 is not None:
         history.lr, history.schedule = rule.c1 / rule.c2, "inverse"
         return

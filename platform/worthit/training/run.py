@@ -40,6 +40,8 @@ class Run:
     arrays: dict[str, Vector] = field(default_factory=dict)
     memory: Memory = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)
+    # How many times its starting value the objective may reach before the run counts as diverged.
+    wildness: float = 1000.0
     _clock: float = 0.0
 
     def resume(self, state: State, n_parameters: int) -> None:
@@ -96,7 +98,7 @@ class Run:
             history.stopped = "diverged"
 
     def is_wild(self, value: float) -> bool:
-        return not value < 1000 * self._start()
+        return not value < self.wildness * self._start()
 
     def end_epoch(self, parameters: Vector) -> None:
         """Counts an epoch. With `patience`, the latest point must be at these parameters."""
@@ -129,7 +131,7 @@ class Run:
     def _stays_far_above_start(self) -> bool:
         """A log-loss never overflows: at a step size that is far too large it just stays high."""
         recent = np.array(self.history.objective[-5:]) / self.objective.source.loss_scale
-        if self.history.schedule != "constant" or recent.min() <= 10 * self._start():
+        if self.history.schedule != "constant" or self.wildness > 1000 or recent.min() <= 10 * self._start():
             return False
         return bool(recent[-1] > 0.5 * recent[0])
 

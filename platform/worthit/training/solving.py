@@ -33,16 +33,22 @@ def descend_on_all(run: Run, stepper: Stepper, parameters: Vector, epochs: int |
     objective, history, rule = run.objective, run.history, stepper.rule
     # Descent creeps, so a small step says less about what is left than a solver's does.
     objective.tol = 1e-12
+    if pace.is_damped(rule):
+        run.wildness = 1e15
     run.plan(epochs, pace.default_steps(objective, len(parameters), 1000))
     if not history.examples:
-        pace.choose_rate(history, rule, objective, parameters)
+        pace.choose_rate(run, rule, parameters)
         run.arrays["table"] = stepper.table(parameters)
         history.rates.append(rate_at(pace.schedule_of(history, rule), 0))
     schedule, table = pace.schedule_of(history, rule), run.arrays["table"]
 
     def step(current: Vector) -> Vector:
-        history.rates.append(rate_at(schedule, objective.steps))
         gradient = objective(np.array(table[:, 0]))[1]
+        losses = history.objective
+        # A measured step size can be too large: the sample missed an outlier, or the curvature has grown.
+        if pace.is_damped(rule) and len(losses) > 1 and losses[-1] > max(1.5 * min(losses), losses[-2]):
+            run.values["shrink"] = run.values.get("shrink", 1.0) * min(0.5, (losses[-2] / losses[-1]) ** 0.5)
+        history.rates.append(rate_at(schedule, objective.steps) * run.values.get("shrink", 1.0))
         stepper.apply(table, gradient, history.rates[-1], objective.steps + 1.0)
         averaged = objective.steps + 1 - history.planned_epochs // 2
         return (

@@ -27,6 +27,8 @@ def _subtract_truth(k: int, scores: Any, share: float, target: int) -> None:
 
 
 def softmax(scores: Any, count: int, target: float) -> float:
+    if not 0 <= target < count:
+        return math.nan
     top = scores[0]
     for k in range(1, count):
         top = scores[k] if scores[k] > top else top

@@ -18,7 +18,7 @@ class Mlp(ClassWeighted):
     hidden: int = option(32, "Units in each hidden layer.", at_least=1, at_most=4096)
     layers: int = option(1, "Hidden layers.", at_least=1, at_most=16)
     activation: Literal["relu", "tanh"] = option("relu", "The function f of the hidden units.")
-    l2: float = option(1.0, "λ in the penalty λ/2m ‖W‖² for m rows. It spares the biases.", at_least=0)
+    l2: float = option(5.0, "λ in the penalty λ/2m ‖W‖² for m rows. It spares the biases.", at_least=0)
 
     def initial(self, source: Source, rng: Generator) -> Vector:
         from worthit_plugins.models import network

@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from support.problems import Stream, problem
 from worthit import InputError, registry
@@ -113,6 +114,24 @@ def test_chosen_step_sizes_survive_a_huge_outlier(spec):
     history = fit("linear", spec, source, epochs=20).history
     assert history.stopped == "epochs"
     assert history.objective[-1] < history.objective[0]
+
+
+def test_batch_descent_recovers_when_the_sample_missed_an_outlier():
+    source = problem("linear")
+    stream = Stream(source)
+    first = next(stream.chunks(0, 0))
+    next(shard.batch for shard in stream.shards() if shard.batch is not first).X[0] *= 300
+    history = fit("linear", "batch", stream, epochs=50).history
+    assert history.rates[-1] < history.rates[0] / 10
+    assert history.objective[-1] < history.objective[0]
+
+
+def test_rows_are_checked_and_any_sparse_format_is_read_by_rows():
+    batch = problem("linear", 6, 6).batch
+    stored = fit("linear", "auto", ArraySource(Batch(sparse.csc_matrix(batch.X), batch.y))).parameters
+    np.testing.assert_allclose(stored, fit("linear", "auto", ArraySource(batch)).parameters)
+    with pytest.raises(InputError, match="same number of rows"):
+        ArraySource(Batch(batch.X, batch.y[1:]))
 
 
 @pytest.mark.parametrize("curves", [True, False])

@@ -49,8 +49,10 @@ def _add_centred(
     for j in range(0, width, LANES):
         _prefetch_four_lanes(coming, j // 2, itemsize // 2)
         origin = read(shift, j)
-        partial = read(into, j) + a * (read(rows[0], j) - origin) + b * (read(rows[1], j) - origin)
-        write(into, j, partial + c * (read(rows[2], j) - origin) + d * (read(rows[3], j) - origin))
+        partial = a * (read(rows[0], j) - origin) + b * (read(rows[1], j) - origin)
+        partial = partial + c * (read(rows[2], j) - origin) + d * (read(rows[3], j) - origin)
+        # Added last, so that the next four rows need not wait for these.
+        write(into, j, read(into, j) + partial)
 
 
 def _prepare(X: Array, transform: Array, parameters: Array, work: Array) -> tuple[Pointer, Pointer, Pointer]:
