@@ -2,36 +2,35 @@
 
 import contextlib
 from collections.abc import Callable
-from urllib.parse import urlsplit
 
 import click
 
+from worthit import tracking, workspace
 from worthit.errors import InputError, WorthitError
+from worthit_flows import scheduling
 from worthit_flows.cli.options import json_option, stopping_on_sigterm, using_the_store
 from worthit_flows.cli.output import print_json, say
-
-_USUAL_PORT = 5000
 
 
 @click.command("ui")
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
-    help=f"On 127.0.0.1. By default {_USUAL_PORT}, or else any that is free.",
+    help=f"On 127.0.0.1. By default {tracking.USUAL_UI_PORT}, or else any that is free.",
 )
 @click.option("--name", metavar="NAME", help="Link to the latest run of this name.")
 @json_option
 def command(port: int | None, name: str | None, as_json: bool) -> None:
     """Start MLflow's UI, and print a link to the latest comparison's curves."""
-    from worthit import tracking, workspace
-
     uri = tracking.configured_uri()
-    if uri and urlsplit(uri).scheme in ("http", "https"):
-        parts = urlsplit(uri)
-        _print_link(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}", name, as_json)
+    served = scheduling.served_at(workspace.current()) if port is None else None
+    if running := tracking.configured_ui() or (served and served.mlflow):
+        _print_link(running, name, as_json)
         return
     try:
-        server = tracking.start_ui(workspace.current().create(), uri, _USUAL_PORT if port is None else port)
+        server = tracking.start_ui(
+            workspace.current().create(), uri, tracking.USUAL_UI_PORT if port is None else port
+        )
     except InputError:
         if port is not None:
             raise
@@ -47,7 +46,6 @@ def _print_link(
     server_url: str, name: str | None, as_json: bool, wait: Callable[[], None] = lambda: None
 ) -> None:
     with using_the_store():
-        from worthit import tracking
         from worthit_flows.housekeeping import open_runs
 
         link = tracking.latest_link(open_runs() or tracking.open_store(), server_url, name)

@@ -20,7 +20,7 @@ from worthit.storage import write_text
 from worthit.workspace import Workspace
 from worthit_flows.runtime.prefect_server import connected
 
-_REASON = "The process that ran this flow died."
+DIED = "The process that ran this flow died."
 _NOTE_VERSION = 1
 
 
@@ -72,11 +72,11 @@ def bury_dead_runs(workspace: Workspace) -> None:
 
 
 def _bury(workspace: Workspace, attempt: Attempt) -> None:
-    run_id = tracking.mark_dead(tracking.open_store(workspace), attempt.id, _REASON)
+    run_id = tracking.mark_dead(tracking.open_store(workspace), attempt.id, DIED)
     with connected(workspace):
         flow_run_id = _crash(attempt)
     if not attempt.announced:
-        registry.announce(RunEvent(attempt.flow, "failed", attempt.name, flow_run_id, run_id, _REASON))
+        registry.announce(RunEvent(attempt.flow, "failed", attempt.name, flow_run_id, run_id, DIED))
 
 
 def _crash(attempt: Attempt) -> str | None:
@@ -90,9 +90,9 @@ def _crash(attempt: Attempt) -> str | None:
     with get_client(sync_client=True) as client:
         for flow_run in client.read_flow_runs(flow_run_filter=ours):
             for task_run in client.read_task_runs(flow_run_filter=ours, task_run_filter=unfinished):
-                client.set_task_run_state(task_run.id, Crashed(message=_REASON), force=True)
+                client.set_task_run_state(task_run.id, Crashed(message=DIED), force=True)
             if not (flow_run.state and flow_run.state.is_final()):
-                client.set_flow_run_state(flow_run.id, Crashed(message=_REASON), force=True)
+                client.set_flow_run_state(flow_run.id, Crashed(message=DIED), force=True)
             return str(flow_run.id)
     return None
 

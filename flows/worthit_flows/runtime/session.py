@@ -60,7 +60,7 @@ class Session:
         text = json.dumps([self.flow, data, self.options, tags, extra], sort_keys=True)
         key = hashlib.sha256(text.encode()).hexdigest()[:32]
         self.run.log(tags={**tags, "worthit.data": data, "worthit.inputs": key})
-        earlier = tracking.latest_result(self.run, key) if self.skip_unchanged else None
+        earlier = tracking.latest_result(self.run, self.flow, key) if self.skip_unchanged else None
         if earlier and self._still_stands(earlier):
             report = earlier["report"] and self.workspace.root / "reports" / Path(earlier["report"]).name
             self.report = report if report and report.exists() else None

@@ -11,7 +11,6 @@ from .history import mark_dead as mark_dead
 from .links import latest_link as latest_link
 from .loading import load as load
 from .model_registry import ModelRegistry as ModelRegistry
-from .model_registry import check_name as check_name
 from .model_registry import log_model as log_model
 from .model_registry import open_registry as open_registry
 from .preloading import preload as preload
@@ -20,12 +19,16 @@ from .pruning import plan_pruning as plan_pruning
 from .pruning import prune as prune
 from .records import Registration as Registration
 from .records import Version as Version
+from .records import check_name as check_name
 from .run import Run as Run
 from .run import description_tag as description_tag
 from .run import finding_tags as finding_tags
 from .run import plugin_tags as plugin_tags
 from .run import safe_key as safe_key
+from .settings import USUAL_UI_PORT as USUAL_UI_PORT
+from .settings import configured_ui as configured_ui
 from .settings import configured_uri as configured_uri
+from .settings import front_page as front_page
 from .settings import has_store as has_store
 from .store import Store as Store
 from .store import open_store as open_store

@@ -62,9 +62,9 @@ def latest_runs(
     return [RunSummary.of(run) for run in store.client.search_runs(experiments, condition, max_results=limit)]
 
 
-def latest_result(run: Run, inputs_key: str) -> dict[str, Any] | None:
-    """The result of the experiment's last finished run, if that had these same inputs."""
-    condition = f"{FLOW_RUNS} and attributes.status = 'FINISHED'"
+def latest_result(run: Run, flow: str, inputs_key: str) -> dict[str, Any] | None:
+    """The result of the experiment's last finished run of this flow, if that had these same inputs."""
+    condition = f"tags.`worthit.flow` = '{flow}' and attributes.status = 'FINISHED'"
     last = run.store.client.search_runs([run.experiment_id], condition, max_results=1)
     if not last or last[0].data.tags.get("worthit.inputs") != inputs_key:
         return None

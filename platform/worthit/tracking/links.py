@@ -4,10 +4,9 @@ import json
 from urllib.parse import quote, urlencode
 
 from worthit.tracking.history import children, latest_runs
+from worthit.tracking.settings import VIEW, front_page
 from worthit.tracking.store import Store
 
-# Without this, a fresh browser is shown MLflow's GenAI view.
-_VIEW = {"workflowType": "machine_learning"}
 _CURVES = ("validation/loss", "train/loss")
 # More lines than this cannot be told apart, and the page loads each by a request of its own.
 _MOST_CURVES = 12
@@ -37,6 +36,7 @@ def latest_link(store: Store, server_url: str, name: str | None = None) -> str:
                     "plot_metric_keys": [curve],
                 }
                 encoded = {key: json.dumps(value, separators=(",", ":")) for key, value in query.items()}
-                return f"{base}/metric?{urlencode({**encoded, 'x_axis': 'step', **_VIEW}, quote_via=quote)}"
-    page = f"experiments/{runs[0].experiment_id}/runs/{runs[0].run_id}" if runs else "experiments"
-    return f"{base}/{page}?{urlencode(_VIEW)}"
+                return f"{base}/metric?{urlencode({**encoded, 'x_axis': 'step', **VIEW}, quote_via=quote)}"
+    if not runs:
+        return front_page(server_url)
+    return f"{base}/experiments/{runs[0].experiment_id}/runs/{runs[0].run_id}?{urlencode(VIEW)}"

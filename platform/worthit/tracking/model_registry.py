@@ -1,6 +1,5 @@
 """Named models, their versions, and which one is champion."""
 
-import re
 import tempfile
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -26,15 +25,6 @@ _LINEAGE_TAG = "worthit.champions"
 _LINEAGE_KEPT = 500
 
 Challenge = Callable[[Any], Contest]
-
-
-def check_name(name: str) -> None:
-    """Refuses, before any training, a name that the registry or a `models:/` URI could not hold."""
-    if not 0 < len(name) <= 200 or re.search(r"[/\\:@?#%\x00-\x1f]|^[\s.]|\s$", name):
-        raise InputError(
-            f"{name!r} cannot name a model. Use 1 to 200 characters, none of / \\ : @ ? # %, "
-            "with no dot at the start and no space at either end."
-        )
 
 
 def open_registry(wanted: str) -> "ModelRegistry":
@@ -129,7 +119,7 @@ class ModelRegistry:
         return sorted(versions, key=lambda version: -version.version)
 
     def load(self, reference: str) -> Any:
-        name, version = self._resolve(reference)
+        name, version = self.resolve(reference)
         source = f"{self.client.get_model_version_download_uri(name, version)}/{INSIDE_PYFUNC}"
         if source.startswith(("file:", "/")):
             return load_model(Path(local_file_uri_to_path(source)))
@@ -152,7 +142,7 @@ class ModelRegistry:
             return Decision(False, f"the champion is a model of another kind ({champion.kind})")
         return decide(challenge(champion))
 
-    def _resolve(self, reference: str) -> tuple[str, str]:
+    def resolve(self, reference: str) -> tuple[str, str]:
         name, separator, which = parse_reference(reference)
         aliases = self._get(name).aliases
         if separator == "@":

@@ -1,10 +1,22 @@
 """What the registry says of its models, as plain records."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from worthit.errors import InputError
+
 CHAMPION = "champion"
+
+
+def check_name(name: str) -> None:
+    """Refuses, before any training, a name that the registry or a `models:/` URI could not hold."""
+    if not 0 < len(name) <= 200 or re.search(r"[/\\:@?#%\x00-\x1f]|^[\s.]|\s$", name):
+        raise InputError(
+            f"{name!r} cannot name a model. Use 1 to 200 characters, none of / \\ : @ ? # %, "
+            "with no dot at the start and no space at either end."
+        )
 
 
 @dataclass(frozen=True)

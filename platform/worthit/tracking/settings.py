@@ -1,8 +1,13 @@
 """What MLflow must be told before it is imported."""
 
 import os
+from urllib.parse import urlencode, urlsplit
 
-from worthit.workspace import current, keep_offline
+from worthit.workspace import current, keep_offline, public_url
+
+USUAL_UI_PORT = 5000
+# Without this in a link, a fresh browser is shown MLflow's GenAI view.
+VIEW = {"workflowType": "machine_learning"}
 
 # MLflow's own defaults retry an unreachable server for four minutes.
 _DEFAULTS = {
@@ -24,6 +29,16 @@ def configure_mlflow() -> None:
 def configured_uri() -> str | None:
     """The user's own tracking server or database, if there is one."""
     return os.environ.get("MLFLOW_TRACKING_URI") or None
+
+
+def configured_ui() -> str | None:
+    """The address of the user's own tracking server, without credentials. A database has none."""
+    uri = configured_uri()
+    return public_url(uri) if uri and urlsplit(uri).scheme in ("http", "https") else None
+
+
+def front_page(server_url: str) -> str:
+    return f"{server_url.rstrip('/')}/#/experiments?{urlencode(VIEW)}"
 
 
 def has_store() -> bool:
