@@ -1,0 +1,42 @@
+"""`worthit run`."""
+
+import contextlib
+import sys
+
+import click
+
+from worthit_flows import experiments
+from worthit_flows.cli.options import json_option, plugin_option, quick_imports, stopping_on_sigterm
+from worthit_flows.cli.output import print_json, print_result, say
+
+
+@click.command("run")
+@click.argument("file", metavar="EXPERIMENT.toml")
+@click.option("--force", is_flag=True, help="Run even if data, options and plugin code are unchanged.")
+@click.option("--check", is_flag=True, help="Only check the file, its plugins and that its inputs exist.")
+@plugin_option
+@json_option
+def command(file: str, force: bool, check: bool, as_json: bool) -> None:
+    """Run the flow that an experiment file describes.
+
+    The file holds `flow`, `name` and the options of that flow's command; see docs/experiments.md.
+    """
+    if check:
+        _check(file, as_json)
+        return
+    with quick_imports(), contextlib.redirect_stdout(sys.stderr), stopping_on_sigterm():
+        result = experiments.run_experiment(file, force=force)
+    if as_json:
+        print_json({"unchanged": False, **result.to_json()})
+    else:
+        print_result(result)
+
+
+def _check(file: str, as_json: bool) -> None:
+    experiment = experiments.read_experiment(file)
+    experiments.check_plugins(experiment)
+    experiments.check_inputs(experiment)
+    if as_json:
+        print_json(experiment)
+    else:
+        say(f"{file} is valid: {experiment.title}, {experiment.schedule}.")

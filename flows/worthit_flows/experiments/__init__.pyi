@@ -1,0 +1,7 @@
+from .checking import check_inputs as check_inputs
+from .checking import check_plugins as check_plugins
+from .file import Experiment as Experiment
+from .file import read_experiment as read_experiment
+from .running import exclusively as exclusively
+from .running import run_experiment as run_experiment
+from .timing import Schedule as Schedule

@@ -1,0 +1,62 @@
+"""What an experiment refers to: its plugins, its SPECs and its input files."""
+
+from typing import Any
+
+import click
+
+from worthit import data, registry, tables
+from worthit.errors import InputError
+from worthit_flows.experiments.file import Experiment
+from worthit_flows.experiments.keys import parameters_of
+from worthit_flows.experiments.values import at, wrong
+
+_WRITTEN = ("output", "renders")
+
+
+def check_plugins(experiment: Experiment) -> None:
+    """Loads the experiment's plugin files, and builds each of its SPECs."""
+    parameters = parameters_of(experiment.flow)
+    with experiment.in_its_folder(), at(experiment.path):
+        with at("plugin"):
+            for file in experiment.plugins:
+                registry.load_file(file)
+        for key, value in experiment.options.items():
+            with at(key):
+                if key == "read":
+                    data.ReadOptions.parse(value)
+                elif parameters[key].metavar == "SPEC":
+                    _check_specs(key, value)
+
+
+def check_inputs(experiment: Experiment) -> None:
+    """Checks that the files which the flow reads are there."""
+    parameters = parameters_of(experiment.flow)
+    with experiment.in_its_folder(), at(experiment.path):
+        for key, value in experiment.options.items():
+            with at(key):
+                if _names_input(key, parameters[key], value):
+                    data.find_files(value)
+
+
+def _check_specs(kind: str, specs: str | tuple[str, ...]) -> None:
+    if kind == "model":
+        # A model may also be an estimator's import path.
+        count = len(tables.models_of(specs))
+    else:
+        count = 0 if (kind, specs) == ("distortion", ("none",)) else len(registry.expand(kind, specs))
+    if isinstance(specs, str) and count > 1:
+        raise InputError(f"{specs!r} is a sweep of {count}, but this flow takes one; compare runs sweeps.")
+
+
+def _names_input(key: str, parameter: click.Parameter, value: Any) -> bool:
+    if isinstance(parameter, click.Argument):
+        return key != "model" and value != "-"
+    if not (parameter.metavar or "").startswith("FRACTION|"):
+        return parameter.metavar in ("FILE", "DIR") and key not in _WRITTEN
+    try:
+        fraction = float(value)
+    except ValueError:
+        return True
+    if not 0 <= fraction < 1:
+        raise wrong("a fraction from 0 to below 1, or a file", fraction)
+    return False

@@ -1,0 +1,110 @@
+"""Reads an experiment file. This imports no plugin and opens no data."""
+
+import contextlib
+import os
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from worthit import tracking, workspace
+from worthit.errors import InputError
+from worthit_flows.experiments import keys
+from worthit_flows.experiments.timing import Schedule, read_schedule, seconds
+from worthit_flows.experiments.values import at, one_or_many, text, whole_number, with_underscores, wrong
+
+VERSION = 1
+_OWN_KEYS = ("version", "flow", "name", "plugin", "retries", "retry_delay", "schedule")
+_MOST_BYTES = 2**20
+_BACKOFF = 4
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """`options` are the flow's keyword arguments. Their paths, and `plugins`, are relative to the file."""
+
+    path: Path
+    flow: str
+    name: str
+    options: dict[str, Any]
+    plugins: tuple[str, ...]
+    retries: int
+    retry_delay: float
+    schedule: Schedule
+
+    @property
+    def title(self) -> str:
+        """Its identity, which is also the name of its Prefect deployment."""
+        return f"{self.flow}/{self.name}"
+
+    def pause_before(self, retry: int) -> float | None:
+        """The seconds to wait before this retry, counted from 1; None if there are to be no more."""
+        return self.retry_delay * _BACKOFF ** (retry - 1) if retry <= self.retries else None
+
+    @contextlib.contextmanager
+    def in_its_folder(self) -> Iterator[None]:
+        """Makes every path relative to the file, even one inside a SPEC. The stores stay where they are."""
+        pinned = {workspace.HOME_VARIABLE: str(workspace.current().root)}
+        scheme, _, database = (tracking.configured_uri() or "").partition(":///")
+        if scheme == "sqlite" and not database.startswith("/"):
+            pinned["MLFLOW_TRACKING_URI"] = f"{workspace.sqlite_url(Path.cwd())}/{database}"
+        before = {name: os.environ[name] for name in pinned if name in os.environ}
+        os.environ.update(pinned)
+        try:
+            with contextlib.chdir(self.path.parent):
+                yield
+        finally:
+            for name in pinned:
+                del os.environ[name]
+            os.environ.update(before)
+
+
+def read_experiment(file: str | os.PathLike[str]) -> Experiment:
+    """Raises InputError, with the file and the key, for anything that the flow's command would refuse to parse."""
+    path = Path(file).expanduser().absolute()
+    with at(file):
+        content = with_underscores(_parsed(path))
+        with at("version"):
+            _check_version(content.get("version", VERSION))
+        schedule = read_schedule(content["schedule"]) if "schedule" in content else Schedule()
+        with at("flow"):
+            if "flow" not in content:
+                raise InputError(f"is missing. Choose from: {', '.join(keys.flow_names())}.")
+            flow = keys.flow_named(text(content["flow"]))
+        with at("name"):
+            tracking.check_name(name := text(content.get("name", path.stem)))
+        with at("plugin"):
+            plugins = tuple(map(text, one_or_many(content.get("plugin", []))))
+        with at("retries"):
+            retries = whole_number(content.get("retries", 2), 0, 10)
+        with at("retry_delay"):
+            retry_delay = seconds(content.get("retry_delay", 5))
+        given = {key: value for key, value in content.items() if key not in _OWN_KEYS}
+        if "name" in keys.parameters_of(flow):
+            given["name"] = name
+        if flow == keys.PREDICT:
+            given.setdefault("model", name)
+        options = keys.read_options(flow, given, _OWN_KEYS)
+    return Experiment(path, flow, name, options, plugins, retries, retry_delay, schedule)
+
+
+def _parsed(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}.") from None
+    if len(content) > _MOST_BYTES:
+        raise InputError("is larger than 1 MB, so it is no experiment file. Its key `data` names the data.")
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"is not valid TOML in UTF-8: {error}.") from None
+
+
+def _check_version(version: Any) -> None:
+    if type(version) is not int or version < 1:
+        raise wrong(str(VERSION), version)
+    if version > VERSION:
+        raise InputError(f"is {version}, but this worthit reads up to version {VERSION}. Upgrade worthit.")

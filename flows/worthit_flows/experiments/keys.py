@@ -1,0 +1,117 @@
+"""The keys that each flow takes. They are its command's own options, so they are declared nowhere else."""
+
+import contextlib
+import copy
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import click
+
+import worthit_flows
+from worthit.errors import InputError, unknown
+from worthit_flows.cli.main import worthit
+from worthit_flows.experiments.values import at, one_or_many, text, wrong
+
+PREDICT = "predict"
+
+
+def flow_names() -> list[str]:
+    """Every flow that has a command: `worthit recommender fit` is `recommender-fit`."""
+    names = [name.replace("_", "-") for name in worthit_flows.__all__]
+    return [name for name in names if command_of(name)]
+
+
+def flow_named(written: str) -> str:
+    name = re.sub(r"[ _-]+", "-", written.strip().casefold())
+    if name.replace("-", "_") not in worthit_flows.__all__ or not command_of(name):
+        raise unknown("flow", written, flow_names())
+    return name
+
+
+def flow_of(name: str) -> Any:
+    return getattr(worthit_flows, "batch_predict" if name == PREDICT else name.replace("-", "_"))
+
+
+def parameters_of(flow: str) -> dict[str, click.Parameter]:
+    """The command's arguments and options, by the flow's keyword."""
+    command = command_of(flow)
+    assert command
+    found = {str(one.name): one for one in command.params if one.expose_value and one.name != "as_json"}
+    if flow == PREDICT:
+        # `name` is the experiment's own, and a scheduled run has no terminal to print to.
+        found["model"], found["output"] = found.pop("name"), copy.copy(found["output"])
+        found["output"].required = True
+    return found
+
+
+def read_options(flow: str, given: Mapping[str, Any], other_keys: tuple[str, ...]) -> dict[str, Any]:
+    """The flow's keyword arguments, converted as its command would."""
+    parameters = parameters_of(flow)
+    aliases = {alias: key for key, parameter in parameters.items() for alias in _aliases(key, parameter)}
+    options: dict[str, Any] = {}
+    for written, value in given.items():
+        key = written if written in parameters else aliases.get(written)
+        if key is None:
+            raise unknown(f"{flow} key", written, dict.fromkeys([*parameters, *other_keys]))
+        with at(written):
+            if key in options:
+                raise InputError(f"is another name for {key}; give one of them.")
+            options[key] = _converted(parameters[key], value)
+    for key, parameter in parameters.items():
+        if parameter.required and key not in options:
+            raise InputError(f"{key}: is missing, and {flow} needs it.")
+    return {key: value for key, value in options.items() if value != ()}
+
+
+def command_of(flow: str) -> click.Command | None:
+    context = click.Context(worthit)
+    if command := worthit.get_command(context, flow):
+        return None if isinstance(command, click.Group) else command
+    first, _, rest = flow.partition("-")
+    group = worthit.get_command(context, first)
+    return group.get_command(context, rest) if isinstance(group, click.Group) else None
+
+
+def _aliases(key: str, parameter: click.Parameter) -> list[str]:
+    """A command's input is `data`, or what its help calls it, such as `ratings`."""
+    is_input = isinstance(parameter, click.Argument) and key != "model"
+    return ["data", parameter.human_readable_name.lower()] if is_input else []
+
+
+def _converted(parameter: click.Parameter, value: Any) -> Any:
+    if not parameter.multiple:
+        return _single(parameter, value)
+    if parameter.metavar == "KEY=VALUE" and isinstance(value, dict):
+        value = list(_settings(value))
+    return tuple(_single(parameter, item) for item in one_or_many(value))
+
+
+def _settings(table: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in table.items():
+        for item in one_or_many(value):
+            yield f"{key}={('no', 'yes')[item] if isinstance(item, bool) else item}"
+
+
+def _single(parameter: click.Parameter, value: Any) -> Any:
+    """Click would take 2.7 or true for a whole number, so TOML's own type is checked first."""
+    kind = parameter.type
+    if isinstance(value, list) and not parameter.multiple:
+        raise wrong("one value, not a list", value)
+    if isinstance(kind, click.types.BoolParamType):
+        if not isinstance(value, bool):
+            raise wrong("true or false", value)
+    elif isinstance(kind, click.types.IntParamType):
+        if type(value) is not int:
+            raise wrong("a whole number", value)
+    elif isinstance(kind, click.types.FloatParamType):
+        if type(value) not in (int, float):
+            raise wrong("a number", value)
+    else:
+        value = text(str(value) if type(value) in (int, float) else value)
+    try:
+        with contextlib.suppress(OverflowError):
+            return kind.convert(value, parameter, None)
+    except click.BadParameter as error:
+        raise InputError(error.message) from None
+    raise wrong("a smaller number", value)

@@ -1,0 +1,52 @@
+"""What Prefect knows of a deployment's runs."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.sorting import FlowRunSort
+
+UNFINISHED = ("PENDING", "RUNNING", "CANCELLING")
+ENDED = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
+# Starts the message of a failure that another try would not mend.
+BAD_INPUT = "Bad input: "
+RETRY_TAG = "retry:"
+
+
+def in_states(client: Any, deployment_ids: Sequence[UUID], states: Sequence[str]) -> list[Any]:
+    return client.read_flow_runs(flow_run_filter=_filter(deployment_ids, states))
+
+
+def latest(client: Any, deployment_id: UUID, states: Sequence[str]) -> Any:
+    """Of the runs that have started and are in one of these states, the last."""
+    wanted = _filter([deployment_id], states, start_time={"is_null_": False})
+    found = client.read_flow_runs(flow_run_filter=wanted, sort=FlowRunSort.START_TIME_DESC, limit=1)
+    return found[0] if found else None
+
+
+def upcoming(client: Any, deployment_id: UUID, limit: int) -> list[Any]:
+    wanted = _filter([deployment_id], ["SCHEDULED"])
+    sort = FlowRunSort.NEXT_SCHEDULED_START_TIME_ASC
+    return client.read_flow_runs(flow_run_filter=wanted, sort=sort, limit=limit)
+
+
+def retry_number(run: Any) -> int:
+    """0 for a run that is no retry."""
+    numbers = [tag.removeprefix(RETRY_TAG) for tag in run.tags if tag.startswith(RETRY_TAG)]
+    return next((int(number) for number in numbers if number.isdecimal()), 0)
+
+
+def deserves_retry(run: Any) -> bool:
+    state = run.state
+    return bool(state.is_crashed() or (state.is_failed() and not (state.message or "").startswith(BAD_INPUT)))
+
+
+def can_be_merged(run: Any) -> bool:
+    """Whether a waiting run does just what the next would. One that somebody asked for is always run."""
+    is_automatic = run.auto_scheduled or retry_number(run)
+    return bool(is_automatic and not run.run_count and not run.parameters.get("force"))
+
+
+def _filter(deployment_ids: Sequence[UUID], states: Sequence[str], **more: Any) -> FlowRunFilter:
+    return FlowRunFilter(deployment_id={"any_": deployment_ids}, state={"type": {"any_": states}}, **more)

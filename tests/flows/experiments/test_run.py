@@ -1,0 +1,92 @@
+"""`worthit run`, on real flows."""
+
+import shutil
+import threading
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from support.experiments import write_experiment, write_rows
+from support.prefect_api import flow_run
+from worthit_flows.experiments import exclusively, read_experiment
+
+EXAMPLES = sorted((Path(__file__).parents[3] / "docs/examples/experiments").glob("*.toml"))
+
+
+@pytest.mark.parametrize("name", [file.stem for file in EXAMPLES if file.stem != "train"])
+def test_an_example_runs_from_another_folder(cli, examples, prefect_url, mlflow_client, name):
+    if name == "ocr-train" and not find_spec("torch"):
+        pytest.skip("needs the [ocr-train] extra")
+    folder = shutil.copytree(examples, Path("my [project]")) / "experiments"
+    if name == "predict":
+        cli("run", folder / "train.toml")
+    result = cli("run", folder / f"{name}.toml", "--json").json
+    assert flow_run(prefect_url, result["flow_run_id"])["state_type"] == "COMPLETED"
+    run = mlflow_client.get_run(result["run_id"])
+    assert (run.info.status, run.data.tags["worthit.flow"]) == ("FINISHED", name)
+    assert run.data.tags["worthit.name"] == read_experiment(folder / f"{name}.toml").name
+    if name == "predict":
+        expected = cli("predict", "prices", examples / "new_houses.csv").stdout
+        assert (result["model"], (folder.parent / "predictions.csv").read_text()) == ("prices/1", expected)
+    if name.startswith(("recommender", "learning", "compare", "ocr")):
+        assert cli("run", folder / f"{name}.toml", "--json").json["unchanged"]
+
+
+def test_it_retrains_exactly_when_data_options_or_plugin_code_change(cli):
+    file = write_experiment("project")
+
+    def retrains(*options):
+        (file.parent / "pid").unlink(missing_ok=True)
+        unchanged = cli("run", file, "--json", *options).json["unchanged"]
+        assert unchanged != (file.parent / "pid").exists()
+        return not unchanged
+
+    assert retrains()
+    write_rows(file.parent, 300)
+    write_experiment("project", more="# A comment.\n[schedule]\ninterval = 60")
+    assert not retrains()
+    write_rows(file.parent, 301)
+    assert retrains()
+    write_experiment("project", more="seed = 1")
+    assert retrains()
+    plugin = file.with_name("steered.py")
+    plugin.write_text(plugin.read_text().replace("0.5 *", "0.6 *"))
+    assert retrains()
+    assert "unchanged" in cli("run", file).stdout
+    assert retrains("--force")
+
+
+def test_a_passing_fault_is_retried_and_bad_input_is_not(cli):
+    file = write_experiment(".", more="retries = 1")
+    for fault in ("fault1", "fault2", "fault3"):
+        Path(fault).touch()
+    assert "the share is away" in cli("run", file, code=1).stderr
+    assert "Trying again in 1s" in cli("run", file).stderr
+    Path("rows.csv").write_text("a,b\n1,2\n3,4\n")
+    assert "Trying again" not in cli("run", file, code=2).stderr
+    Path("rows.csv").unlink()
+    assert "data: The file rows.csv does not exist" in cli("run", file, code=2).stderr
+    assert Path("events").read_text().split()[1::2] == ["failed"] * 3 + ["completed"] + ["failed"] * 2
+
+
+def test_a_run_waits_for_another_of_the_same_experiment(cli, monkeypatch):
+    file, waiting, holding = write_experiment("."), threading.Event(), threading.Event()
+    monkeypatch.setattr("worthit_flows.experiments.running._say", lambda _: waiting.set())
+
+    def other_run():
+        with exclusively(read_experiment(file)):
+            holding.set()
+            if waiting.wait(60):
+                Path("events").write_text("other ended\n")
+
+    threading.Thread(target=other_run).start()
+    holding.wait()
+    cli("run", file)
+    assert Path("events").read_text() == "other ended\nprices completed\n"
+
+
+def test_checking_a_file_leaves_no_workspace(cli, workspace):
+    file = write_experiment(".", more='[schedule]\ninterval = "90m"')
+    assert "is valid: train/prices, every 90m" in cli("run", file, "--check").stdout
+    assert not workspace.root.exists()
