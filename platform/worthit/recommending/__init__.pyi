@@ -2,6 +2,7 @@ from .championship import contest as contest
 from .columns import Columns as Columns
 from .contracts import RANKINGS as RANKINGS
 from .contracts import Predictor as Predictor
+from .contracts import Ranking as Ranking
 from .contracts import Recommender as Recommender
 from .evaluating import evaluate as evaluate
 from .factors import Factors as Factors

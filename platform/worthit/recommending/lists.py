@@ -99,7 +99,9 @@ def _ranked(
         return ranking.top_by_popularity(catalogue.shares, seen, n)
     if by == "likely":
         base = catalogue.base_scores if audience else catalogue.shares
-        return ranking.top_by_likelihood(catalogue.neighbours, base, seen, n, model.scale and rate_rows)
+        return ranking.top_by_likelihood(
+            catalogue.neighbours, base, seen, n, rate_rows if model.scale else None
+        )
     if by == "unrated":
         first, last = catalogue.n_rated, len(catalogue.ids)
         if first == last:

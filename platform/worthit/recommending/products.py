@@ -75,7 +75,7 @@ def _squared_errors(
         error = np.float32(0)
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             column = np.uint32(columns[entry])
-            residual = dot(own, row, fixed, column) + offsets[column] - values[entry]
+            residual = dot(own, row, fixed, columns[entry]) + offsets[column] - values[entry]
             error += weights[column] * residual * residual
         errors[row] = error
 
@@ -98,7 +98,11 @@ def pair_products(
             )
     products = np.empty(len(left_rows), np.float32)
     _pair_products(
-        left, right, np.require(left_rows, np.int32, "CW"), np.require(right_rows, np.int32, "CW"), products
+        left,
+        right,
+        np.require(left_rows, np.int32, ["C", "W"]),
+        np.require(right_rows, np.int32, ["C", "W"]),
+        products,
     )
     return products
 

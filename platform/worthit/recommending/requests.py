@@ -22,12 +22,9 @@ RATED = "rated"
 def answer(model: "RecommenderModel", data: Any, top: int, by: str | None) -> pl.DataFrame:
     table = open_table(data)
     if top and len(table.columns) == 1:
-        users = [name for name in table.columns if name in model.columns[:1]] or by_name(
-            table.columns, "user"
-        )
-        if not users:
+        if table.columns[0] != model.columns[0] and not by_name(table.columns, "user"):
             raise InputError(f"Top-N lists need a user column, but the only one is {listed(table.columns)}.")
-        return model.top(table.read()[users[0]], top, by)
+        return model.top(table.read().to_series(), top, by)
     model, users, items = _pairs(model, table, None, [])
     return model.top(users, top, by) if top else model.rate(users, items)
 

@@ -28,9 +28,9 @@ class Rows:
         starts = np.zeros(count + 1, np.int64)
         grouped = cls(starts, np.empty(len(rows), np.int32), np.empty(len(rows), np.float32))
         _group(
-            np.require(rows, np.int32, "CW"),
-            np.require(columns, np.int32, "CW"),
-            np.require(values, np.float32, "CW"),
+            np.require(rows, np.int32, ["C", "W"]),
+            np.require(columns, np.int32, ["C", "W"]),
+            np.require(values, np.float32, ["C", "W"]),
             *grouped.arrays,
         )
         return grouped

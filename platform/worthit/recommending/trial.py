@@ -85,7 +85,7 @@ class TrialResult:
 def plan_trials(recommenders: Any, optimizers: Any, epochs: int | None, ratings: Ratings) -> list[Trial]:
     """Every recommender of these SPECs or instances. Optimizers and epochs go to those that have such an option."""
     plugins = [chosen_recommender(one, ratings) for one in _expanded("recommender", recommenders)]
-    given = {
+    given: dict[str, list[Any]] = {
         "optimizer": list(map(registry.spec_of, _expanded("optimizer", optimizers))),
         "epochs": [epochs] * bool(epochs),
     }

@@ -13,7 +13,7 @@ class Popular(recommending.Recommender):
     """The baseline: everyone gets the most-rated items, and each item's damped mean rating."""
 
     name: ClassVar[str] = "popular"
-    ranking = "popularity"
+    ranking: ClassVar[recommending.Ranking] = "popularity"
     needs_ratings = False
 
     damping: float = option(
