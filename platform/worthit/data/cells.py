@@ -7,8 +7,8 @@ import polars as pl
 from worthit.data.spellings import MISSING
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
-# Spaces, control characters, anything outside ASCII, and + , and .
-_NOT_PLAIN = r"[^!-*/-~-]"
+# Spaces, control characters, anything outside ASCII, + , and ., and a number with leading zeros.
+_NOT_PLAIN = r"[^!-*/-~-]|^0[0-9]+$"
 _TOKEN = rf"[{_UNSPACED}]|[\w&&[^{_UNSPACED}]]+|[\p{{Sc}}\p{{Emoji_Presentation}}!?%]"
 
 
@@ -34,7 +34,7 @@ def as_text(series: pl.Series) -> pl.Series:
 
 
 def as_keys(series: pl.Series, keep_case: bool = False) -> pl.Series:
-    """What a category or label is known by: `Yes`, ` yes` and `YES.` are one, as are 1 and 1.0. Missing is null."""
+    """What a category or label is known by: `Yes`, ` yes` and `YES.` are one, as are 1, 01 and 1.0. Missing is null."""
 
     def convert(distinct: pl.Series) -> pl.Series:
         cells = as_text(distinct)
@@ -43,7 +43,9 @@ def as_keys(series: pl.Series, keep_case: bool = False) -> pl.Series:
             return lower.set(lower.is_in(list(MISSING)).fill_null(False), None)
         text = pl.first().str.normalize("NFKC").str.replace_all(r"[\s\x00]+", " ").str.strip_chars()
         key = pl.first() if keep_case else pl.first().str.to_lowercase()
-        key = key.str.replace(r"^\+?(-?\d+)(?:[.,]0{1,2})?$", "${1}").str.replace(r"([^.])\.$", "${1}")
+        key = key.str.replace(r"^(?:\+|0*)(-?[0-9]+)(?:[.,]0{1,2})?$", "${1}").str.replace(
+            r"([^.])\.$", "${1}"
+        )
         known = pl.when(~pl.first().str.to_lowercase().is_in(list(MISSING)))
         return cells.to_frame("key").select(text).select(known.then(key)).to_series()
 

@@ -78,8 +78,7 @@ class Content:
                 return
             with self._lock:
                 if self._copy is None:
-                    limit = max(_ALWAYS_ALLOWED, MAX_PACKING_RATIO * self.path.stat().st_size)
-                    copy: Any = _Copy(self.path, limit)
+                    copy: Any = _Copy(self.path, stream)
                     weakref.finalize(self, copy.close)
                     (self._convert or shutil.copyfileobj)(stream, copy)
                     self._copy = copy
@@ -101,12 +100,14 @@ def recode(encoding: str, stream: IO[bytes], copy: IO[bytes]) -> None:
 class _Copy(tempfile.SpooledTemporaryFile[bytes]):
     """Small ones stay in memory, so that a folder of many files does not use up file descriptors."""
 
-    def __init__(self, original: Path, limit: int) -> None:
+    def __init__(self, original: Path, stream: IO[bytes]) -> None:
         super().__init__(max_size=2**17, dir=scratch_folder())
-        self._original, self._limit = original, limit
+        self._original, self._source, self._taken = original, stream.fileno(), 0
 
     def write(self, data: Any) -> int:
-        if self.tell() > self._limit:
+        # Judged by how much of the original has been read so far, so that the refusal comes early.
+        self._taken = max(self._taken, os.lseek(self._source, 0, os.SEEK_CUR))
+        if self.tell() > max(_ALWAYS_ALLOWED, MAX_PACKING_RATIO * self._taken):
             raise InputError(
                 f"{self._original} unpacks to over {MAX_PACKING_RATIO} times its size, which is the limit. "
                 "If it is a real table, unpack it first."

@@ -66,6 +66,7 @@ class Heading:
     # Whether 1,234 may be a fraction here, as it may between semicolons.
     decimal_comma_likely: bool = False
     findings: tuple[Finding, ...] = ()
+    separator: str = ""
 
 
 @dataclass(frozen=True)

@@ -137,7 +137,9 @@ def _fit(table: Table, plan: Plan, found: Survey, task: str | None) -> tuple[Enc
     if not summary.weight:
         raise InputError(f"{table.name} has no training row with a weight above 0.")
     features = Features.fit(
-        Original(list(table.columns), table.has_header, name), plan.inputs, summary.features
+        Original(list(table.columns), table.has_header, name, table.heading.separator),
+        plan.inputs,
+        summary.features,
     )
     used = features.inputs
     unused = [column.name for column in plan.inputs if column.name not in used]

@@ -1,7 +1,7 @@
 """The fitted way from a table's columns to a matrix."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -155,7 +155,11 @@ class Features:
         return coefficients, np.asarray(intercept, np.float64) - mean @ coefficients
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, **asdict(self)}
+        groups = [
+            {field.name: getattr(group, field.name) for field in fields(group)} for group in self.groups
+        ]
+        # `asdict` would copy a million indices one by one.
+        return {"format": FORMAT, **asdict(replace(self, groups=[])), "groups": groups}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Features":

@@ -8,23 +8,21 @@ import polars as pl
 
 from worthit.data.contracts import Block, Heading, Loaded
 from worthit.data.limits import check_columns
-from worthit.data.names import distinct, numbered
+from worthit.data.names import distinct, is_pattern, numbered
 from worthit.errors import InputError
 
 # One row of a sparse column. Indices count from 0.
 VECTOR = pl.List(pl.Struct({"index": pl.Int64, "value": pl.Float64}))
 
 
-def column(name: str) -> pl.Expr:
-    """`pl.col`, but a name such as `*` or `^x$` means itself."""
-    return pl.col(f"^{pl.escape_regex(name)}$") if name == "*" or name.startswith("^") else pl.col(name)
-
-
 def plain(frame: pl.DataFrame) -> pl.DataFrame:
     """Nested records become `a.b` columns, lists of numbers vectors, and other lists text."""
-    if not any(dtype.is_nested() or dtype in _AS_TEXT for dtype in frame.dtypes):
+    if not any(
+        is_pattern(name) or dtype.is_nested() or dtype in _AS_TEXT for name, dtype in frame.schema.items()
+    ):
         return frame
-    columns = [flat for series in frame for flat in _flattened(series)]
+    named = zip(frame.get_columns(), distinct(frame.columns), strict=True)
+    columns = [flat for series, name in named for flat in _flattened(series.alias(name))]
     names = distinct([series.name for series in columns])
     return pl.DataFrame(dict(zip(names, columns, strict=True)))
 

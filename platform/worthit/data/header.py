@@ -78,7 +78,7 @@ def find_top(
         start += 1
     kept = tuple(i for i, name in enumerate(written) if name or any(row[i] for row in body if i < len(row)))
     every = distinct(written)
-    if renamed := [every[i] for i in kept if written[i] and every[i] != written[i]]:
+    if renamed := [every[i] for i in kept if written[i] and every[i].strip() != written[i]]:
         message = f"The header on line {lines[at]} repeats a name. The later columns are {listed(renamed)}."
         findings.append(Finding("repeated-name", message, "Rename them, or leave them out with --drop."))
     return Top(Heading(tuple(every[i] for i in kept), findings=tuple(findings)), start, len(written), kept)
@@ -158,7 +158,12 @@ def _is_header(row: Row, columns: Sequence[_Column], expect: Sequence[str]) -> b
     if names_expected(row, expect):
         return True
     figures = [cell for cell in row if is_figure(cell)]
-    counting = len(figures) > 2 and all(a.isdecimal() and b == str(int(a) + 1) for a, b in pairwise(figures))
+    years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in figures)
+    counting = len(figures) > 2 - years and all(
+        a.isdecimal() and b == str(int(a) + 1) for a, b in pairwise(figures)
+    )
+    if counting and years:
+        return not any(cell in column.values for cell, column in zip(row, columns, strict=False))
     if counting and len(figures) == len(row):
         # pandas writes 0,1,2 for columns without names.
         return row[0] == "0" and sum(any("." in cell for cell in column.cells) for column in columns) > 1

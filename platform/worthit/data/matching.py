@@ -1,7 +1,7 @@
 """Reads a new table under the column names, kinds and order that training had."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from worthit.data.columns import Column
@@ -21,10 +21,17 @@ class Original:
     columns: list[str]
     has_header: bool
     target: str
+    separator: str = ""
 
     def open(self, data: Any, read: Read, needed: Sequence[Column]) -> tuple[Table, list[Column]]:
         """The table with just the needed columns, and those columns in its own spelling of numbers and dates."""
         table = open_table(data, read, self.columns)
+        only_text = [column.kind for column in needed] == ["text"]
+        if only_text and not table.has_header and table.heading.separator not in ("", "\t", self.separator):
+            # Bare lines of text have commas of their own.
+            table = open_table(
+                data, replace(table.options, separator=table.options.separator or "none"), self.columns
+            )
         table = table.select(self._match(table, [column.name for column in needed]))
         conventions = Conventions(Sample.of(table), needed)
         return table, [conventions.settle(column, trained=True) for column in needed]

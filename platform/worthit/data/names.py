@@ -24,8 +24,14 @@ def numbered(count: int) -> tuple[str, ...]:
     return tuple(f"column_{number}" for number in range(1, count + 1))
 
 
+def is_pattern(name: str) -> bool:
+    return name == "*" or (name.startswith("^") and name.endswith("$"))
+
+
 def distinct(names: Sequence[str]) -> tuple[str, ...]:
     """Names a blank column by its number, and a second `x` as `x (2)`."""
+    # Polars takes `*` and `^x$` for patterns. A space after them prevents that, and matching ignores it.
+    names = [f"{name} " if is_pattern(name) else name for name in names]
     written = set(names)
     taken: dict[str, None] = {}
     copies: dict[str, int] = {}

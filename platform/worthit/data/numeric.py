@@ -31,6 +31,12 @@ def measures(columns: Sequence[Column], cells: pl.DataFrame) -> Iterator[np.ndar
                 yield from (np.sin(angle).round(12), np.cos(angle).round(12))
 
 
+def median_of(values: np.ndarray) -> float:
+    """Of those that are not NaN; of a long array, from an even spread of them."""
+    known = values[~np.isnan(values)]
+    return float(np.median(known[:: known.size // 50_000 + 1])) if known.size else 0.0
+
+
 @dataclass(frozen=True)
 class Moments:
     """Of several arrays at once. Those of two sets of rows add up; the median of the sum is an average of theirs."""
@@ -56,8 +62,7 @@ class Moments:
                 mean = known.mean(dtype=np.float64)
                 centred = np.subtract(known, mean, dtype=np.float64)
                 squares = np.square(centred, out=centred).sum()
-            median = np.median(known[:: known.size // 50_000 + 1])
-            described.append((known.size, mean, squares, median, known.min(), known.max()))
+            described.append((known.size, mean, squares, median_of(known), known.min(), known.max()))
         return cls(rows, *np.array(described, np.float64).reshape(-1, 6).T)
 
     def __add__(self, other: "Moments") -> "Moments":

@@ -13,7 +13,7 @@ from worthit.data.columns import parse_rows
 from worthit.data.contracts import Wanted
 from worthit.data.examples import Examples, Plan, Summary, missing_target
 from worthit.data.notes import Note, Notes
-from worthit.data.numeric import measures
+from worthit.data.numeric import measures, median_of
 from worthit.data.piece import Piece
 from worthit.data.sampling import Sample
 from worthit.data.table import Table
@@ -81,10 +81,13 @@ def _in_memory(sample: Sample, plan: Plan, map: Map) -> Survey:
         summaries = map(partial(_summarise_piece, plan), list(zip(table.pieces, by_piece, strict=True)))
     else:
         summaries = (plan.summarise(*pair) for pair in zip(parts, by_piece, strict=True))
-    summary = reduce(add, summaries)
-    return Survey(
-        summary, examples.filter(~held), examples.filter(held), held.size, int((~held).sum()), notes, by_piece
-    )
+    summary, training = reduce(add, summaries), examples.filter(~held)
+    if len(parts) > 1:
+        # Medians do not add up exactly, and how a table is cut into files should change nothing.
+        medians = np.array([median_of(values) for values in measures(plan.inputs, training.cells)])
+        features = replace(summary.features, moments=replace(summary.features.moments, median=medians))
+        summary = replace(summary, features=features)
+    return Survey(summary, training, examples.filter(held), held.size, int((~held).sum()), notes, by_piece)
 
 
 def _summarise_piece(plan: Plan, task: tuple[Piece, np.ndarray]) -> Summary:

@@ -49,7 +49,7 @@ class TextFile:
             layout = reader.layout(plain_lines(start).decode(), options, expect)
             file.seek(sum(map(len, start.splitlines(keepends=True)[: layout.skip])))
             # Smaller pieces only when the memory allowed could not hold a few of the usual size.
-            size = max(2**10, min(PIECE_BYTES, int(options.memory_mb * 2**14)))
+            size = max(2**10, min(PIECE_BYTES, int(options.memory_mb * 2**15)))
             return cls(content, layout, tuple(_spans(file, layout, size)))
 
     @property

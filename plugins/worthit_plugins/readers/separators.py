@@ -53,7 +53,7 @@ def sniff_layout(head: str, options: ReadOptions, expect: Sequence[str]) -> Deli
     starts = [skipped + start for start, *_ in shape.rows]
     top = find_top(rows, [start + 1 for start in starts], shape.first, shape.width, options, expect)
     skip = skipped + shape.rows[top.start - 1][1] if top.start else skipped + bool(declared)
-    heading = replace(top.heading, decimal_comma_likely=shape.separator != ",")
+    heading = replace(top.heading, decimal_comma_likely=shape.separator != ",", separator=shape.separator)
     return DelimitedLayout(heading, skip, shape.separator, top.width, top.kept)
 
 
@@ -61,7 +61,7 @@ def _best_shape(lines: list[str], expect: Sequence[str]) -> _Shape:
     text = "\n".join(lines)
     single = _shape(lines, NONE)
     shapes = [_shape(lines, each) for each in _SEPARATORS if (" " if each == SPACES else each) in text]
-    shapes = [shape for shape in shapes if _is_table(shape, expect)]
+    shapes = _without_lookalikes([shape for shape in shapes if _is_table(shape, expect)])
     if shapes and any(shape.is_named(expect) for shape in shapes):
         shapes = [shape for shape in shapes if shape.is_named(expect)]
     elif single.rows and names_expected(single.rows[0][2], expect):
@@ -75,6 +75,17 @@ def _best_shape(lines: list[str], expect: Sequence[str]) -> _Shape:
         )
     numbered = len(single.rows) > 5 and all(re.match(r"\d+ \S", row[0]) for *_, row in single.rows[1:])
     return _shape(lines, FIRST_SPACE) if numbered else single
+
+
+def _without_lookalikes(shapes: list[_Shape]) -> list[_Shape]:
+    """Spaces also part what tabs do, and commas what is really numbers such as 1,5 2,5."""
+    by_separator = {shape.separator: shape for shape in shapes}
+    if spaced := by_separator.get(SPACES):
+        if "\t" in by_separator and by_separator["\t"].support >= spaced.support:
+            del by_separator[SPACES]
+        elif all(re.fullmatch(r"-?\d+(,\d+)?", cell) for *_, row in spaced.rows[-2:] for cell in row):
+            by_separator.pop(",", None)
+    return list(by_separator.values())
 
 
 def _is_table(shape: _Shape, expect: Sequence[str]) -> bool:

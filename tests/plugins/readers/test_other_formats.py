@@ -1,0 +1,88 @@
+import datetime
+import decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import xlsxwriter
+from scipy import sparse
+from sklearn.datasets import dump_svmlight_file
+
+from support.shop import finding, saved
+from worthit.data import load_dataset, open_table, sniff
+
+
+def test_libsvm_gives_the_matrix_that_scikit_learn_wrote(tmp_path):
+    X = sparse.random(300, 90, 0.1, "lil", random_state=0)
+    X[:, 5] = np.random.default_rng(0).normal(100, 2, (300, 1))
+    dump_svmlight_file(
+        X.tocsr(), np.arange(300) % 2 * 2 - 1, str(path := tmp_path / "train"), comment="made here"
+    )
+    dataset = load_dataset(path, validation=0)
+    assert (dataset.classes, dataset.features.sparse) == (("-1", "1"), True)
+    weights = np.random.default_rng(1).normal(size=90)
+    slopes, intercept = dataset.features.in_user_units(weights, 0.0)
+    np.testing.assert_allclose(dataset.train.batch.X @ weights, X @ slopes + intercept)
+    unlabelled = dataset.features.read(saved(tmp_path, "5:100 7:0.5 9999:1\n1 5:100 7:0.5\n", "new"))[
+        0
+    ].toarray()
+    np.testing.assert_array_equal(unlabelled[0], unlabelled[1])
+
+
+def test_a_bad_libsvm_line_is_reported():
+    block = sniff(b"1 1:1\n").parse(b"1 1:1\n0 2:x\n\n0\n", 1)
+    assert (list(block.lines), [row.line for row in block.malformed]) == ([1, 4], [2])
+
+
+def test_json_lines_are_flattened_and_a_bad_line_costs_only_itself(tmp_path):
+    lines = [f'{{"n": {n}, "user": {{"tags": ["a", "b"]}}}}' for n in range(900)]
+    lines[500], lines[600], lines[700] = '{"n": ', "[1]", '{"n": "seven", "late": true}'
+    table = open_table(saved(tmp_path, "\n".join(lines)))
+    frame = table.read()
+    assert (frame.height, frame.row(0, named=True)) == (898, {"n": "0", "user.tags": "a b", "late": None})
+    assert "2 rows that did not fit the table; the first is at line 501" in finding(
+        table.findings, "malformed-rows"
+    )
+
+
+def test_parquet_columns_of_every_type_become_features(tmp_path):
+    n = range(40)
+    columns = {
+        "^odd.*$": [i % 7 for i in n],
+        "*": [decimal.Decimal(i % 5) / 4 for i in n],
+        "flag": [i % 3 == 0 for i in n],
+        "level": pd.Categorical(["uv"[i % 2] for i in n]),
+        "at": pd.date_range("2024-01-01", periods=40, freq="7h", tz="Europe/Paris"),
+        "clock": [datetime.time(i % 24) for i in n],
+        "took": pd.to_timedelta(list(n), "s"),
+        "blob": [bytes([i % 2, 255]) for i in n],
+        "embedding": [[i % 4, 1.5 * i] for i in n],
+        "place": [{"x": i % 6, "name": "pq"[i % 2]} for i in n],
+        "nothing": None,
+        "y": [i * 0.37 % 1 for i in n],
+    }
+    frame = pd.DataFrame(columns).set_axis([i * 3 % 40 for i in n])
+    frame.to_parquet(path := tmp_path / "all.parquet")
+    features = load_dataset(path, "y").features
+    assert features.inputs == {
+        **dict.fromkeys(["^odd.*$ ", "* ", "clock", "took", "place.x"], "number"),
+        **dict.fromkeys(["flag", "level", "blob", "place.name"], "category"),
+        **{"at": "date", "embedding": "vector"},
+    }
+    np.testing.assert_allclose(features.read(frame)[0], features.read(path)[0])
+
+
+def test_a_workbook_keeps_every_digit_and_leading_zeros(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        book.add_worksheet("Small").write_row(0, 0, ["other"])
+        sheet = book.add_worksheet("Main")
+        for index, row in enumerate(
+            [["code", "x"], ["007", 1.2345678901e-7], ["008", 1 / 3], ["009", "=1/0"]]
+        ):
+            sheet.write_row(index, 0, row)
+    table = open_table(path)
+    frame = table.read()
+    assert frame["code"].to_list() == ["007", "008", "009"]
+    assert frame["x"].cast(pl.Float64, strict=False).to_list()[:2] == [1.2345678901e-7, 1 / 3]
+    assert "'Main'" in finding(table.findings, "sheet-chosen")
+    assert open_table(path, "sheet=small").columns == ("other",)
