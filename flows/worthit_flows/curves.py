@@ -108,7 +108,7 @@ def record_curve(
     session.findings[:0] = curve.findings
     session.run.log(
         curves=_curves(curve),
-        metrics={"baseline/loss": baseline_loss, "rows_needed": curve.wanted and curve.wanted.rows},
+        metrics={"baseline/loss": baseline_loss, "rows_needed": curve.wanted.rows if curve.wanted else None},
         tags={"worthit.verdict": curve.verdict, "worthit.dominant": curve.dominant},
     )
     session.run.log_json("measurements.json", measurements)

@@ -1,7 +1,6 @@
 """`learning-curve`: train on growing subsets of a table, and say whether more data is worth it."""
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
 
 from worthit import analysis, data, tables
@@ -29,7 +28,7 @@ def learning_curve(
     patience: int | None = None,
     read: Any = None,
     seed: int = 0,
-    forecast: Sequence[int] = (),
+    forecast: Sequence[int] | int = (),
     wanted_loss: float | None = None,
     cost_per_example: float | None = None,
     repeats: int = 5,
@@ -38,7 +37,7 @@ def learning_curve(
 ) -> curves.CurveResult:
     """Forecasts the validation loss with more rows. Of a table past `sample` rows, it reads a fair sample."""
     question = analysis.Question(
-        [forecast] if isinstance(forecast, Real) else forecast, wanted_loss, cost_per_example
+        [forecast] if isinstance(forecast, int | float) else forecast, wanted_loss, cost_per_example
     )
     models, optimizers = tables.models_of(model), tables.optimizers_of(optimizer or "auto", patience)
     if len(models) > 1 or len(optimizers) > 1:
