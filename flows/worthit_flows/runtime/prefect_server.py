@@ -62,6 +62,9 @@ def connected(workspace: Workspace) -> Iterator[None]:
         if secret := credentials():
             updates[settings.PREFECT_API_AUTH_STRING] = secret
             keep_offline(urlsplit(url).hostname or LOOPBACK)
+    if _own_server(url):
+        # Asking for a token that the server does not use would make it build all its routes first.
+        updates[settings.PREFECT_CLIENT_CSRF_SUPPORT_ENABLED] = False
     with settings.temporary_settings(updates):
         if server := _own_server(url):
             server.wait(_HEALTH)
