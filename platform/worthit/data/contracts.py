@@ -93,7 +93,8 @@ class Pieces(Protocol):
     def columnar(self) -> bool:
         """Whether types are declared and `Wanted` is honoured, so that a sample costs little."""
 
-    def read(self, piece: int, wanted: Wanted) -> Block: ...
+    def read(self, piece: int, wanted: Wanted) -> Block:
+        """One piece. If `read_in_blocks` is there too, and yields the same rows in parts, streaming uses that."""
 
 
 class Layout(Protocol):

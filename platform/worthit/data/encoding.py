@@ -10,7 +10,8 @@ from worthit.compiling import kernel
 from worthit.data.examples import Plan
 from worthit.data.features import Features
 from worthit.data.numeric import measures
-from worthit.data.piece import Piece
+from worthit.data.piece import Piece, Rows
+from worthit.data.recycling import recycled
 from worthit.data.target import Target
 from worthit.training import Batch
 
@@ -30,25 +31,33 @@ class Encoder:
 
     def streamed_batch(self, piece: Piece) -> Batch:
         """The training rows of a piece."""
-        examples, rows = self.plan.parse(piece.read(self.plan.wanted))
-        cells = examples.cells
-        kept = ~self.plan.split.hold_out_of_piece(cells, rows.block.lines)
         if self.features.groups:
+            cells, kept = self._sides(piece.read(self.plan.wanted))
             return self.batch(cells.filter(kept))
-        chosen = np.flatnonzero(kept)
-        y = self.target.to_model(cells.get_column(self.target.name), self.dtype).take(chosen)
-        weights = self.plan.weights(cells, self.dtype)
-        return Batch(
-            _numeric_matrix(self.features, cells, chosen),
-            y,
-            None if weights is None else weights.take(chosen),
+        X, filled = recycled(piece.size, self.features.width), 0
+        y, weights = (
+            np.empty(piece.size, np.float32),
+            np.empty(piece.size, np.float32) if self.plan.weight else None,
         )
+        for rows in piece.read_in_blocks(self.plan.wanted):
+            cells, kept = self._sides(rows)
+            chosen = np.flatnonzero(kept)
+            here, filled = slice(filled, filled + chosen.size), filled + chosen.size
+            _write_numeric(self.features, cells, chosen, X[here])
+            y[here] = self.target.to_model(cells.get_column(self.target.name), np.float32).take(chosen)
+            if weights is not None:
+                weights[here] = cells.get_column(self.plan.weight.name).to_numpy().take(chosen)  # type: ignore[union-attr]
+        return Batch(X, y, weights).take(slice(filled))
+
+    def _sides(self, written: Rows) -> tuple[pl.DataFrame, np.ndarray]:
+        """The examples, and which of them are for training."""
+        examples, rows = self.plan.parse(written)
+        return examples.cells, ~self.plan.split.hold_out_of_piece(examples.cells, rows.block.lines)
 
 
-def _numeric_matrix(features: Features, cells: pl.DataFrame, rows: np.ndarray) -> np.ndarray:
+def _write_numeric(features: Features, cells: pl.DataFrame, rows: np.ndarray, matrix: np.ndarray) -> None:
     """`features.encode` of the chosen rows, several times as fast: it works in blocks that stay in cache."""
     numeric, arrays = features.numeric, list(measures(features.columns, cells))
-    matrix = np.empty((rows.size, features.width), np.float32)
     # The odd 16 keeps the block's lines from sharing cache sets.
     step = max(1024, 2**18 // features.width) // 32 * 32 + 16
     block = np.empty((features.width, step), np.float32)
@@ -61,7 +70,6 @@ def _numeric_matrix(features: Features, cells: pl.DataFrame, rows: np.ndarray) -
         for line, index in zip(block[len(numeric.kept) :], numeric.flagged, strict=True):
             line[: cells.height - start] = np.isnan(arrays[index][start : start + step])
         _turn(block, rows[first:last], start, matrix[first:last])
-    return matrix
 
 
 @kernel

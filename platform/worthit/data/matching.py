@@ -27,10 +27,17 @@ class Original:
         """The table with just the needed columns, and those columns in its own spelling of numbers and dates."""
         table = open_table(data, read, self.columns)
         only_text = [column.kind for column in needed] == ["text"]
-        if only_text and not table.has_header and table.heading.separator not in ("", "\t", self.separator):
+        named = table.has_header and (self.has_header or match_columns(table.columns, self.columns))
+        if only_text and not named and table.heading.separator not in ("", "\t", self.separator):
             # Bare lines of text have commas of their own.
             table = open_table(
-                data, replace(table.options, separator=table.options.separator or "none"), self.columns
+                data,
+                replace(
+                    table.options,
+                    separator=table.options.separator or "none",
+                    header=bool(table.options.header),
+                ),
+                self.columns,
             )
         table = table.select(self._match(table, [column.name for column in needed]))
         conventions = Conventions(Sample.of(table), needed)

@@ -1,6 +1,6 @@
 """A piece of a table, which any process can read for itself, and the rows that come of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -73,11 +73,22 @@ class Piece:
         return [replace(self, start=start, stop=stop) for start, stop in pairwise(edges)]
 
     def read(self, wanted: Wanted = EVERYTHING) -> Rows:
+        return self._rows(self.part.pieces.read(self.index, self._in_own_names(wanted)), wanted)
+
+    def read_in_blocks(self, wanted: Wanted) -> Iterable[Rows]:
+        """The same rows, in small parts if the format can."""
+        if read := getattr(self.part.pieces, "read_in_blocks", None):
+            return (self._rows(block, wanted) for block in read(self.index, self._in_own_names(wanted)))
+        return [self.read(wanted)]
+
+    def _in_own_names(self, wanted: Wanted) -> Wanted:
+        names = self.part.names
+        columns = tuple(names[name] for name in wanted.columns or self.part.columns if name in names)
+        numbers = tuple(names[name] for name in wanted.numbers if name in names)
+        return Wanted(slice(self.start, self.stop), columns or None, numbers)
+
+    def _rows(self, block: Block, wanted: Wanted) -> Rows:
         part = self.part
-        columns = wanted.columns or part.columns
-        own = tuple(part.names[name] for name in columns if name in part.names)
-        numbers = tuple(part.names[name] for name in wanted.numbers if name in part.names)
-        block = part.pieces.read(self.index, Wanted(slice(self.start, self.stop), own or None, numbers))
         unit = "line" if isinstance(part.pieces, TextFile) else "row"
         rows = Rows(
             replace(block, frame=plain(block.frame)), (unit, f" of {part.path.name}" if part.path else "")
@@ -85,7 +96,7 @@ class Piece:
         _check_cell_lengths(rows)
         if part.path and not part.pieces.columnar:
             rows = self._trimmed(rows)
-        return self._named(rows, columns)
+        return self._named(rows, wanted.columns or part.columns)
 
     def _trimmed(self, rows: Rows) -> Rows:
         block, notes = rows.block, []

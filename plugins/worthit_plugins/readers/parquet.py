@@ -1,23 +1,30 @@
 """A Parquet file as pieces, which follow its row groups."""
 
 import re
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import IO, ClassVar
+from weakref import WeakKeyDictionary
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from worthit import InputError
-from worthit.data import Block, Content, Heading, ReadOptions, Wanted, check_columns, plain
+from worthit.data import Block, Content, Heading, ReadOptions, Wanted, check_columns, plain, stacked
 
-# Shares of the memory allowed. A row group is decoded whole, so a file with larger ones is regrouped in a copy.
+# Shares of the memory allowed. A row group is decoded from its start, so larger ones are regrouped in a copy.
 _LARGEST_GROUP = 1 / 2
 _SMALL_GROUP = 1 / 32
+# Few enough to stay in the processor's cache, and in memory that the allocator uses again.
+_BLOCK_CELLS = 1_400_000
+
+# Each open file's metadata, and the row at which each of its groups starts.
+_footers: "WeakKeyDictionary[Content, tuple[pq.FileMetaData, list[int]]]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -26,8 +33,7 @@ class ParquetFile:
 
     content: Content
     heading: Heading
-    # The place in the file of each column that is data.
-    stored: dict[str, int]
+    stored: tuple[str, ...]
     sizes: Sequence[int]
     starts: Sequence[int]
     version: tuple[int, int]
@@ -39,19 +45,14 @@ class ParquetFile:
         try:
             with content.open() as file:
                 metadata = pq.read_metadata(file)
-                file.seek(0)
-                schema = pl.read_parquet_schema(file)
+                schema = pl.DataFrame(metadata.schema.to_arrow_schema().empty_table()).schema
         except (pa.ArrowException, pl.exceptions.PolarsError) as error:
             raise InputError(f"It is not a whole Parquet file: {error}") from error
         check_columns(len(schema))
         # pandas stores an index that has no name as a column.
-        stored = {
-            name: at for at, name in enumerate(schema) if not re.fullmatch(r"__index_level_\d+__", name)
-        }
+        stored = tuple(name for name in schema if not re.fullmatch(r"__index_level_\d+__", name))
         empty = plain(pl.DataFrame(schema={name: schema[name] for name in stored}))
-        groups = [
-            group for group in map(metadata.row_group, range(metadata.num_row_groups)) if group.num_rows
-        ]
+        groups = [group for group in _groups(metadata) if group.num_rows]
         sizes = [group.num_rows for group in groups]
         least = sum(4 if dtype == pl.Float32 else 8 if dtype.is_numeric() else 24 for dtype in empty.dtypes)
         row_bytes = max(least, sum(group.total_byte_size for group in groups) / max(1, sum(sizes)), 1)
@@ -65,22 +66,46 @@ class ParquetFile:
         )
 
     def read(self, piece: int, wanted: Wanted) -> Block:
+        blocks = list(self.read_in_blocks(piece, wanted))
+        return Block(
+            stacked([block.frame for block in blocks]), range(blocks[0].lines[0], blocks[-1].lines[-1] + 1)
+        )
+
+    def read_in_blocks(self, piece: int, wanted: Wanted) -> Iterator[Block]:
         start, stop, _ = (wanted.rows or slice(None)).indices(self.sizes[piece])
-        first, path = self.starts[piece] + start, self.content.path
-        columns = (
+        start, stop, path = self.starts[piece] + start, self.starts[piece] + stop, self.content.path
+        columns = list(
             wanted.columns if wanted.columns and set(wanted.columns) <= set(self.stored) else self.stored
         )
         try:
-            with self.content.open() as file, open(file.fileno(), "rb", closefd=False) as real:
+            with self.content.open() as file:
                 if _version(path) != self.version:
                     raise InputError(f"{path} changed while it was being read. Run the command again.")
-                # Polars would copy all of a file object that is not a real file. With a path, it holds least.
-                source = path if getattr(file, "name", None) == str(path) else real
-                scan = pl.scan_parquet(source, glob=False, hive_partitioning=False).slice(first, stop - start)
-                frame = scan.select(pl.nth([self.stored[name] for name in columns])).collect()
+                if self.content not in _footers:
+                    metadata = pq.read_metadata(file)
+                    _footers[self.content] = (
+                        metadata,
+                        [0, *accumulate(group.num_rows for group in _groups(metadata))],
+                    )
+                metadata, edges = _footers[self.content]
+                groups = range(bisect_right(edges, start) - 1, bisect_left(edges, stop))
+                # By its path, the file is read without holding up Python's other threads.
+                source = str(path) if getattr(file, "name", None) == str(path) else file
+                reader = pq.ParquetFile(source, metadata=metadata, pre_buffer=False, buffer_size=2**16)
+                at, size = edges[groups[0]], max(4096, _BLOCK_CELLS // len(columns))
+                for batch in reader.iter_batches(size, groups, columns, use_threads=False):
+                    first, at = max(at, start), at + batch.num_rows
+                    if at > start:
+                        part = batch.slice(first - at + batch.num_rows, min(at, stop) - first)
+                        yield Block(pl.DataFrame(part), range(first + 1, min(at, stop) + 1))
+                    if at >= stop:
+                        return
         except (pa.ArrowException, pl.exceptions.PolarsError) as error:
-            raise InputError(f"Cannot read {path} from row {first + 1:,}: {error}") from error
-        return Block(frame, range(first + 1, first + 1 + frame.height))
+            raise InputError(f"Cannot read {path} from row {start + 1:,}: {error}") from error
+
+
+def _groups(metadata: pq.FileMetaData) -> list[pq.RowGroupMetaData]:
+    return [metadata.row_group(index) for index in range(metadata.num_row_groups)]
 
 
 def _merged(sizes: list[int], few: int) -> list[int]:
