@@ -28,6 +28,8 @@ from numba.core import caching, compiler, serialize
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 
+from worthit.scalar_numpy import STAND_INS
+
 CACHE_VARIABLE = "WORTHIT_CACHE"
 
 # Everything but "no NaNs" and "no infinities", with which divergence would go unseen.
@@ -105,6 +107,9 @@ def _jitted(function: FunctionType, flags: dict[str, Any], cached: bool) -> Disp
 
 
 def _for_numba(value: Any, names: tuple[str, ...], flags: dict[str, Any]) -> Any:
+    for name, replacement in STAND_INS.items():
+        if value is getattr(np, name):
+            return replacement
     if isinstance(value, Kernel):
         return _jitted(
             value.py_func, {"forceinline": True, "no_cpython_wrapper": True, **value.flags}, cached=False
@@ -113,6 +118,10 @@ def _for_numba(value: Any, names: tuple[str, ...], flags: dict[str, Any]) -> Any
         value = value.py_func
     if isinstance(value, FunctionType) and not _is_known(value.__module__):
         return _jitted(value, flags, cached=False)
+    if value is np and not STAND_INS.keys().isdisjoint(names):
+        stand_in = ModuleType(np.__name__)
+        vars(stand_in).update({**vars(np), **STAND_INS})
+        return stand_in
     if isinstance(value, ModuleType) and not _is_known(value.__name__):
         stand_in = ModuleType(value.__name__)
         for name, member in _members(value, names).items():

@@ -3,6 +3,7 @@
 scikit-learn is given features that are already standardised; worthit's times include its own checks and scaling.
 """
 
+import time
 import warnings
 from dataclasses import dataclass
 from typing import ClassVar
@@ -14,6 +15,7 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier, SGDRegressor
 from sklearn.metrics import log_loss
+from threadpoolctl import threadpool_limits
 
 from worthit import Classifier, Regressor, registry
 from worthit.training import ArraySource, Batch, Objective, Rule
@@ -110,19 +112,26 @@ def one_default_fit(X, y, classes, correlation):
 
     optimum = cost(estimator(optimizer="newton:tol=1e-12", standardize=False).fit(X, y))
     repeats, ours = repeats_for(X.size), estimator()
+    # The BLAS threads that made the data spin for a moment.
+    time.sleep(0.1)
     (seconds,) = best_seconds(lambda: ours.fit(X, y), repeats=repeats + 2)
-    fastest = (np.inf, "none")
+    fastest = (np.inf, None)
     for solver in ("lbfgs", "newton-cholesky", "newton-cg") if classes else ("cholesky", "lsqr", "sparse_cg"):
         for tol in (1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5, 1e-6):
             peer = (LogisticRegression if classes else Ridge)(solver=solver, tol=tol, max_iter=1000)
-            (theirs,) = best_seconds(lambda peer=peer: peer.fit(X, y), repeats=repeats)
-            if cost(peer) / optimum - 1 <= 1e-4:
-                fastest = min(fastest, (theirs, solver))
-                break
+            (theirs,) = best_seconds(lambda peer=peer: peer.fit(X, y), repeats=1 + (repeats > 2))
             if theirs > fastest[0]:
                 break
+            if cost(peer) / optimum - 1 <= 1e-4:
+                fastest = (theirs, peer)
+                break
+    theirs, peer = fastest
+    # On small data BLAS is often quicker without its threads.
+    for threads in (None, 1) if repeats > 1 else ():
+        with threadpool_limits(threads):
+            theirs = min(theirs, *best_seconds(lambda: peer.fit(X, y), repeats=repeats))
     gap = max(cost(ours) / optimum - 1, 0)
-    report(f"Fit, {model.name}, ρ={correlation}", X, seconds, fastest[0], f"gap {gap:.0e}; {fastest[1]}")
+    report(f"Fit, {model.name}, ρ={correlation}", X, seconds, theirs, f"gap {gap:.0e}; {peer.solver}")
 
 
 def hashed(rows=1_000_000, fields=30, width=2**20):
@@ -144,7 +153,7 @@ def hashed(rows=1_000_000, fields=30, width=2**20):
     steps = [{"alpha": 1e-6, "learning_rate": "constant", "eta0": rate} for rate in (0.02, 0.01, 0.005)]
     peers = [
         tried(SGDClassifier("log_loss", max_iter=epochs, tol=None, random_state=0, **setting))
-        for setting in [*steps, {"alpha": 1e-5}, {"alpha": 3e-5}]
+        for setting in [*steps, steps[0] | {"average": True}, {"alpha": 1e-5}, {"alpha": 3e-5}]
         for epochs in (1, 3)
     ]
     specs = [("sgd", 1), ("sgd", 2), ("sgd", 3), ("adagrad:batch_size=1", 1), ("adagrad:batch_size=1", 2)]

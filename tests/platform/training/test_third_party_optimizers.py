@@ -34,6 +34,13 @@ class Branching(Clip):
 
 
 @dataclass(frozen=True)
+class Selecting(Clip):
+    def update(self, weight, gradient, state, rate, step):
+        size = np.where(gradient > 0, np.clip(gradient, 0, self.limit), np.clip(gradient, -self.limit, None))
+        return weight - rate * size, state
+
+
+@dataclass(frozen=True)
 class Foreign(Clip):
     def update(self, weight, gradient, state, rate, step):
         limit = float(Decimal(self.limit))
@@ -48,7 +55,7 @@ class ForeignAndBranching(Clip):
 
 
 @pytest.mark.parametrize("model", ["linear", "mlp"])
-@pytest.mark.parametrize("rule", [Clip, Branching, Foreign, ForeignAndBranching])
+@pytest.mark.parametrize("rule", [Clip, Branching, Selecting, Foreign, ForeignAndBranching])
 def test_every_way_of_writing_a_rule_gives_the_same_result(rule, model):
     source = problem(model, rows=100)
     expected = fit(model, Clip(lr=0.1), source, epochs=2, compiled=False)
