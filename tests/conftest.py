@@ -12,7 +12,8 @@ from worthit import workspace as workspaces
 
 # No test may reach the developer's own servers or workspace.
 for _name in [name for name in os.environ if name.startswith(("PREFECT_", "MLFLOW_", "WORTHIT_"))]:
-    del os.environ[_name]
+    if _name != "WORTHIT_CACHE":
+        del os.environ[_name]
 _scratch = tempfile.TemporaryDirectory(prefix="worthit-tests-")
 os.environ |= {
     "WORTHIT_HOME": f"{_scratch.name}/workspace",

@@ -95,12 +95,16 @@ class Ranking:
                 if entry is self.best or finding.code != "converged":
                     named = replace(finding, message=f"{entry.trial.name}: {finding.message}")
                     by_code.setdefault(finding.code, []).append(named)
-        findings, listed = self._quickest_of_the_tied(), 3 if len(self.entries) <= _FEW_TRIALS else 1
-        for alike in by_code.values():
+        findings = self._quickest_of_the_tied()
+        for code, alike in by_code.items():
+            # Each trial's verdict comes with advice of its own.
+            listed = 3 if code in analysis.VERDICTS and len(self.entries) <= _FEW_TRIALS else 1
             findings += alike[:listed]
             if len(alike) > listed:
-                rest = f"{findings[-1].message} The report lists {len(alike) - listed:,} more like it."
-                findings[-1] = replace(findings[-1], message=rest)
+                name, _, message = findings[-1].message.partition(": ")
+                findings[-1] = replace(
+                    findings[-1], message=f"{name} (and {len(alike) - listed:,} more): {message}"
+                )
         points = [
             analysis.SweepPoint(
                 one.trial.plugins or (one.trial.model,), one.loss, one.result and one.result.verdict

@@ -32,10 +32,7 @@ class TableOptions:
 def read_data(table: TableOptions, cluster: Any) -> Dataset:
     """Reads and splits the table, and fits the features on its training rows."""
     with progress("Reading the data"):
-        dataset = data.load_dataset(
-            **vars(table),
-            map=cluster.map if cluster else map,
-        )
+        dataset = data.load_dataset(**vars(table), map=cluster.map if cluster else map)
     current().note(dataset.findings)
     current().run.log_dataset(dataset.name, dataset.fingerprint)
     return dataset

@@ -10,6 +10,8 @@ import polars as pl
 
 from worthit import external, registry
 from worthit.data import Features, Target
+from worthit.data.names import distinct
+from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.storage import load_folder, save_folder
 
@@ -44,7 +46,12 @@ def load_predictor(folder: Path) -> Predictor:
     if (folder / "estimator.json").exists():
         return external.FittedExternal.load(folder)
     content, arrays = load_folder(folder, "weights", _VERSION)
-    return Weights(registry.create("model", content["model"]), arrays["parameters"])
+    try:
+        return Weights(registry.create("model", content["model"]), arrays["parameters"])
+    except InputError as error:
+        raise InputError(
+            f"Install the plugin that trained this model, or give its file as --plugin. {error}"
+        ) from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +98,7 @@ class TableModel:
         weights, intercept = self.predictor.model.coefficients(self.predictor.parameters, self.features.width)
         mean, scale = self.target.mean, self.target.scale
         weights, intercept = self.features.in_user_units(weights.T * scale, intercept * scale + mean)
-        return {"(intercept)": intercept, **dict(zip(self.features.names, weights, strict=True))}
+        return dict(zip(distinct(["(intercept)", *self.features.names]), [intercept, *weights], strict=True))
 
     def save(self, folder: Path) -> None:
         content = {

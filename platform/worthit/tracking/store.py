@@ -59,7 +59,9 @@ class Store:
     def _experiment(self, name: str) -> Experiment:
         if experiment := self.client.get_experiment_by_name(name):
             return experiment
-        location = f"{local_store.artifact_root(self.workspace)}/{file_name(name)}" if self.is_local else None
+        # A server chooses where artifacts go. For a bare database, MLflow would choose ./mlruns.
+        is_database = self.uri.startswith(("sqlite", "postgresql", "mysql", "mssql"))
+        location = f"{local_store.artifact_root(self.workspace)}/{file_name(name)}" if is_database else None
         tags: Mapping[str, str] = {_OURS: "true", "mlflow.experimentKind": "custom_model_development"}
         with unless_it_exists():
             self.client.create_experiment(name, location, tags)

@@ -5,6 +5,7 @@ from .location import HOME_VARIABLE as HOME_VARIABLE
 from .location import Workspace as Workspace
 from .location import current as current
 from .location import file_name as file_name
+from .location import user_cache as user_cache
 from .passwords import LOOPBACK as LOOPBACK
 from .passwords import credentials as credentials
 from .passwords import require_credentials as require_credentials

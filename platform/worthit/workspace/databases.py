@@ -8,14 +8,13 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-import platformdirs
-
 from worthit.storage import replacing
+from worthit.workspace.location import user_cache
 
 
 def create_database(path: Path, library: str, migrate: Callable[[Path], None]) -> None:
     """Puts an empty store of this library at `path`, whole or not at all. The caller holds a lock."""
-    template = platformdirs.user_cache_path("worthit") / "stores" / f"{library}-{version(library)}.db"
+    template = user_cache() / "stores" / f"{library}-{version(library)}.db"
     with replacing(path) as partial:
         if template.is_file():
             shutil.copyfile(template, partial)

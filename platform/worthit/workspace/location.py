@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+import platformdirs
 from filelock import FileLock
 
 from worthit.errors import InputError
@@ -61,6 +62,11 @@ class Workspace:
 def current() -> Workspace:
     """`$WORTHIT_HOME`, else `.worthit` in the current folder."""
     return Workspace(Path(os.environ.get(HOME_VARIABLE) or ".worthit").expanduser().resolve())
+
+
+def user_cache() -> Path:
+    """What all of a user's workspaces share: `$WORTHIT_CACHE`, else the system's place for caches."""
+    return Path(os.environ.get("WORTHIT_CACHE") or platformdirs.user_cache_dir("worthit"))
 
 
 def file_name(text: str) -> str:
