@@ -47,7 +47,7 @@ CALLS = {
         "worthit.Regressor().fit(orders[NUMBERS], orders['amount'])",
         "worthit.Classifier().fit(orders[NUMBERS], orders['region'])",
     ],
-    "100,000 events": ["flows.online('clicks.csv', 'click', name=fresh_name())"],
+    "100,000 events": ["flows.online('clicks.csv', target='click', name=fresh_name())"],
     "100,000 ratings": ["flows.recommender_fit('ratings.csv')"],
     "10 scenes": [
         "flows.ceiling('scenes', pipeline='classic')",
