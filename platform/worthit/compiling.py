@@ -11,7 +11,6 @@ old code after a helper was edited. `numba.extending.intrinsic` works in kernels
 
 import contextlib
 import hashlib
-import os
 import sys
 import tempfile
 import threading
@@ -23,14 +22,12 @@ from typing import Any
 
 import numba
 import numpy as np
-import platformdirs
 from numba.core import caching, compiler, serialize
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 
 from worthit.scalar_numpy import STAND_INS
-
-CACHE_VARIABLE = "WORTHIT_CACHE"
+from worthit.workspace import user_cache
 
 # Everything but "no NaNs" and "no infinities", with which divergence would go unseen.
 _FAST_MATH = frozenset({"reassoc", "contract", "arcp", "nsz", "afn"})
@@ -71,7 +68,7 @@ def fingerprint(value: object) -> str:
 
 def cache_folder() -> Path:
     """Where compiled code is kept. It can be deleted at any time."""
-    return Path(os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("worthit")) / "kernels"
+    return user_cache() / "kernels"
 
 
 def names_used(code: CodeType) -> tuple[str, ...]:

@@ -19,7 +19,7 @@ def padded(count: int) -> int:
 
 def aligned_zeros(rows: int, columns: int, dtype: Any = np.float64) -> np.ndarray:
     """A matrix that starts on a cache line. For use outside kernels."""
-    spare = np.zeros(rows * columns + LANES, dtype)
+    spare: Any = np.zeros(rows * columns + LANES, dtype)
     start = -addressof(c_char.from_buffer(spare)) % 64 // spare.itemsize
     return spare[start : start + rows * columns].reshape(rows, columns)
 

@@ -34,6 +34,8 @@ class Estimator(BaseEstimator):
     standardize: bool
     executor: training.Executor | str | None
     random_state: Any
+    n_features_in_: int
+    _increments: Increments | None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -73,7 +75,7 @@ class Estimator(BaseEstimator):
         raise NotImplementedError
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        vars(self).pop("parameters_", None)
+        self.__dict__.pop("parameters_", None)
         batch = self._scaled(X, y, sample_weight, first=True)
         optimizer, seed = self._optimizer(self.optimizer), self._seed()
         validation = None
@@ -163,7 +165,7 @@ class Estimator(BaseEstimator):
         ):
             # scikit-learn's own checks take longer than a small fit, and would find nothing here.
             self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             return np.ascontiguousarray(X), y
         return validate_data(
             self, X, y, reset=first, accept_sparse="csr", dtype=_FLOATS, order="C", ensure_all_finite=False
@@ -222,7 +224,8 @@ def _checked_weights(given: Any, rows: int) -> Vector:
 
 
 def _with_options(plugin: Any, **given: Any) -> Any:
-    declared = registry.declared_options(type(plugin))
+    kind: type = type(plugin)
+    declared = registry.declared_options(kind)
     changes = {name: value for name, value in given.items() if value is not None}
     for name, value in changes.items():
         if name not in declared:
