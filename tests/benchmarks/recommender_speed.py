@@ -1,7 +1,7 @@
 """On MovieLens 1M: the time to each peer's RMSE, and the time for everyone's top 10."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from harness import best_seconds, parser, print_header, print_row
@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from worthit import registry
 from worthit.recommending import Factors, Groundwork, Training, fit_recommender, top_by_factors
 
+SWEEPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 50, 100)
 PEERS = {
     "surprise": {"SVD, defaults": surprise_svd},
     "cornac": {
@@ -29,9 +30,12 @@ PEERS = {
 def time_to_rmse(train, test, peers):
     """The default run passes through the same models as a shorter one, so the shorter one is what is timed."""
     groundwork = Groundwork(train, lists=False)
-    training = Training(validation=groundwork.probe(test))
-    groundwork.train(registry.create("recommender", "bayesian"), training)
-    curve = np.sqrt(2 * np.array(training.history.validation_loss))
+
+    @cache
+    def rmse_after(sweeps):
+        model = groundwork.train(registry.create("recommender", f"bayesian:epochs={sweeps}"), Training())
+        predictions = model.predict(test.frame())["prediction"].to_numpy()
+        return np.sqrt(np.mean((predictions - test.values) ** 2))
 
     def fit(sweeps):
         # A fresh copy, so that standardising and grouping the ratings are timed too.
@@ -43,13 +47,13 @@ def time_to_rmse(train, test, peers):
     for library in peers:
         for setting, peer in PEERS[library].items():
             seconds, rmse = min(peer(train, test) for _ in range(3 if library in ("cornac", "cmfrec") else 1))
-            sweeps = int(np.argmax(curve <= rmse)) or len(curve) - 1
+            sweeps = next((sweeps for sweeps in SWEEPS if rmse_after(sweeps) <= rmse), SWEEPS[-1])
             (ours,) = best_seconds(partial(fit, sweeps))
             cells = (
                 f"{rmse:.4f}",
                 f"{seconds:.2f}",
                 sweeps,
-                f"{curve[sweeps]:.4f}",
+                f"{rmse_after(sweeps):.4f}",
                 f"{ours:.3f}",
                 f"{seconds / ours:.1f}",
             )

@@ -23,14 +23,18 @@ class Bayesian(recommending.Recommender):
 
     rank: int = option(32, "Numbers for each user and item, its offset among them.", at_least=2, at_most=256)
     epochs: int | None = option(
-        None, "Passes over the ratings. By default from 300 on few to 25 on very many.", at_least=1
+        None, "Passes over the ratings. By default from 300 on few to 20 on very many.", at_least=1
     )
 
     def fit(self, ratings: recommending.Ratings, training: recommending.Training) -> recommending.Factors:
         from worthit_plugins.recommender.gibbs.sampler import sample
 
-        # More ratings pin each draw down better, so fewer draws are needed. A vector costs as much as 30 ratings.
-        work = len(ratings) + 30 * (ratings.n_users + ratings.n_items)
-        sweeps = self.epochs or round(min(max(100 * (work / 200_000) ** -0.35, 25), 300))
         training.is_sampling = True
-        return sample(ratings, self.rank, sweeps, training)
+        return sample(ratings, self.rank, self.epochs or _suited_sweeps(ratings), training)
+
+
+def _suited_sweeps(ratings: recommending.Ratings) -> int:
+    """100 for about a million ratings. More ratings pin each draw down better, so fewer draws are needed."""
+    # A vector costs as much as 30 ratings.
+    size = (len(ratings) + 30 * (ratings.n_users + ratings.n_items)) / 1_200_000
+    return round(min(max(100 * size ** (-0.25 if size < 1 else -0.5), 20), 300))
