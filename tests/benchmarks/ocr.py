@@ -8,7 +8,6 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -151,20 +150,21 @@ def accuracy(readers, sets):
 
 def speed(readers, sets):
     """Models are loaded and warm, and decoding the file counts. Tesseract alone starts a process for each call."""
-    harness.print_header("Reader", "Set", "ms per image, in a batch", "ms, one at a time")
+    harness.print_header("Reader", "Set", "Score", "ms per image, in a batch", "ms, one at a time")
     for key, labels in sets.items():
         files, cropped = [each.image for each in labels], key == "crops"
         for name, read in readers.items():
             read(files[:1], cropped)
-            (batch,) = harness.best_seconds(partial(read, files, cropped), repeats=1)
             start = time.perf_counter()
+            pages = read(files, cropped)
+            batch = alone = time.perf_counter() - start
             if not name.startswith("RapidOCR"):  # It has no batch call, so that was one at a time already.
                 for file in files:
                     read([file], cropped)
-            alone = batch if name.startswith("RapidOCR") else time.perf_counter() - start
-            harness.print_row(
-                name, f"{key} ({len(files)})", *(f"{1000 * s / len(files):.0f}" for s in (batch, alone))
-            )
+                alone = time.perf_counter() - start - batch
+            score = f"{100 * sum(map(tally, pages, labels), Tally()).f1:.1f}"
+            times = (f"{1000 * seconds / len(files):.0f}" for seconds in (batch, alone))
+            harness.print_row(name, f"{key} ({len(files)})", score, *times)
 
 
 def commands(pipelines, scene, folder):

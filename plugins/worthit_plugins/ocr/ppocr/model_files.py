@@ -6,9 +6,8 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-import platformdirs
-
 from worthit import InputError, WorthitError, missing_extra
+from worthit.workspace import user_cache
 
 VARIABLE = "WORTHIT_PPOCR_MODELS"
 
@@ -84,8 +83,7 @@ def _named(models: str | None) -> str | None:
 
 
 def _folder(models: str | None) -> Path:
-    cache = Path(os.environ.get("WORTHIT_CACHE") or platformdirs.user_cache_dir("worthit"))
-    return Path(_named(models) or cache / "ppocr").expanduser()
+    return Path(_named(models) or user_cache() / "ppocr").expanduser()
 
 
 def _candidates(folder: Path, part: str) -> list[Path]:
