@@ -25,6 +25,7 @@ FORMAT = 1
 _ALWAYS_DENSE_WIDTH = 64
 _LEAST_DENSITY = 0.25
 _BATCH_VALUES = 2**23
+_SPARSE_STEP_VALUES = 2**21
 
 
 @dataclass(frozen=True)
@@ -101,8 +102,15 @@ class Features:
     def _filled(self) -> float:
         return len(self.numeric.names) + sum(group.filled for group in self.groups)
 
+    def _rows_in(self, values: int) -> int:
+        return max(1, int(values / max(1, self.values_per_row)))
+
     def encode(self, cells: pl.DataFrame, dtype: type = np.float64) -> Any:
         """The matrix of parsed cells: C-ordered, or CSR if `sparse`."""
+        step = self._rows_in(_SPARSE_STEP_VALUES)
+        if self.sparse and cells.height > step:
+            # Building a sparse matrix takes several times its final size.
+            return stacked_matrices([self.encode(part, dtype) for part in cells.iter_slices(step)])
         rows, first = cells.height, len(self.numeric.names)
         matrix = np.zeros((rows, first if self.sparse else self.width), dtype)
         self.numeric.write(list(measures(self.columns, cells)), matrix)
@@ -127,13 +135,12 @@ class Features:
         """Matrices for any file or frame, with one row for each of its rows. `findings` is filled at the end."""
         table, columns = self.original.open(data, read, self.columns)
         notes, total = Notes(), 0
-        step = max(1, int(_BATCH_VALUES / max(1, self.values_per_row)))
         for rows in table.scan(every_row=True, wanted=Wanted(numbers=plain_numbers(columns, table.options))):
             cells, odd = parse_rows(rows, columns, table.options)
             notes.add(odd)
             total += cells.height
             refuse_changed_kinds(notes, columns, total)
-            yield from (self.encode(part) for part in cells.iter_slices(step))
+            yield from map(self.encode, cells.iter_slices(self._rows_in(_BATCH_VALUES)))
         if findings is not None:
             findings += table.findings + [
                 replace(finding, action="Mend the file.") for finding in notes.findings()

@@ -45,7 +45,8 @@ class ParquetFile:
         try:
             with content.open() as file:
                 metadata = pq.read_metadata(file)
-                schema = pl.DataFrame(metadata.schema.to_arrow_schema().empty_table()).schema
+                file.seek(0)
+                schema = pl.read_parquet_schema(file)
         except (pa.ArrowException, pl.exceptions.PolarsError) as error:
             raise InputError(f"It is not a whole Parquet file: {error}") from error
         check_columns(len(schema))
