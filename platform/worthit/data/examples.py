@@ -9,6 +9,7 @@ import polars as pl
 from worthit.data.columns import Column, parse_rows, plain_numbers
 from worthit.data.contracts import Wanted
 from worthit.data.features import Statistics
+from worthit.data.frames import detached
 from worthit.data.notes import Note, shown
 from worthit.data.numeric import Moments, measures
 from worthit.data.options import ReadOptions
@@ -28,6 +29,10 @@ class Examples:
 
     def filter(self, keep: np.ndarray) -> "Examples":
         return self if keep.all() else Examples(self.written.filter(keep), self.cells.filter(keep))
+
+    def extract(self, keep: np.ndarray) -> "Examples":
+        """As `filter`, but holding on to no memory of the other rows."""
+        return Examples(detached(self.written.filter(keep)), detached(self.cells.filter(keep)))
 
     @classmethod
     def joined(cls, parts: Sequence["Examples"]) -> "Examples":

@@ -1,5 +1,7 @@
 """Any data frame as a Polars frame of the few column types that the rest of the package knows."""
 
+import datetime
+import decimal
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,6 +29,11 @@ def plain(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
 
+def detached(frame: pl.DataFrame) -> pl.DataFrame:
+    """A copy. A slice, and even filtered text, keeps all the memory of the frame that it came from alive."""
+    return pl.DataFrame.deserialize(frame.serialize())
+
+
 def load_frame(data: Any) -> Loaded:
     """From Polars, pandas or Arrow, a mapping of columns, a list of records, or a matrix."""
     try:
@@ -42,6 +49,19 @@ def load_frame(data: Any) -> Loaded:
     return Loaded(Heading(tuple(frame.columns), has_header), Block(frame, range(1, frame.height + 1)))
 
 
+_NATIVE = (
+    str,
+    bytes,
+    int,
+    float,
+    decimal.Decimal,
+    datetime.date,
+    datetime.time,
+    datetime.timedelta,
+    list,
+    tuple,
+    dict,
+)
 _AS_TEXT = (pl.Categorical, pl.Enum, pl.Null)
 
 
@@ -83,9 +103,13 @@ def _columns_of(data: Any) -> tuple[list[str], list[pl.Series]]:
 
 
 def _from_pandas(series: Any) -> pl.Series:
-    if series.dtype != object:
+    if str(series.dtype) == "category" and series.cat.categories.dtype.kind == "O":
+        series = series.astype(object)
+    if str(series.dtype).startswith("period"):
+        series = series.dt.to_timestamp()
+    if series.dtype != object and not str(series.dtype).startswith(("interval", "Sparse", "complex")):
         return pl.from_pandas(series.rename(""))
-    return _from_values(series.where(series.notna(), None))
+    return _from_values(series.astype(object).where(series.notna().to_numpy(bool), None))
 
 
 def _from_values(values: Any) -> pl.Series:
@@ -93,6 +117,7 @@ def _from_values(values: Any) -> pl.Series:
         return pl.Series(values)
     cells = [values] if np.isscalar(values) or values is None else list(values)
     cells = [cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell for cell in cells]
-    if len({type(cell) for cell in cells if cell is not None} - {int}) > 1:
+    types = {type(cell) for cell in cells if cell is not None}
+    if len(types) > 1 + (types == {int, float}) or not all(issubclass(each, _NATIVE) for each in types):
         cells = [None if cell is None else str(cell) for cell in cells]
     return pl.Series(cells, strict=False)

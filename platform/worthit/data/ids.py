@@ -47,7 +47,7 @@ def find_ids(columns: list[Column], cells: pl.DataFrame) -> list[str]:
     return [
         column.name
         for index, column in enumerate(columns)
-        if _is_id(column, parsed[column.name].drop_nulls(), leads=index == 0 and len(columns) > 1)
+        if _is_id(column, parsed[column.name], leads=index == 0 and len(columns) > 1)
     ]
 
 
@@ -58,10 +58,13 @@ def _is_id(column: Column, values: pl.Series, leads: bool) -> bool:
         or words[0] in ("id", "unnamed")
         or words[-1][:-2] in ("user", "item", "customer", "passenger", "order")
     )
+    if column.kind != "category" and not (column.kind == "number" and (named or leads)):
+        return False
+    values = values.drop_nulls()
     if column.kind == "category":
         enough = values.len() >= (3 if named else _LEAST_ROWS)
         return enough and values.n_unique() >= (0.9 if named else 0.95) * values.len()
-    if column.kind != "number" or not (named or leads) or values.len() < 3 or not (values % 1 == 0).all():
+    if values.len() < 3 or not (values % 1 == 0).all():
         return False
     rising = (values.diff() >= 1).mean() or 0
     counts_rows = values[0] in (0, 1) and (values.diff() == 1).sum() >= 0.9 * (values.len() - 1)

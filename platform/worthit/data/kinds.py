@@ -54,6 +54,9 @@ def _inferred(series: pl.Series) -> tuple[Column, pl.Series | None]:
         return Column(name, "category"), None
     if dtype.is_numeric() or dtype.is_temporal():
         return Column(name, _numeric_kind(series, as_numbers(series))), None
+    plain = series.cast(pl.Float64, strict=False)
+    if plain.null_count() == series.null_count():
+        return Column(name, _numeric_kind(series, plain)), None
     # A look at a few cells spares a column of words the parsing of every one.
     said = series.drop_nulls()
     some = said.gather_every(said.len() // 1000 + 1)

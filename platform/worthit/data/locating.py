@@ -19,7 +19,8 @@ from worthit.errors import InputError
 
 _HEAD_BYTES = 2**16
 _NOT_DATA = re.compile(
-    r"^[._~]|^(readme|license|licence|thumbs\.db|desktop\.ini)|\.(md|crc|tmp|part|lock|names)$", re.I
+    r"^[._~]|^(readme|licen[sc]e)(\.txt|\.rst)?$|^(thumbs\.db|desktop\.ini)$|\.(md|crc|tmp|part|lock|names)$",
+    re.I,
 )
 
 

@@ -23,8 +23,13 @@ class Original:
     target: str
     separator: str = ""
 
-    def open(self, data: Any, read: Read, needed: Sequence[Column]) -> tuple[Table, list[Column]]:
-        """The table with just the needed columns, and those columns in its own spelling of numbers and dates."""
+    def open(
+        self, data: Any, read: Read, needed: Sequence[Column], others: bool = False
+    ) -> tuple[Table, list[Column]]:
+        """The table under training's names, and the needed columns in its own spelling of numbers and dates.
+
+        It has just those columns, unless the `others` are asked for.
+        """
         table = open_table(data, read, self.columns)
         only_text = [column.kind for column in needed] == ["text"]
         named = table.has_header and (self.has_header or match_columns(table.columns, self.columns))
@@ -39,7 +44,11 @@ class Original:
                 ),
                 self.columns,
             )
-        table = table.select(self._match(table, [column.name for column in needed]))
+        names = [column.name for column in needed]
+        matches = self._match(table, names)
+        taken = {*matches, *matches.values()}
+        unknown = {name: name for name in table.columns if name not in taken}
+        table = table.select(matches | unknown if others else {name: matches[name] for name in names})
         conventions = Conventions(Sample.of(table), needed)
         return table, [conventions.settle(column, trained=True) for column in needed]
 
@@ -47,7 +56,7 @@ class Original:
         matches = match_columns(table.columns, self.columns) if table.has_header else {}
         absent = [name for name in needed if name not in matches]
         if not absent:
-            return {name: matches[name] for name in needed}
+            return matches
         if matches or (table.has_header and self.has_header):
             others = [name for name in table.columns if name not in matches.values()]
             raise InputError(
@@ -58,8 +67,7 @@ class Original:
         for present in _without_empty_ends(table):
             for names in (self.columns, inputs, needed):
                 if len(names) == len(present) and set(needed) <= set(names):
-                    by_place = dict(zip(names, present, strict=True))
-                    return {name: by_place[name] for name in needed}
+                    return dict(zip(names, present, strict=True))
         raise InputError(
             f"{table.name} has {counted(len(table.columns), 'column')}, and no names that the model knows. Give the "
             f"{len(self.columns)} columns of the training data in their order, with or without the target, "

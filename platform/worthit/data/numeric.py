@@ -65,6 +65,8 @@ class Moments:
             described.append((known.size, mean, squares, median_of(known), known.min(), known.max()))
         return cls(rows, *np.array(described, np.float64).reshape(-1, 6).T)
 
+    # What overflows here is refused by name when the features are fitted.
+    @np.errstate(over="ignore", invalid="ignore")
     def __add__(self, other: "Moments") -> "Moments":
         count = self.count + other.count
         share = other.count / np.maximum(count, 1)

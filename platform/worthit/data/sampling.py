@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from worthit.data.contracts import Wanted
+from worthit.data.frames import detached
 from worthit.data.notes import Notes
 from worthit.data.piece import Piece, Rows
 from worthit.data.table import Table, stacked
@@ -52,8 +53,7 @@ class Sample:
             piece = table.pieces[index]
             start = row - int(ends[index]) + piece.size
             run = replace(piece, start=start, stop=min(piece.size, start + length)).read()
-            # A copy, or the run would keep its whole row group alive.
-            parts.append(replace(run, block=replace(run.block, frame=run.frame[np.arange(run.frame.height)])))
+            parts.append(replace(run, block=replace(run.block, frame=detached(run.frame))))
         return cls(table, parts)
 
     def every_piece(self, wanted: Wanted) -> Iterable[Rows]:

@@ -113,17 +113,11 @@ def _survey_piece(plan: Plan, kept_share: float, piece: Piece) -> Survey:
     examples, rows = plan.parse(piece.read(plan.wanted))
     held = plan.split.hold_out_of_piece(examples.cells, rows.block.lines)
     chance = np.random.default_rng([piece.index, piece.size]).random(held.size)
-    training = copied(examples, ~held & (chance < kept_share / 4))
-    validation = copied(examples, held & (chance * plan.split.fraction < kept_share))
+    training = examples.extract(~held & (chance < kept_share / 4))
+    validation = examples.extract(held & (chance * plan.split.fraction < kept_share))
     notes = Notes()
     notes.add(rows.notes)
     return Survey(plan.summarise(examples, held), training, validation, held.size, int((~held).sum()), notes)
-
-
-def copied(examples: Examples, keep: np.ndarray) -> Examples:
-    """Filtered text still points into the whole piece's memory; a round trip through bytes lets that go."""
-    kept = examples.filter(keep)
-    return Examples(*(type(frame).deserialize(frame.serialize()) for frame in (kept.written, kept.cells)))
 
 
 def _from_sample(sample: Sample, plan: Plan, map: Map) -> Survey | None:

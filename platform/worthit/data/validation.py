@@ -9,7 +9,7 @@ from worthit.data.names import match_columns
 from worthit.data.notes import Note, Notes, listed, shown
 from worthit.data.sampling import Sample
 from worthit.data.split import Split
-from worthit.data.survey import copied, row_bytes
+from worthit.data.survey import row_bytes
 from worthit.data.table import Table
 from worthit.data.target import Target
 from worthit.errors import InputError
@@ -25,7 +25,9 @@ def read_validation(
         match_columns(table.columns, [weight.name]) or len(table.columns) == len(original.columns)
     )
     weights = [weight] if weight and weighted else []
-    table, (column, *inputs) = original.open(table, None, [target.column, *features.columns, *weights])
+    table, (column, *inputs) = original.open(
+        table, None, [target.column, *features.columns, *weights], others=True
+    )
     plan = Plan(inputs, column, Split((), 0, 0), table.options, inputs[-1] if weights else None)
     share = table.options.memory_mb * 2**20 / (table.rows * row_bytes(Sample.of(table)))
     notes, parts, total, random = Notes(), [], 0, np.random.default_rng(0)
@@ -41,7 +43,7 @@ def read_validation(
         parts.append(
             examples.filter(known)
             if share >= 1
-            else copied(examples, known & (random.random(known.size) < share))
+            else examples.extract(known & (random.random(known.size) < share))
         )
     for note in notes.of("unknown-labels") + notes.of("missing-target"):
         if not total or (note.code == "unknown-labels" and 2 * note.count > total):

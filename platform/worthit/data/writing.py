@@ -39,8 +39,15 @@ def write_table(
         raise InputError(
             f"Cannot write {path}: worthit writes no workbooks. Name a .csv file; spreadsheets open it."
         )
-    with replacing(Path(path)) as temporary, contextlib.ExitStack() as stack:
-        file: Any = stack.enter_context(temporary.open("wb"))
+    target = Path(path).expanduser()
+    with contextlib.ExitStack() as stack:
+        try:
+            # A device or pipe is written to, never replaced; and a link keeps pointing to the file.
+            if target.is_file() or not target.exists():
+                target = stack.enter_context(replacing(target.resolve()))
+            file: Any = stack.enter_context(target.open("wb"))
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from error
         if name.endswith(".gz"):
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file))
         _write(frames, suffix, file)

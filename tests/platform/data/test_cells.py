@@ -123,3 +123,10 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
     with pytest.raises(InputError):
         write_table(failing(), path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_an_unwritable_path_is_bad_input(tmp_path):
+    (tmp_path / "file").touch()
+    for path in (tmp_path, tmp_path / "file" / "out.csv"):
+        with pytest.raises(InputError, match="Cannot write"):
+            write_table(pl.DataFrame({"a": [1]}), path)

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from sklearn.linear_model import LinearRegression
@@ -187,3 +188,30 @@ def test_profiles_show_what_changed():
     assert "gone: 'b'; new: 'd'" in finding(changes(table(1).rename({"b": "d"})), "columns-changed")
     assert "in 'a';" in finding(changes(table(1).with_columns(pl.col("a") + 7)), "data-shift")
     assert "in 'c';" in finding(changes(table(1).with_columns(pl.col("c").replace("u", "z"))), "data-shift")
+
+
+def test_validation_rows_keep_the_columns_that_another_model_may_need():
+    assert set(load_dataset(numbers(), "y", drop="b", validation=numbers(9)).validation_rows.columns) == {
+        "a",
+        "b",
+        "y",
+    }
+
+
+def test_pandas_periods_bins_and_mixed_objects_become_features():
+    frame = pd.DataFrame(numbers(60).to_dict(as_series=False))
+    frame = frame.assign(
+        month=pd.period_range("2020-01", periods=60, freq="M"),
+        band=pd.cut(frame.a, 3),
+        mixed=[1, "2.5", None] * 20,
+        thin=pd.arrays.SparseArray([0.0, 1.5] * 30),
+    )
+    kinds = {
+        "a": "number",
+        "b": "number",
+        "month": "date",
+        "band": "category",
+        "mixed": "number",
+        "thin": "number",
+    }
+    assert load_dataset(frame, "y").features.inputs == kinds
