@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from worthit_flows.runtime import FlowResult
 
 _PIPE_WIDTH = 200
+_NEVER_WRAPPED = 17
 
 
 def print_json(content: object) -> None:
@@ -27,23 +28,26 @@ def say(text: str, *, err: bool = False, bold: bool = False) -> None:
 
 def print_table(table: Table) -> None:
     from rich import box
-    from rich.console import Console
+    from rich.console import Console, JustifyMethod
     from rich.table import Table as RichTable
     from rich.text import Text
 
-    shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for index, title in enumerate(table.columns):
-        numeric = table.is_numeric(index)
-        widest = max((len(number(row[index])) for row in table.rows), default=0)
-        justify = "right" if numeric else "left"
-        shown.add_column(Text(printable(title)), justify=justify, overflow="fold", min_width=min(widest, 16))
-    for index, row in enumerate(table.rows):
-        shown.add_row(
-            *(Text(printable(number(cell))) for cell in row), style="bold" if index == table.best else ""
-        )
     console = Console()
     if not console.is_terminal:
         console.width = _PIPE_WIDTH
+    lines = [[printable(number(cell)) for cell in row] for row in [table.columns, *table.rows]]
+    widths = {index: max(len(line[index]) for line in lines) for index in range(len(table.columns))}
+    for title in table.spare:
+        if title in table.columns and sum(widths.values()) + 2 * (len(widths) - 1) > console.width:
+            del widths[table.columns.index(title)]
+    shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, width in widths.items():
+        justify: JustifyMethod = "right" if table.is_numeric(index) else "left"
+        shown.add_column(
+            Text(lines[0][index]), justify=justify, overflow="fold", no_wrap=width <= _NEVER_WRAPPED
+        )
+    for rank, line in enumerate(lines[1:]):
+        shown.add_row(*(Text(line[index]) for index in widths), style="bold" if rank == table.best else "")
     console.print(shown, crop=False)
 
 

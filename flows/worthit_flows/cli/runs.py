@@ -105,4 +105,4 @@ def _table(runs: "list[RunSummary]") -> Table:
         ]
         for run in runs
     ]
-    return Table(["started", "flow", "name", "status", "seconds", "run", "outcome"], rows)
+    return Table(["started", "flow", "name", "status", "seconds", "run", "outcome"], rows, spare=["seconds"])

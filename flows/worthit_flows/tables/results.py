@@ -52,9 +52,9 @@ class Comparison(FlowResult):
             ]
             for rank, run in enumerate(self.runs, 1)
         ]
-        return Table(
-            ["#", "trial", "verdict", *map(_COLUMNS.__getitem__, keys)], rows, 0 if self.best else None
-        )
+        columns = ["#", "trial", "verdict", *map(_COLUMNS.__getitem__, keys)]
+        spare = ["training loss"] * ("validation_loss" in keys) + ["RMSE", "AUC"]
+        return Table(columns, rows, 0 if self.best else None, spare)
 
 
 def _cells(run: TrialRun, keys: list[str]) -> list[float | None]:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
@@ -119,8 +118,14 @@ def _scale_x(axes: Axes, curves: Sequence[Curve]) -> None:
     halfway = [curve.x[np.argmax(curve.y <= (curve.y[0] + curve.y.min()) / 2)] for curve in curves]
     shortest = min((curve.x.max() for curve in curves if curve.x.max() > 0), default=end)
     if end > 8 * shortest or 0 < np.median(halfway) < end / 50:
-        axes.set_xscale("log", nonpositive="mask")
-        _mark_decades(axes.xaxis, end / min(curve.x[curve.x > 0].min(initial=end) for curve in curves))
+        first = min(curve.x[curve.x > 0].min(initial=end) for curve in curves)
+        # The first stretch is linear, so that the starting point at 0 is drawn too.
+        decade = np.floor(np.log10(first))
+        axes.set_xscale("symlog", linthresh=10**decade, linscale=0.4)
+        decades = 10 ** np.arange(decade, np.log10(end) + 0.1)
+        axes.set_xticks([0, *np.outer(decades, (1, 2, 5) if len(decades) < 3 else (1,)).ravel()])
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.set_xlim(min(curve.x.min() for curve in curves), 1.3 * end)
     axes.xaxis.set_major_formatter(_short_number)
 
 
@@ -131,16 +136,12 @@ def _scale_y(axes: Axes, curves: Sequence[Curve]) -> None:
     if low > 0 and high > 20 * low:
         axes.set_yscale("log")
         axes.set_ylim(low / 1.3, high * 1.3)
-        _mark_decades(axes.yaxis, high / low)
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+        # Minor ticks take more time to draw than all the rest.
+        axes.yaxis.set_minor_locator(NullLocator())
     elif high > low:
         axes.set_ylim(low - 0.04 * (high - low), high + 0.04 * (high - low))
     axes.yaxis.set_major_formatter(_short_number)
-
-
-def _mark_decades(axis: Axis, span: float) -> None:
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 300 else (1,)))
-    # Minor ticks take more time to draw than all the rest.
-    axis.set_minor_locator(NullLocator())
 
 
 def _short_number(value: float, position: int) -> str:

@@ -9,11 +9,15 @@ from numbers import Integral, Real
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of text and numbers. `best` is the index of a row to stress."""
+    """Rows of text and numbers. `best` is the index of a row to stress.
+
+    A terminal that is too narrow leaves out the `spare` columns, in their order.
+    """
 
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
     best: int | None = None
+    spare: Sequence[str] = ()
 
     def is_numeric(self, column: int) -> bool:
         return any(is_number(row[column]) for row in self.rows)

@@ -47,9 +47,7 @@ def contest(challenger: TableModel, champion: TableModel | None, dataset: Datase
 def _champion_losses(champion: TableModel, dataset: Dataset) -> np.ndarray:
     old, new = champion.target, dataset.target
     if data.name_key(old.name) != data.name_key(new.name) or bool(old.classes) != bool(new.classes):
-        raise InputError(
-            f"it does {old.task} prediction of {old.name!r}, not {new.task} prediction of {new.name!r}"
-        )
+        raise InputError(f"its target is {old.name!r}, {old.task}, and not {new.name!r}, {new.task}")
     y = np.asarray(old.encode(dataset.validation_rows[new.name]), dtype=float)
     estimates = champion.estimates(champion.features.read(dataset.validation_rows)[0])
     if not old.classes:

@@ -25,8 +25,11 @@ def descent_figure(best: Weights, histories: Mapping[str, History], dataset: Dat
     low, high = sound.min(axis=0), sound.max(axis=0)
     centre, reach = (low + high) / 2, 0.85 * (high - low).max() or 1.0
     xs, ys = (np.linspace(middle - reach, middle + reach, _GRID) for middle in centre)
-    rows, rest = fair_sample(dataset.train).spread(_ROWS), best.parameters[2:]
-    costs = np.array([[best.model.loss(np.array([x, y, *rest]), rows) for x in xs] for y in ys])
+    source = best.model.prepare(dataset.train)
+    rows, penalty = fair_sample(source).spread(_ROWS), best.model.penalty(source) / source.total_weight
+    grid = np.array([[[x, y, *best.parameters[2:]] for x in xs] for y in ys])
+    losses = np.array([[best.model.loss(point, rows) for point in line] for line in grid])
+    costs = losses / rows.total_weight + (penalty * grid**2).sum(axis=2) / 2
 
     labels = [*(f"weight of {name}" for name in dataset.features.names), "intercept"]
     figure, axes = new_figure("Descent over the cost's contours", labels[0], labels[1], size=(9, 5.6))
