@@ -158,9 +158,47 @@ def dask_ml(rows=2_000_000, features=50):
             )
 
 
+def projection():
+    """Measures a gradient's parts on 1,000 features, and projects them to 100M rows in shards of 10,000."""
+    from worthit import registry
+    from worthit.training import ArrayShard, ArraySource, Batch, Objective
+
+    X, y = classes(80_000, 1000, 2)
+    source, executor = (
+        ArraySource(Batch(X.astype(np.float32), y), 2),
+        registry.create("executor", "dask:workers=2"),
+    )
+
+    def seconds_a_pass(shards, rows):
+        pieces = [
+            ArrayShard(source.batch.take(slice(index * rows, (index + 1) * rows))) for index in range(shards)
+        ]
+        with executor.start(pieces) as workers:
+            objective = Objective(registry.create("model", "logistic"), source, workers)
+            objective(np.zeros(1001))
+            before = dict(workers.seconds)
+            for turn in range(1, 11):
+                objective(np.full(1001, turn / 1000))
+            return {part: (workers.seconds[part] - before[part]) / 10 for part in before}
+
+    started = time.perf_counter()
+    with executor.cluster():
+        print(f"Starting two workers: {time.perf_counter() - started:.1f} s")
+        few, many = seconds_a_pass(8, 10_000), seconds_a_pass(1000, 2)
+    a_row, a_shard = few["map"] / 40_000, (many["transfer"] + many["reduce"]) / 1000
+    print(f"Map: {a_row * 1e6:.2f} ns a value. Transfer: {few['transfer'] * 1e3:.0f} ms a step.")
+    print(f"Transfer and reduce of 1,000 shards' sums: {a_shard * 1e3:.2f} s")
+    print_header("Workers", "Memory each", "Map", "Transfer and reduce", "A step")
+    for workers in (4, 10, 40, 100, 400):
+        mapping, rest = 1e8 * a_row / workers, few["transfer"] + 10_000 * a_shard
+        print_row(
+            workers, f"{400 / workers:g} GB", *(f"{part:.2f} s" for part in (mapping, rest, mapping + rest))
+        )
+
+
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("parts", nargs="*", default=["out-of-core", "threads", "dask-ml"])
+    options.add_argument("parts", nargs="*", default=["out-of-core", "threads", "dask-ml", "projection"])
     options.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir()), help="for 6 GB of files")
     options.add_argument("--millions", type=int, nargs="+", default=[1, 10, 100])
     options.add_argument("--peer", type=Path, help="run only the peer, on this file")
@@ -171,6 +209,7 @@ if __name__ == "__main__":
         "out-of-core": lambda: out_of_core(given.folder, given.millions),
         "threads": threads,
         "dask-ml": dask_ml,
+        "projection": projection,
     }
     for part in given.parts:
         parts[part]()
