@@ -137,11 +137,15 @@ def test_dask_sums_the_gradient_of_joint(workspace, mlflow_client):
     assert mlflow_client.get_run(there.best).data.metrics["executor/transfer_seconds"] > 0
 
 
-def test_a_log_is_ranked_by_ndcg(workspace):
-    result = recommender_compare(RATINGS.drop("rating"), name="views")
-    assert (result.metric, {run.name for run in result.runs}) == ("ndcg", {"neighbours", "popular"})
+def test_a_log_is_ranked_by_ndcg_and_must_beat_popularity(workspace):
+    views = generate_ratings(1500, 200, 20_000)[0].select("user", "item")
+    result = recommender_compare(views, name="views")
+    assert (result.metric, [run.name for run in result.runs]) == ("ndcg", ["neighbours", "popular"])
     assert tracking.load("views").top(1).height == 10
-    assert recommender_compare(RATINGS.drop("rating"), name="views").registration.promoted
+    assert recommender_fit(views, name="views").registration.promoted
+    shuffled = recommender_fit(views.with_columns(pl.col("item").shuffle(0)), name="views").registration
+    assert not shuffled.promoted
+    assert "baseline" in shuffled.reason
 
 
 def test_a_learning_curve_says_that_sparse_ratings_need_more(cli, files):

@@ -128,5 +128,6 @@ def _sweep(
     with on_executor(settings.executor, plugins):
         ranking, chosen = steps.run_trials(trials, problem, settings, keep)
         if chosen and (keep or current().name):
-            steps.register(steps.learn_from_all(chosen, problem, settings), chosen, problem, settings)
+            model = steps.learn_from_all(chosen, problem, settings)
+            steps.register(model, chosen, ranking, problem, settings)
     return steps.report(ranking, chosen, problem, settings)

@@ -126,11 +126,16 @@ def learn_from_all(chosen: Entry, problem: Problem, settings: Settings) -> Recom
 
 
 @task
-def register(model: RecommenderModel, chosen: Entry, problem: Problem, settings: Settings) -> None:
+def register(
+    model: RecommenderModel, chosen: Entry, ranking: Ranking, problem: Problem, settings: Settings
+) -> None:
     """Stores the model. Under a name, it then challenges the champion."""
+    popular = getattr(_baseline(ranking).result, "held_out", None)
     with progress("Storing the model"):
         current().register(
-            model, lambda champion: recommending.contest(model, champion, problem, settings.top), chosen.run
+            model,
+            lambda champion: recommending.contest(model, champion, popular, problem, settings.top),
+            chosen.run,
         )
 
 
@@ -182,9 +187,12 @@ def _liked(problem: Problem, settings: Settings) -> str:
     return f"{settings.liked:g} or more"
 
 
+def _baseline(ranking: Ranking) -> Entry:
+    return next(entry for entry in ranking.entries if entry.trial.name == recommending.BASELINE)
+
+
 def _against_baseline(chosen: Entry, ranking: Ranking) -> list[Finding]:
-    baseline = next(entry for entry in ranking.entries if entry.trial.name == recommending.BASELINE)
-    ours, theirs = chosen.summary().metrics, baseline.summary().metrics
+    ours, theirs = chosen.summary().metrics, _baseline(ranking).summary().metrics
     lost = [
         f"{name.upper()} {ours[name]:.4g} against {theirs[name]:.4g}"
         for name, sign in (("rmse", 1), ("ndcg", -1))

@@ -11,11 +11,18 @@ from worthit.tracking import Contest
 
 
 def contest(
-    model: RecommenderModel, champion: RecommenderModel | None, problem: Problem, top: int
+    model: RecommenderModel,
+    champion: RecommenderModel | None,
+    popular: HeldOut | None,
+    problem: Problem,
+    top: int,
 ) -> Contest:
-    """On the held-out pairs that the champion never saw, or that its own twin had held out too."""
+    """On the held-out pairs that the champion never saw, or that its own twin had held out too.
+
+    The trivial baseline is the mean rating, or for a log the answers of the `popular` recommender.
+    """
     pairs = problem.validation
-    if pairs is None or model.held_out is None:
+    if pairs is None or model.held_out is None or popular is None:
         return Contest(np.empty(0), np.empty(0))
     keys = pair_keys(pairs)
 
@@ -23,7 +30,9 @@ def contest(
         return (answers - pairs.values) ** 2 / 2 if pairs.rated else 1 - answers
 
     ours = losses(_looked_up(model.held_out, keys))
-    trivial = losses(np.full(len(pairs), problem.train.values.mean() if pairs.rated else 0.0))
+    trivial = losses(
+        np.full(len(pairs), problem.train.values.mean()) if pairs.rated else _looked_up(popular, keys)
+    )
     usable = ~np.isnan(ours)
     if champion is None:
         return Contest(ours[usable], trivial[usable])

@@ -14,9 +14,9 @@ WORDS = {
     "rating": "rating ratings rate stars star score overall grade vote liked",
     "time": "timestamp time datetime date ts when at",
     "user": "user uid customer client member visitor reviewer buyer viewer reader listener player account person "
-    "session",
+    "guest session",
     "item": "item iid movie product film book isbn asin sku song track artist article game anime joke business "
-    "stock title",
+    "restaurant hotel recipe video course stock title",
 }
 USUAL_NAMES = [
     f"{word}{end}" for words in WORDS.values() for word in words.split()[:5] for end in ("", "_id")
@@ -47,6 +47,18 @@ _NOT_A_RATING = {
     "hours",
     "event",
     "type",
+}
+_ROW_WORDS = {
+    "column",
+    "unnamed",
+    "index",
+    "row",
+    "record",
+    "review",
+    "rating",
+    "event",
+    "order",
+    "transaction",
 }
 # Seconds since 1970 passed this in 1973, and a date written as 19700101 is above it too.
 _EARLIEST_TIME = 1e7
@@ -96,7 +108,7 @@ def find_columns(table: Table, sample: pl.DataFrame, wanted: Columns) -> dict[st
     claim("item", by_name(free(), "item"))
     is_self_explaining = "user" in found and "item" in found and table.has_header
     if table.has_header:
-        sample = sample.drop(name for name in free()[:1] if _is_row_number(sample[name]))
+        sample = sample.drop([name for name in free() if _is_row_number(sample[name])])
     claim("user", free())
     claim("item", free())
     if "user" not in found or "item" not in found:
@@ -159,6 +171,8 @@ def _is_time(cells: pl.Series) -> bool:
 
 
 def _is_row_number(cells: pl.Series) -> bool:
-    """As pandas and R write in front of a table."""
-    is_unnamed = cells.name in ("column_1", "Unnamed: 0", "index", "id", "ID")
-    return is_unnamed and len(cells) > 2 and cells.n_unique() == len(cells)
+    """The id of the row itself, such as `review_id`, or what pandas and R write in front of a table."""
+    words = {word for word in name_words(cells.name) if not word.isdecimal()}
+    return (
+        bool(words) and words <= _ID_WORDS | _ROW_WORDS and len(cells) > 2 and cells.n_unique() == len(cells)
+    )

@@ -1,11 +1,10 @@
 """Ratings as the flows use them: read, and split into training and validation."""
 
-import os
 from dataclasses import dataclass, field, replace
-from numbers import Real
 from typing import Any
 
 from worthit.data import counted
+from worthit.data.planning import validation_fraction
 from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.recommending.columns import NONE, Columns, described
@@ -48,7 +47,7 @@ def load_problem(
     seed: int = 0,
 ) -> Problem:
     """`validation` is a share to hold out, at random or by time, or a file or data frame of further ratings."""
-    fraction = _fraction(validation)
+    fraction = validation_fraction(validation)
     if fraction is None and split != "random":
         raise InputError(f"A split by {split} holds out a fraction, but --validation names a file.")
     file = read_ratings(data, columns, read)
@@ -68,18 +67,6 @@ def load_problem(
         message = f"Holding out {fraction:.0%} of {counted(len(whole), 'rating')} leaves one side empty, so nothing is."
         findings.append(Finding("no-validation", message, "Bring more ratings, or give --validation FILE."))
     return problem
-
-
-def _fraction(validation: Any) -> float | None:
-    if not isinstance(validation, Real | str) or (isinstance(validation, str) and os.path.exists(validation)):  # noqa: PTH110
-        return None if validation is not None else 0.0
-    try:
-        fraction = float(validation)
-    except ValueError:
-        return None
-    if not 0 <= fraction < 1:
-        raise InputError(f"validation must be a file, or a fraction from 0 up to 1, but got {validation!r}.")
-    return fraction
 
 
 def _given(data: Any, train: RatingsFile, read: Any, problem: Problem) -> Ratings:

@@ -118,7 +118,8 @@ def _converted(role: str, cells: pl.Series, table: Table) -> pl.Series:
     if role in ("user", "item"):
         return as_text(cells).cast(pl.Categorical)
     if not cells.dtype.is_temporal():
-        presumed: Any = "comma" if table.heading.decimal_comma_likely else "point"
+        has_commas = cells.dtype == pl.String and cells.str.contains(",", literal=True).any()
+        presumed: Any = "comma" if has_commas and table.heading.decimal_comma_likely else "point"
         numbers = as_numbers(cells, table.options.decimal, presumed).cast(pl.Float64)
         if role == "rating" or is_mostly(numbers, cells):
             return numbers

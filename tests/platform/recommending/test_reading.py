@@ -43,6 +43,8 @@ def lines(template):
         ("When,User Rating,Product ID,product_name,price,Customer\n" + lines("{3},{2},{1},x,9,{0}"), True),
         ("User-ID;ISBN;Book-Rating\n" + lines("{};{};{}").replace(".", ","), False),
         ("Exported ratings\n\nKunde,Ware,Note,Tag\n" + lines("{0},{1},{2},2024-03-1{0}"), True),
+        ("review_id,dish,user_id,stars\n" + lines("r{n},{1},{0},{2}"), False),
+        (lines("{}\t{}\t{:.3f}"), False),
         (",a,b,c\n" + lines("{n},{},{},{}"), False),
         ("user,item,value\n" + lines("{},{},{}"), False),
     ],
