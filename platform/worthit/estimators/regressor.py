@@ -59,13 +59,13 @@ class Regressor(RegressorMixin, Estimator):
         return self.model_.predict(self.parameters_, features) * self._spread + self._mean
 
     def _encoded(self, batch: Batch, first: bool, classes: Any = None) -> Batch:
-        batch = without_unweighted(Batch(batch.X, np.asarray(batch.y, np.float64)), batch.weights)
+        batch = without_unweighted(Batch(batch.X, np.array(batch.y, np.float64)), batch.weights)
         self._target: Moments = Moments.of_target(batch, None if first else self._target)
         mean, scale = self._target.standardising()
         self._mean, self._spread = float(mean[0]), 1 / float(scale[0])
-        y = batch.y - self._mean
-        y *= scale[0]
-        return Batch(batch.X, y, batch.weights)
+        # In place, in the copy made above: fresh memory costs more than the arithmetic.
+        np.multiply(np.subtract(batch.y, self._mean, out=batch.y), scale[0], out=batch.y)
+        return batch
 
     def _source(self, batch: Batch) -> ArraySource:
         return ArraySource(batch, loss_scale=self._spread**2)

@@ -48,7 +48,8 @@ class Batch:
 
         # One row from each equal stretch, at a place that follows no period of the data.
         stretch = np.arange(count)
-        return self.take(((stretch + stretch * 0.6180339887498949 % 1) * (len(self) / count)).astype(np.intp))
+        within = (stretch * 40503 & 65535) / 65536
+        return self.take(((stretch + within) * (len(self) / count)).astype(np.intp))
 
 
 def _view(X: Any, rows: slice) -> Any:

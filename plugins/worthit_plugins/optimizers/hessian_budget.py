@@ -29,7 +29,7 @@ def rows_worth_measuring(
     if size > _MOST_PARAMETERS:
         return 0
     n_rows, one_pass, to_go = objective.n_rows, pass_cost(objective, size), log(min(excess, 1e30))
-    row_cost, fixed_cost = 0.012 * size**2 + 2 * size + 30, 0.015 * size**3 + _CALL_COST
+    row_cost, fixed_cost = 0.012 * size**2 + 2 * size + 60, 0.015 * size**3 + _CALL_COST
     if n_rows * row_cost + fixed_cost < 3 * _CALL_COST:
         return n_rows
     # Classifiers take a few steps even with exact Hessians.
@@ -37,7 +37,8 @@ def rows_worth_measuring(
     best_rows, best_cost = 0, _passes_left(gains, to_go, memory) * one_pass
     least, most = 3 * int(memory.get("rows", 0)), min(len(objective.sample), n_rows / 2)
     for rows in [*(rows for power in range(8) if least <= (rows := 10 * size * 3**power) <= most), n_rows]:
-        passes = fewest if rows == n_rows else max(to_go / log(rows / size), fewest)
+        # The last step needs no pass after it.
+        passes = fewest if rows == n_rows else max(1.3 * to_go / log(rows / size) - 1, fewest)
         rereading = rows == n_rows and not objective.source.in_memory
         cost = rows * row_cost + fixed_cost + (passes + rereading) * one_pass
         if cost < best_cost:

@@ -64,10 +64,9 @@ def _excess(objective: Objective, gradient: Vector, gains: list[float], memory: 
 def _optimum_of_sample(objective: Objective, parameters: Vector, memory: Memory, pairs: int) -> Vector | None:
     source = objective.source
     count = min(objective.n_rows // _SHRINK, len(objective.sample), max(500 * len(parameters), 20_000))
-    if (
-        count < _ROWS_PER_PARAMETER * len(parameters)
-        or hessian_budget.pass_cost(objective, len(parameters)) < 1e6
-    ):
+    # Solving a sample costs milliseconds however small it is, and saves a regression only about one pass.
+    is_worth_it = hessian_budget.pass_cost(objective, len(parameters)) > (1e6 if source.n_classes else 4e6)
+    if count < _ROWS_PER_PARAMETER * len(parameters) or not is_worth_it:
         return None
     rows = objective.sample.spread(count)
     if not rows.total_weight > 0:
