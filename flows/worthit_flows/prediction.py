@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from worthit import tracking
-from worthit.data import write_table
+from worthit.data import find_files, write_table
 from worthit.errors import InputError
 from worthit.findings import Finding
 
@@ -33,18 +33,11 @@ def write_predictions(
 ) -> Written:
     """Like `predict`, in bounded memory: to a file that appears whole, or with None to standard output."""
     written = Written(output=None if output is None else str(output))
-    if (
-        output
-        and isinstance(data, str | os.PathLike)
-        and Path(output).exists()
-        and Path(data).exists()
-        and Path(output).samefile(data)
-    ):
-        raise InputError(f"The output {output} is the input file, which would be lost. Name another.")
-    try:
-        write_table(answers(name, data, read, written), output)
-    except (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:
-        raise InputError(f"Cannot write {output}: {error.strerror}. Name another --output.") from error
+    if output and os.path.isfile(existing := Path(output).expanduser()):  # noqa: PTH113 (a name may be too long)
+        paths = [given for given in (data if isinstance(data, list | tuple) else [data]) if _is_path(given)]
+        if any(existing.samefile(file) for path in paths for file in find_files(path)):
+            raise InputError(f"The output {output} is an input file, which would be lost. Name another.")
+    write_table(answers(name, data, read, written), output)
     return written
 
 
@@ -58,3 +51,7 @@ def answers(name: str, data: Any, read: Any, tally: Written) -> Iterator[pl.Data
         else:
             tally.rows += len(batch)
             yield batch
+
+
+def _is_path(data: object) -> bool:
+    return isinstance(data, str | os.PathLike)

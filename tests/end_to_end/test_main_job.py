@@ -163,6 +163,6 @@ def test_the_printed_link_shows_every_trials_curve(job, link):
         expect(page.locator(".scatterlayer .trace path.js-line").nth(2 * 4 - 1)).to_be_attached(
             timeout=180_000
         )
-        expect(page.get_by_text("MLflow Assistant")).to_have_count(0)
+        expect(page.get_by_text("Explain this metric")).to_have_count(0)
         for run in job.result["runs"]:
             expect(page.get_by_text(run["name"]).first).to_be_visible()

@@ -60,5 +60,8 @@ def main() -> None:
     try:
         worthit(prog_name="worthit")
     except WorthitError as error:
-        click.echo(f"Error: {error}", err=True)
+        from worthit.workspace import redact
+        from worthit_flows.cli.output import say
+
+        say(f"Error: {redact(str(error))}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

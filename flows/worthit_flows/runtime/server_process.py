@@ -19,7 +19,24 @@ def _app() -> App:
     from prefect.server.api.server import create_app
 
     _prepare_database()
-    return create_app(ephemeral=not os.environ.get(STANDING_VARIABLE))
+    ephemeral = not os.environ.get(STANDING_VARIABLE)
+    if ephemeral:
+        _lock_before_reading()
+    return create_app(ephemeral=ephemeral)
+
+
+def _lock_before_reading() -> None:
+    """Commands that run at once have a server each, on one database.
+
+    A transaction that reads and then writes fails outright if another server wrote in between. One that takes
+    the write lock first waits its turn.
+    """
+    from prefect.server.database.configurations import AioSqliteConfiguration
+
+    begin = AioSqliteConfiguration.begin_transaction
+    AioSqliteConfiguration.begin_transaction = lambda self, session, with_for_update=False: begin(
+        self, session, True
+    )
 
 
 def _prepare_database() -> None:

@@ -193,7 +193,7 @@ def test_odd_names_stay_text_everywhere(cli):
     assert "<b>" not in html
     cli("predict", "it's [red]", "odd.csv", "--output", "out.csv")
     assert set(pd.read_csv("out.csv").prediction) == {"'=1+1", "<b>$no$"}
-    assert "\x1b" not in cli("train", "odd.csv", "--target", "nothing", code=2).stderr
+    assert r"\x1b[2J" in cli("train", "odd.csv", "--target", "nothing", code=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -234,6 +234,7 @@ def test_predict_names_what_is_wrong_and_loses_nothing(cli):
     Path("short.csv").write_text("a,y\n1,2\n")
     assert "'b'" in cli("predict", "line", "short.csv", "--output", "out.csv", code=2).stderr
     assert "input file" in cli("predict", "line", "line.csv", "--output", "./line.csv", code=2).stderr
+    assert "input file" in cli("predict", "line", "li*.csv", "--output", "line.csv", code=2).stderr
     assert "nowhere" in cli("predict", "line", "line.csv", "--output", "out.csv/nowhere.csv", code=2).stderr
     assert Path("out.csv").read_text() == "earlier"
     Path("new.csv").write_text("extra;B;A\nx;0,01;50\nx;0;n/a\nx;0;60\n")
