@@ -10,6 +10,8 @@ from worthit.findings import Finding
 from worthit.workspace import redact
 from worthit_flows.runtime import describe
 
+Status = Literal["completed", "diverged", "failed"]
+
 # In a larger sweep, one trial stands for all those with its finding.
 _FEW_TRIALS = 12
 # Losses this close to the best are a tie.
@@ -22,7 +24,7 @@ class TrialRun:
 
     run_id: str
     name: str
-    status: Literal["completed", "diverged", "failed"]
+    status: Status
     verdict: str | None = None
     metrics: dict[str, float] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
@@ -46,7 +48,7 @@ class Entry:
         if self.result is None:
             return TrialRun(self.run.id, self.trial.name, "failed", error=_located(self.error))
         result = self.result
-        status = "completed" if self.loss < float("inf") else "diverged"
+        status: Status = "completed" if self.loss < float("inf") else "diverged"
         return TrialRun(self.run.id, self.trial.name, status, result.verdict, result.metrics, result.findings)
 
 

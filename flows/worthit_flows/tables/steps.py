@@ -51,7 +51,7 @@ def run_trials(
 ) -> Ranking:
     """Runs the trials that an interrupted sweep has not finished, and records them all."""
     session = current()
-    shared = {
+    shared: dict[str, object] = {
         "seed": settings.seed,
         "epochs": settings.epochs,
         "target": dataset.target.name,

@@ -80,7 +80,7 @@ def draw_curves(axes: Axes, curves: Sequence[Curve], **style: Any) -> None:
         label = plain(curve.label, 44) if rank < NAMED_CURVES else None
         if rank in others[:1]:
             label = f"{len(others)} more"
-        single = {"marker": "o"} if len(curve.x) == 1 else {}
+        single: dict[str, Any] = {"marker": "o"} if len(curve.x) == 1 else {}
         axes.plot(curve.x, curve.y, label=label, **(line_style(rank) | style | single))
     if drawn:
         axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize=8.5, borderaxespad=0)
@@ -144,7 +144,7 @@ def _scale_y(axes: Axes, curves: Sequence[Curve]) -> None:
     axes.yaxis.set_major_formatter(_short_number)
 
 
-def _short_number(value: float, position: int) -> str:
+def _short_number(value: float, position: float) -> str:
     for size, suffix in ((1e15, None), (1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
         if abs(value) >= size:
             return f"{value / size:.6g}{suffix}" if suffix else f"{value:.4g}"

@@ -131,7 +131,7 @@ def description_tag(paragraphs: Iterable[object]) -> dict[str, str]:
 
 def plugin_tags(plugins: Iterable[object]) -> dict[str, str]:
     """Each plugin's package, version and code hash."""
-    tags = {}
+    tags: dict[str, str] = {}
     for plugin in map(registry.describe, plugins):
         key = f"plugin.{plugin.kind}.{plugin.name}"
         tags |= {
