@@ -1,6 +1,8 @@
 """What a stream's labels mean: classes or numbers, decided from its first events unless the user said."""
 
 import math
+from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -13,6 +15,7 @@ from worthit.online.state import MAX_CLASSES
 # The task can change, and the events so far are then learned again, until this many have come.
 OPENING_EVENTS = 1000
 _CLEAR_AFTER = 30
+_FLAGS = (-1, 0, 1)
 _POSITIVE = ("true", "yes", "y", "t", "click", "clicked", "spam", "positive", "pos")
 
 Label = bool | int | float | str
@@ -22,7 +25,8 @@ class Labels:
     """Gives each label a code: its class's index in order of arrival, its number, or NaN if it is unusable."""
 
     def __init__(self, kind: str, classes: list[Label] | None = None) -> None:
-        # "classes", "numbered" (classes that are numbers, among which text is a mistake) or "number".
+        # "classes", "numbered" (classes that are numbers, among which text is a mistake), "flags" (0s and 1s,
+        # among which anything else is) or "number".
         self.kind = kind
         self.classes = classes or []
         self.classifying = kind != "number"
@@ -60,9 +64,11 @@ class Labels:
             return None
         if len(self.classes) >= MAX_CLASSES:
             return f"its label {label!r:.60} would be one class more than the limit of {MAX_CLASSES:,}"
+        if self.kind == "flags" and label not in _FLAGS:
+            return f"its label {label!r} is unlike the others, which are 0 or 1"
         if self.kind == "numbered" and isinstance(label, float):
             return f"its label {label!r} is not a whole number, as those of the classes are"
-        if self.kind == "numbered" and len(self.classes) == 2 and self.closed:
+        if self.kind != "classes" and len(self.classes) == 2 and self.closed:
             return f"its label {label!r} is neither {self.classes[0]!r} nor {self.classes[1]!r}"
         return None
 
@@ -109,11 +115,26 @@ def kind_of(labels: list[Label], target: str) -> tuple[str, bool]:
     distinct = set(numbers)
     if 2 * len(numbers) < len(labels):
         return "classes", len(labels) >= _CLEAR_AFTER
-    if any(isinstance(number, float) for number in distinct):
-        return "number", len(labels) >= _CLEAR_AFTER
-    if len(distinct) > 2 and choose_task(pl.Series(list(map(int, numbers))), target) == "regression":
+    if _are_flags_with_strays(numbers):
+        return "flags", len(labels) >= OPENING_EVENTS
+    if any(isinstance(number, float) for number in distinct) or (
+        len(distinct) > 2 and choose_task(pl.Series(list(map(int, numbers))), target) == "regression"
+    ):
         return "number", len(distinct) >= _CLEAR_AFTER or len(labels) >= OPENING_EVENTS
     return "numbered", len(labels) >= (_CLEAR_AFTER if isinstance(numbers[0], bool) else OPENING_EVENTS)
+
+
+def _are_flags_with_strays(numbers: Sequence[float]) -> bool:
+    """A stray 0.37 or 99 among clicks must not make them amounts for good. A 2 may be a third class."""
+    counts = Counter(numbers)
+    no, yes = counts[-1] + counts[0], counts[1]
+    few_others = len(numbers) - no - yes <= max(1, len(numbers) // 50)
+    return (
+        len(numbers) >= _CLEAR_AFTER
+        and min(no, yes) >= 3
+        and few_others
+        and bool(counts.keys() - {*_FLAGS, 2})
+    )
 
 
 @lru_cache(maxsize=4 * MAX_CLASSES)

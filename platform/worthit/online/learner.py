@@ -89,9 +89,13 @@ class Learner:
         """Learns the events in order, given their labels as text. Returns why each that was left out was."""
         faults, first = {}, 0
         while self.opening is not None and first < len(events):
-            if fault := self.learn_tokens(events[first], label_of(cells[first])):
-                faults[first] = fault
+            if self.learn_tokens(events[first], label_of(cells[first])) == TOO_MANY_FEATURES:
+                faults[first] = TOO_MANY_FEATURES
             first += 1
+        # Judged only now: a change of task learns these events again, and may refuse other ones.
+        for index in range(first):
+            if fault := self.labels.fault(label_of(cells[index])):
+                faults[index] = fault
         codes = np.concatenate([np.full(first, np.nan), self.labels.codes(cells[first:])])
         for index in map(int, np.flatnonzero(np.isnan(codes[first:])) + first):
             faults[index] = self.labels.fault(label_of(cells[index])) or "its label is not a plain number"

@@ -97,7 +97,10 @@ class OnlineModel:
         except (KeyError, ValueError, *UNPACKABLE):
             pass
         learner, plain = self.learner, label_of(label)
-        if fault := learner.learn_tokens(self._look(event), plain):
+        fault = learner.learn_tokens(self._look(event), plain)
+        # The first amount after 0s and 1s looks like a stray. It is kept, and learned if more of them follow.
+        may_be_amount = learner.labels.kind == "flags" and learner.opening and isinstance(plain, int | float)
+        if fault and not may_be_amount:
             raise InputError(f"The event cannot be learned: {fault}. If the task is misjudged, set task=.")
         if learner.opening is None:
             self._takes_numbers = not learner.labels.classifying
@@ -186,7 +189,10 @@ class OnlineModel:
         empty = True
         for block in table.blocks(every_row=True):
             frame = block.frame.rename(dict(zip(table.columns, names, strict=True)), strict=False)
-            yield self._answers(with_plain_numbers(frame, table.options.decimal, presumed))
+            # Only a table's 10% was learned as a number. In JSON Lines and in Python it was a category.
+            yield self._answers(
+                with_plain_numbers(frame, table.options.decimal, presumed) if self.columns else frame
+            )
             empty = False
         if empty:
             yield self._answers(pl.DataFrame())

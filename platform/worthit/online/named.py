@@ -125,7 +125,8 @@ def latest(name: str) -> OnlineModel:
 def require_free(name: str) -> None:
     """An online model always becomes champion, so it must not take the name of another kind."""
     registry = tracking.ModelRegistry(tracking.open_store())
-    if registry.champion(name) is not None and (kind := registry.versions(name)[0].kind) != OnlineModel.kind:
+    versions = registry.versions(name) if registry.champion(name) is not None else []
+    for kind in {version.kind for version in versions if version.champion} - {OnlineModel.kind}:
         raise InputError(f"{name!r} already names a model of kind {kind!r}. Choose another name.")
 
 

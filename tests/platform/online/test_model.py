@@ -170,6 +170,16 @@ def test_a_diverged_model_is_not_saved(tmp_path):
         model.save(tmp_path)
 
 
+def test_a_category_that_looks_like_an_amount_is_predicted_as_it_was_learned():
+    model = OnlineModel()
+    for _ in range(100):
+        model.learn_one({"discount": "10%"}, 0)
+        model.learn_one({"discount": "50%"}, 1)
+    expected = [model.predict_proba_one({"discount": cell})[1] for cell in ("10%", "50%")]
+    answers = model.predict(pd.DataFrame({"discount": ["10%", "50%"]}))
+    assert answers["probability_1"].to_list() == pytest.approx(expected)
+
+
 def test_a_frame_is_predicted_as_its_rows_are():
     events = clicks(300)
     model = taught(events)

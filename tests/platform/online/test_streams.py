@@ -193,6 +193,15 @@ def test_a_malformed_event_is_set_aside_once_with_its_line(render, top, bad):
     assert_learned(EVENTS[: 100 + len(bad)])
 
 
+@pytest.mark.parametrize(("place", "stray"), [(0, "oops"), (10, "0.37"), (300, "99")])
+def test_a_stray_label_among_the_first_clicks_is_set_aside(place, stray):
+    FILE.write_text(as_csv([*EVENTS[:place], {**EVENTS[0], "click": stray}, *EVENTS[place:]]))
+    outcome = learn()
+    assert (outcome.events, outcome.malformed) == (len(EVENTS), 1)
+    assert json.loads(outcome.set_aside.read_text())["line"] == place + 2
+    assert_learned(EVENTS)
+
+
 def test_a_quoted_cell_may_be_cut_between_its_lines():
     FILE.write_text(as_csv(EVENTS[:50]) + 'u1,"green\n')
     assert learn().events == 50
