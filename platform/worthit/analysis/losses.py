@@ -31,4 +31,6 @@ def guesses(train: Batch, count: int, n_classes: int) -> np.ndarray:
     if not n_classes:
         return np.full(count, np.average(train.y.astype(float), weights=train.weights))
     shares = np.bincount(train.y.astype(int), train.weights, n_classes) / train.total_weight
-    return np.broadcast_to(shares, (count, n_classes))
+    # A class that training lacks counts as half a row. At a chance of 0, any model at all would beat guessing.
+    shares[shares == 0] = 0.5 / len(train)
+    return np.broadcast_to(shares / shares.sum(), (count, n_classes))
