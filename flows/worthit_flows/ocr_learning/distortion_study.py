@@ -145,7 +145,10 @@ def try_distortions(
         if not chunks:
             raise InputError("None of the training images has labelled text. Lower --validation.")
         source = ChunkSource(chunks)
-        settings = {"epochs": setting.epochs or tuning_epochs(source.n_rows), "seed": setting.seed}
+        settings: dict[str, Any] = {
+            "epochs": setting.epochs or tuning_epochs(source.n_rows),
+            "seed": setting.seed,
+        }
         taught = teach(name, classifier, setting.optimizer, source, None, initial=initial, **settings)
     weights = replace(setting.start, parts={**setting.start.parts, PART: taught.parameters})
     evaluation = evaluate(weights.reader, setting.held_out)

@@ -75,9 +75,8 @@ def judge_weights(
         if after is None:
             return tracking.Contest(np.empty(0), np.empty(0))
         reading_nothing = np.array([image.tally.labelled for image in after.images])
-        return tracking.Contest(
-            _errors(after), reading_nothing, champion and _errors(evaluate(champion.reader, labels))
-        )
+        theirs = _errors(evaluate(champion.reader, labels)) if champion else None
+        return tracking.Contest(_errors(after), reading_nothing, theirs)
 
     result.registration = session.register(weights, challenge)
     report = Report("OCR training", result.summary())

@@ -54,14 +54,13 @@ def test_alignment_is_the_best_of_all_ways_to_cut(seed, text):
     scores = rng.normal(0, 2, (7, strips.SCORES))
     scores[:, strips.SPLIT] = rng.uniform(0.05, 0.45, 7)
     columns = Columns(Frame.of(Word(BOX)), scores, np.empty(0))
-    chance = np.convolve(columns.splits, [1, 1])
 
     def score(cuts):
         spans = zip(f" {text} ", pairwise((0, *cuts, 7)), strict=True)
         seen = sum(
             columns.caseless[start:end, strips.CLASS_OF[character]].sum() for character, (start, end) in spans
         )
-        return COLUMN_WEIGHT * seen + np.log(chance / (1 - chance))[list(cuts)].sum()
+        return COLUMN_WEIGHT * seen + columns.split_odds[list(cuts)].sum()
 
     found, splits = columns.align(text)
     assert found == pytest.approx(max(map(score, combinations(range(8), len(text) + 1))))
@@ -94,6 +93,11 @@ def test_spelling_mends_only_doubtful_words(text, confidence, wanted):
 def test_spelling_needs_the_picture_to_agree():
     assert spelled("Hospltal", 0.8, looks=[*"Hosp", "li", *"tal"]) == "Hospital"
     assert spelled("Hospltal", 0.8, looks=[*"Hospltal"]) == "Hospltal"
+
+
+def test_spelling_does_not_squeeze_in_a_letter():
+    assert spelled("Plastic", 0.8, looks=[*"Plastic"]) == "Plastic"
+    assert spelled("Beagl", 0.8, looks=[*"Beagl"]) == "Beagl"
 
 
 def test_a_word_list_is_preferred_to_english(tmp_path):

@@ -23,6 +23,9 @@ _CHANGES = {
     MARK: (0.5, 0.5, 0.5, 4),
 }
 
+# Within a number, these letters are nearly always misread digits.
+_LIKE_A_DIGIT = {"O": 8, "o": 8, "I": 4, "l": 2}
+
 State = tuple[int, int]
 START: State = (0, EDGE)
 
@@ -34,13 +37,17 @@ def follow(state: State, character: str) -> tuple[float, State]:
     if character.isalpha():
         symbol = ord(character.lower()) - 96
         score = _table().item(context, symbol) + _TYPICAL - _CHANGES[kind][character.islower()]
+        score -= _LIKE_A_DIGIT.get(character, 0) * (kind == DIGIT)
         after = LOWER if character.islower() else UPPER if kind in (INITIAL, UPPER) else INITIAL
         return score, ((context * _SYMBOLS + symbol) % _CONTEXTS, after)
     ending = _table().item(context, 0) + _TYPICAL / 2 if context else 0.0
     if character == " ":
         return ending, START
     digit = character.isdigit()
-    return ending - _CHANGES[kind][2 if digit else 3], (0, DIGIT if digit else MARK)
+    return ending - _CHANGES[kind][2 if digit else 3], (
+        0,
+        DIGIT if digit or (kind == DIGIT and character in ".,:") else MARK,
+    )
 
 
 @cache

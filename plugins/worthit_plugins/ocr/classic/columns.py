@@ -55,6 +55,14 @@ class Columns:
         return self.scores[:, strips.SPLIT]
 
     @cached_property
+    def split_odds(self) -> np.ndarray:
+        """The log-odds of a split at each edge between columns. Only its peak is rewarded, so none counts twice."""
+        mass = np.convolve(self.splits, [1, 1])
+        padded = np.pad(mass, 1)
+        chance = mass.clip(0.003, np.where((mass >= padded[:-2]) & (mass > padded[2:]), 0.97, 0.1))
+        return np.log(chance / (1 - chance))
+
+    @cached_property
     def sureness(self) -> float:
         """How clearly characters are seen: the mean probability of the best one, over the columns with any."""
         ink = 1 - np.exp(self.classes[:, 0])
@@ -98,8 +106,7 @@ class Columns:
         seen = np.exp(self.caseless)
         seen[:, 1:] += lenience * (1 - seen[:, :1]).clip(0)
         sums = np.pad(COLUMN_WEIGHT * np.log(seen).cumsum(0), ((1, 0), (0, 0)))
-        chance = (np.pad(self.splits, (1, 0)) + np.pad(self.splits, (0, 1))).clip(0.003, 0.97)
-        odds = np.log(chance / (1 - chance))
+        odds = self.split_odds
         # best[k][t]: k characters have been read, and the next starts at column t.
         best, entering = sums[:, 0] + odds, []
         for character in text:
@@ -136,7 +143,7 @@ def _scores(pieces: Sequence[np.ndarray], parameters: np.ndarray) -> Iterator[np
     gap = np.zeros((strips.HEIGHT, strips.GAP), np.float32)
     reels = np.cumsum([piece.shape[1] for piece in pieces]) // _TAPE
     for reel in np.unique(reels):
-        chosen = [pieces[index] for index in np.flatnonzero(reels == reel)]
+        chosen = [pieces[index] for index in np.flatnonzero(reels == reel).tolist()]
         tape = np.hstack([gap, *(part for piece in chosen for part in (piece, gap))])
         scores = strips.READER.forward(parameters, tape).reshape(-1, strips.SCORES)
         scores[:, strips.SPLIT] = expit(scores[:, strips.SPLIT])

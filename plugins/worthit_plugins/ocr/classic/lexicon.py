@@ -17,6 +17,7 @@ from worthit_plugins.ocr.synthesis.language import word_counts
 
 _PARTS = re.compile(r"(\W*)(.*?)(\W*)", re.S)
 _USERS_BONUS = 8.0
+_KNOWN_BONUS = 1.5  # A reading that is a word already needs a better reason to change.
 _BLIND_LIMIT = 0.6  # Without the picture's evidence, only words read with less confidence are changed.
 
 
@@ -62,7 +63,7 @@ def corrected(word: Word, own: UsersWords, english: bool, margin: float) -> Word
         for candidate in sorted((_one_edit_from(read) | others) & counts.keys()):
             bonus.setdefault(candidate, margin + 0.4 * math.log(counts[candidate] / 1e6))
     if evidence:
-        bonus.setdefault(read, 0.0)
+        bonus[read] = max(bonus.get(read, 0.0) + _KNOWN_BONUS * (read in counts), 0.0)
         best = max(bonus, key=lambda text: bonus[text] + evidence.columns.align(before + text + after)[0])
     elif bonus and read not in counts:
         best = max(bonus, key=bonus.__getitem__)

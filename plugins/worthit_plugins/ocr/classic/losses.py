@@ -72,7 +72,7 @@ def reader_losses(scores: torch.Tensor, targets: np.ndarray) -> torch.Tensor:
 
 def detector_losses(scores: torch.Tensor, targets: np.ndarray) -> torch.Tensor:
     """For each tile, the mean over its cells of log-loss on text, plus the error in height and offset."""
-    cells = heat.to_cells(scores).flatten(1, 2)
+    cells = heat.to_cells(scores).reshape(len(scores), -1, 3)
     truth, known = _known(targets.reshape(len(scores), -1, 3))
     text = functional.binary_cross_entropy_with_logits(cells[..., 0], truth[..., 0], reduction="none")
     misplaced = functional.smooth_l1_loss(cells[..., 1:], truth[..., 1:], reduction="none", beta=0.1)

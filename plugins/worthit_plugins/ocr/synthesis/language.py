@@ -2,6 +2,7 @@
 
 import re
 import string
+from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,6 +14,7 @@ from worthit_plugins.ocr.synthesis.chance import pick, pick_weighted
 PUNCTUATION = ".,:;!?'\"-/&()@#%$£€+*="
 ALPHABET = string.digits + string.ascii_uppercase + string.ascii_lowercase + PUNCTUATION
 
+_CASES: tuple[Callable[[str], str], ...] = (str.upper, str.upper, str.capitalize, string.capwords, str.lower)
 # `9` stands for any digit, `A` for any capital and `w` for any word.
 _NUMBERS = (
     *("9", "99", "99", "999", "999", "9999", "9999", "99999", "999999", "9.99", "99.99", "9,999", "99:99"),
@@ -57,8 +59,7 @@ def _vocabulary() -> tuple[list[str], np.ndarray]:
 
 def random_line(words: int, rng: np.random.Generator) -> str:
     """Words, numbers and codes as a sign might show them, all in one style of capitals."""
-    case = pick((str.upper, str.upper, str.capitalize, string.capwords, str.lower), rng)
-    return case(" ".join(_random_word(rng) for _ in range(words)))
+    return pick(_CASES, rng)(" ".join(_random_word(rng) for _ in range(words)))
 
 
 def _random_word(rng: np.random.Generator) -> str:
