@@ -42,10 +42,17 @@ def deserves_retry(run: Any) -> bool:
     return bool(state.is_crashed() or (state.is_failed() and not (state.message or "").startswith(BAD_INPUT)))
 
 
-def can_be_merged(run: Any) -> bool:
+def is_routine(run: Any) -> bool:
     """Whether a waiting run does just what the next would. One that somebody asked for is always run."""
     is_automatic = run.auto_scheduled or retry_number(run)
     return bool(is_automatic and not run.run_count and not run.parameters.get("force"))
+
+
+def delete_some(client: Any, runs: Sequence[Any]) -> None:
+    """Prefect deletes at most 50 at a time. Should one have started meanwhile, it stays."""
+    wanted = FlowRunFilter(id={"any_": [run.id for run in runs]}, state={"type": {"any_": ["SCHEDULED"]}})
+    body = {"flow_runs": wanted.model_dump(mode="json", exclude_unset=True)}
+    client.request("POST", "/flow_runs/bulk_delete", json=body)
 
 
 def _filter(deployment_ids: Sequence[UUID], states: Sequence[str], **more: Any) -> FlowRunFilter:

@@ -7,12 +7,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import platformdirs
 from filelock import Timeout
 
 from worthit import tracking
 from worthit.errors import InputError, WorthitError
-from worthit.workspace import LOOPBACK, Workspace, credentials, keep_offline, public_url, require_credentials
+from worthit.workspace import (
+    LOOPBACK,
+    Workspace,
+    credentials,
+    keep_offline,
+    public_url,
+    require_credentials,
+    user_cache,
+)
 from worthit_flows.experiments import Experiment
 from worthit_flows.runtime import describe, standing_server
 from worthit_flows.runtime.prefect_server import configured_url
@@ -120,9 +127,7 @@ class Installation:
         if url := configured_url():
             return os.environ.get("PREFECT_UI_URL") or public_url(url).removesuffix("/api"), dict(os.environ)
         # Prefect would unpack its pages into its own package, which may be read-only.
-        settings = {
-            "PREFECT_UI_STATIC_DIRECTORY": str(platformdirs.user_cache_path("worthit") / "prefect-ui")
-        }
+        settings = {"PREFECT_UI_STATIC_DIRECTORY": str(user_cache() / "prefect-ui")}
         part = self._add_server(
             stack,
             "Prefect's server",

@@ -9,15 +9,14 @@ import sys
 
 from worthit import tracking
 
+# Not Polars: importing it starts threads, which a fork would lack.
 _MODULES = (
     "prefect.flow_engine",
     "prefect.task_engine",
-    "worthit.data.dataset",
     "worthit_flows.runtime.execution",
-    "worthit_flows.tables.flows",
     "matplotlib.backends.backend_agg",
     "matplotlib.figure",
-    "numba",
+    "jinja2",
 )
 
 
@@ -28,6 +27,8 @@ class Preloaded:
         tracking.preload()
         for module in _MODULES:
             importlib.import_module(module)
+        # What numba otherwise does at the first call of any kernel.
+        importlib.import_module("numba.core.registry").cpu_target.target_context.refresh()
         # Frozen objects are never scanned, so their memory stays shared with the forks.
         gc.freeze()
         gc.enable()

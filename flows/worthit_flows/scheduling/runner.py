@@ -5,6 +5,7 @@ leave a concurrency slot taken. This one holds no slot and stores nothing: it wo
 so it can be killed at any moment.
 """
 
+import contextvars
 import functools
 import os
 import time
@@ -26,8 +27,7 @@ from worthit_flows.scheduling.forks import Fork
 from worthit_flows.scheduling.log import log
 
 POLL_SECONDS = 2.0
-# Prefect answers with at most this many runs.
-_PAGE = 200
+_CLEARING_SECONDS = 0.5
 
 
 @dataclass
@@ -44,6 +44,12 @@ class Lane:
     ending: Any = None
     cleared_up: bool = False
     settled: bool = False
+    last_start: datetime | None = None
+
+    def covers(self, run: Any) -> bool:
+        """Whether a waiting run is needless, because another started after it came due. So a backlog gives one run."""
+        is_older = self.last_start and run.next_scheduled_start_time <= self.last_start
+        return bool(is_older and run.state.is_scheduled() and flow_runs.is_routine(run))
 
     def log(self, message: str) -> None:
         log(f"{self.experiment.title}: {message}")
@@ -59,6 +65,11 @@ class Runner:
         self.outdated = False
         self._is_outdated = is_outdated
         self._lifeline = os.pipe()
+        # Runs get Prefect's settings as they are now, which would take a quarter of a short run to build again.
+        self._context = contextvars.copy_context()
+
+    def _fork(self, function: Callable[..., None], *arguments: Any) -> Fork:
+        return Fork(functools.partial(self._context.run, function, *arguments), self._lifeline)
 
     def busy(self) -> list[Fork]:
         """The processes that are still at work."""
@@ -82,36 +93,28 @@ class Runner:
         lanes = {lane.id: lane for lane in self.lanes}
         waiting = self.client.get_scheduled_flow_runs_for_deployments(list(lanes), scheduled_before=soon)
         due = [run for run in waiting if run.next_scheduled_start_time <= now]
-        kept = self._merge_missed(due)
-        if len(waiting) >= _PAGE and len(kept) < len(due):
-            return 0
-        for run in kept:
+        latest = {run.deployment_id: run.id for run in due if flow_runs.is_routine(run)}
+        for run in due:
             lane = lanes[run.deployment_id]
-            if lane.settled and sum(bool(one.fork) for one in self.lanes) < self.at_once:
+            is_wanted = not flow_runs.is_routine(run) or (run.id == latest[lane.id] and not lane.covers(run))
+            if is_wanted and lane.settled and sum(bool(one.fork) for one in self.lanes) < self.at_once:
                 self.outdated = self.outdated or self._is_outdated()
                 if not self.outdated:
                     self._start(lane, run)
+        # Last, so that a server too busy to delete them holds up no run.
+        if missed := [run for run in due if lanes[run.deployment_id].covers(run)]:
+            flow_runs.delete_some(self.client, missed)
+            return _CLEARING_SECONDS
         later = [run.next_scheduled_start_time for run in waiting[len(due) :]]
         return min([soon, *later]).timestamp() - time.time()
-
-    def _merge_missed(self, due: list[Any]) -> list[Any]:
-        """Of the runs that a deployment missed, during downtime or a long run, only the latest is kept."""
-        latest = {run.deployment_id: run.id for run in due if flow_runs.can_be_merged(run)}
-        kept = []
-        for run in due:
-            if flow_runs.can_be_merged(run) and run.id != latest[run.deployment_id]:
-                self.client.delete_flow_run(run.id)
-            else:
-                kept.append(run)
-        return kept
 
     def _start(self, lane: Lane, run: Any) -> None:
         # Set first: Prefect may take the request, and its answer get lost.
         lane.settled = lane.cleared_up = False
         claim = self.client.set_flow_run_state(run.id, Pending())
         if claim.status == SetStateStatus.ACCEPT:
-            run.state, lane.flow_run_id = claim.state, run.id
-            lane.fork = Fork(functools.partial(scheduled_run.execute, lane.experiment, run), self._lifeline)
+            run.state, lane.flow_run_id, lane.last_start = claim.state, run.id, datetime.now(UTC)
+            lane.fork = self._fork(scheduled_run.execute, lane.experiment, run)
             lane.log(f"Started {run.name}, in process {lane.fork.pid}.")
 
     def _stop_unwanted(self) -> None:
@@ -136,7 +139,7 @@ class Runner:
         if dead and not lane.cleared_up:
             lane.cleared_up = True
             lane.flow_run_id = lane.flow_run_id or dead[-1].id
-            lane.fork = Fork(functools.partial(scheduled_run.clear_up, lane.experiment, dead), self._lifeline)
+            lane.fork = self._fork(scheduled_run.clear_up, lane.experiment, dead)
             return
         for run in dead:
             self.client.set_flow_run_state(run.id, Crashed(message=DIED), force=True)

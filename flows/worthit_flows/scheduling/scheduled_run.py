@@ -15,7 +15,7 @@ from worthit.errors import InputError, WorthitError
 from worthit.hooks import RunEvent
 from worthit_flows.experiments import Experiment, check_inputs, check_plugins, exclusively, read_experiment
 from worthit_flows.experiments.running import run_once
-from worthit_flows.runtime import Flow, FlowResult, bury_dead_runs, clear_failures, connected, describe
+from worthit_flows.runtime import Flow, FlowResult, bury_dead_runs, clear_failures, describe
 from worthit_flows.runtime.dead_runs import DIED
 from worthit_flows.scheduling.flow_runs import BAD_INPUT
 from worthit_flows.scheduling.log import log
@@ -41,7 +41,7 @@ def execute(served: Experiment, flow_run: Any) -> None:
     )
     parameters = {"force": flow_run.parameters.get("force") is True}
     try:
-        with exclusively(served), connected(workspace.current()):
+        with exclusively(served):
             run_flow_sync(flow, flow_run, parameters, return_type="state")
     except Exception as error:
         log(f"{served.title}: {describe(error)}")
