@@ -1,18 +1,23 @@
 """Settles the cells that can be read two ways, 1,234 and 01/02/2024, or says which option would."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeVar
 
 import polars as pl
 
+from worthit.data.cells import as_text
 from worthit.data.columns import Column
+from worthit.data.contracts import Wanted
 from worthit.data.dates import Order, doubtful_dates, order_shown
 from worthit.data.notes import shown
 from worthit.data.numbers import Decimal, decimal_shown, doubtful_numbers
 from worthit.data.sampling import Sample
 from worthit.errors import InputError
+
+Answer = TypeVar("Answer")
 
 
 class Conventions:
@@ -37,7 +42,10 @@ class Conventions:
             return column
         cells = self._cells[column]
         if column.kind == "date":
-            order = self._options.dates or order_shown(cells) or self._table_order or column.dates
+            order = self._options.dates or order_shown(cells) or self._table_order
+            if not order and doubtful_dates(cells).any():
+                order = self._search(column, order_shown)
+            order = order or column.dates
             if not order and strict:
                 self._refuse(
                     column, doubtful_dates(cells), "day first or month first", "dates=dmy or dates=mdy"
@@ -48,12 +56,21 @@ class Conventions:
         if not self._comma_likely and not cells.str.contains(",", literal=True).any():
             return replace(column, decimal="point")
         mark = decimal_shown(cells) or self._table_decimal or _thousands_shown(cells)
+        if not mark and cells.filter(doubtful_numbers(cells)).str.contains(",", literal=True).any():
+            mark = self._search(column, decimal_shown)
         if not mark and self._comma_likely and trained:
             return column
         if not mark and self._comma_likely and strict:
             doubtful = doubtful_numbers(cells) & cells.str.contains(",", literal=True)
             self._refuse(column, doubtful, "a fraction or thousands", "decimal=comma or decimal=point")
         return replace(column, decimal=mark or "point")
+
+    def _search(self, column: Column, shown_by: Callable[[pl.Series], Answer | None]) -> Answer | None:
+        """The sample has left a doubt, which the rest of the table may not."""
+        for rows in self._sample.every_piece(Wanted()):
+            if answer := shown_by(as_text(rows.frame.get_column(column.name))):
+                return answer
+        return None
 
     @cached_property
     def _table_order(self) -> Order | None:

@@ -125,7 +125,13 @@ def load_dataset(
         findings,
         fingerprint,
         profile_of([*plan.inputs, plan.target], stacked([cells, found.validation.cells]), found.rows),
-        record_split(plan.split, None if found.held_out is None else cells, separate is not None),
+        record_split(
+            plan.split,
+            features.columns,
+            plan.target,
+            None if found.held_out is None else cells,
+            separate is not None,
+        ),
         (encoder, cells, held_out.cells) if keep_rows else None,
     )
 

@@ -8,7 +8,7 @@ import numpy as np
 from worthit.data.contracts import Wanted
 from worthit.data.frames import detached
 from worthit.data.notes import Notes
-from worthit.data.piece import Piece, Rows
+from worthit.data.piece import Rows
 from worthit.data.table import Table, stacked
 
 # What is judged on these first rows alone stays the same when rows are appended.
@@ -17,7 +17,7 @@ HEAD_ROWS = 200
 _MOST_ROWS = 400_000
 _MOST_CELLS = 4_500_000
 _MOST_SLICES = 32
-_MOST_PARSED_PIECES = 8
+_MOST_PARSED_PIECES = 16
 
 
 class Sample:
@@ -34,12 +34,10 @@ class Sample:
     def of(cls, table: Table) -> "Sample":
         cells = min(_MOST_CELLS, int(table.options.memory_mb * 2**20 / 48))
         rows = min(_MOST_ROWS, max(4 * HEAD_ROWS, cells // max(1, len(table.columns))))
-        if table.rows <= rows:
+        if table.rows <= (rows if len(table.pieces) == 1 else rows // 4):
             return cls(table, list(table.scan()), whole=True)
         if not all(part.pieces.columnar for part in table.parts):
-            return cls(
-                table, [_spread(table.read_piece(piece), share) for piece, share in _spaced(table, rows)]
-            )
+            return cls(table, list(_starts_of_pieces(table, rows // 10)))
         # One run from each equal stretch of rows. The first starts the table, and is stable as the table grows.
         stretch = table.rows / _MOST_SLICES
         length = max(1, rows // _MOST_SLICES)
@@ -68,10 +66,13 @@ class Sample:
         return part.place(row)
 
 
-def _spaced(table: Table, rows: int) -> list[tuple[Piece, int]]:
-    count = min(len(table.pieces), max(_MOST_PARSED_PIECES, rows * len(table.pieces) // (4 * table.rows)))
-    chosen = np.linspace(0, len(table.pieces) - 1, count).round().astype(int)
-    return [(table.pieces[index], max(1, rows // (4 * count))) for index in chosen]
+def _starts_of_pieces(table: Table, rows: int) -> Iterable[Rows]:
+    count = min(len(table.pieces), _MOST_PARSED_PIECES)
+    share = max(HEAD_ROWS, rows // count)
+    for index in np.linspace(0, len(table.pieces) - 1, count).round().astype(int):
+        piece = table.pieces[index]
+        # A reader is free to give the whole piece.
+        yield _spread(replace(piece, stop=min(piece.stop, share)).read(), share)
 
 
 def _spread(rows: Rows, count: int) -> Rows:

@@ -28,7 +28,10 @@ _MOST_KEPT_ROWS = 200_000
 
 @dataclass(frozen=True)
 class Survey:
-    """`training` and `validation` are all of their rows if the table is in memory, else fair samples."""
+    """`training` and `validation` are all of their rows if the table is in memory, else fair samples.
+
+    Of the training rows, only the parsed cells are sure to be kept.
+    """
 
     summary: Summary
     training: Examples
@@ -81,7 +84,10 @@ def _in_memory(sample: Sample, plan: Plan, map: Map) -> Survey:
         summaries = map(partial(_summarise_piece, plan), list(zip(table.pieces, by_piece, strict=True)))
     else:
         summaries = (plan.summarise(*pair) for pair in zip(parts, by_piece, strict=True))
-    summary, training = reduce(add, summaries), examples.filter(~held)
+    summary, training = (
+        reduce(add, summaries),
+        Examples(examples.written.clear(), examples.cells.filter(~held)),
+    )
     if len(parts) > 1:
         # Medians do not add up exactly, and how a table is cut into files should change nothing.
         medians = np.array([median_of(values) for values in measures(plan.inputs, training.cells)])

@@ -65,6 +65,10 @@ class TextFile:
         data = self.content.read(span.start, span.size)
         if _checksum(data) != span.checksum:
             raise InputError(f"{self.content.path} changed while it was being read. Run the command again.")
+        if wanted.rows and wanted.rows.stop < span.lines:
+            # Only the first rows are wanted, for a sample.
+            first = data[: data.rfind(b"\n", 0, span.size * wanted.rows.stop // span.lines) + 1]
+            data = first[: self.layout.complete(first)] or data
         return self.layout.parse(plain_lines(data), span.first_line, wanted.numbers)
 
 

@@ -92,7 +92,8 @@ class ParquetFile:
                 groups = range(bisect_right(edges, start) - 1, bisect_left(edges, stop))
                 # By its path, the file is read without holding up Python's other threads.
                 source = str(path) if getattr(file, "name", None) == str(path) else file
-                reader = pq.ParquetFile(source, metadata=metadata, pre_buffer=False, buffer_size=2**16)
+                buffer = max(2**14, min(2**20, 2**23 // len(columns)))
+                reader = pq.ParquetFile(source, metadata=metadata, pre_buffer=False, buffer_size=buffer)
                 at, size = edges[groups[0]], max(4096, _BLOCK_CELLS // len(columns))
                 for batch in reader.iter_batches(size, groups, columns, use_threads=False):
                     first, at = max(at, start), at + batch.num_rows

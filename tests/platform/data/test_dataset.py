@@ -215,3 +215,20 @@ def test_pandas_periods_bins_and_mixed_objects_become_features():
         "thin": "number",
     }
     assert load_dataset(frame, "y").features.inputs == kinds
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda frame: frame.drop("exported"),
+        lambda frame: frame.with_columns(exported=2),
+        lambda frame: frame.with_columns(pl.col("y").reverse()),
+    ],
+)
+def test_rows_are_still_known_when_unused_columns_or_labels_change(change):
+    frame = numbers(2000).with_columns(exported=1)
+    old, rows = load_dataset(frame, "y"), load_dataset(change(frame), "y").validation_rows
+    truth = ~rows["a"].is_in(old.validation_rows["a"].to_list()).to_numpy()
+    said = may_have_trained_on(old.split, rows)
+    assert said[truth].all()
+    assert said[~truth].mean() < 0.15

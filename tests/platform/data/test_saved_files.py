@@ -218,3 +218,10 @@ def test_a_folder_a_glob_and_partitions_are_one_table(clean, tmp_path):
     saved(tmp_path, "a,b\n1,2\n", "other.csv")
     with pytest.raises(InputError, match="not parts of one table"):
         open_table(tmp_path / "*.csv")
+
+
+def test_one_date_far_into_a_file_settles_the_order(tmp_path):
+    lines = [f"{i % 12 + 1:02}/03/2024,{i}.5" for i in range(9000)]
+    lines[8900] = "13/03/2024,1.5"
+    dataset = load_dataset(saved(tmp_path, "day,y\n" + "\n".join(lines)), "y", read="memory_mb=2")
+    assert dataset.features.columns[0].dates == "dmy"
