@@ -12,9 +12,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from support.models import Constant
 from support.streams import HEADER, append, as_csv, as_json_lines, assert_same_model, clicks, taught
-from worthit import InputError
-from worthit.online import latest, learn_stream, learning
+from worthit import InputError, tracking
+from worthit.online import latest, learn_stream, learning, require_free
 
 pytestmark = pytest.mark.usefixtures("bare_workspace")
 
@@ -221,6 +222,18 @@ def test_python_and_files_share_a_name():
             model.learn_one(event, event["click"])
     assert learn().events == 0
     assert_learned(EVENTS)
+
+
+def test_a_name_belongs_to_the_kind_of_its_champion():
+    with learning("m") as model:
+        model.learn_one(EVENTS[0], 1)
+    store, other = tracking.open_store(), Constant(1)
+    for name in ("m", "taken"):
+        run = tracking.Run.start(store, store.experiment_id(name), "other")
+        tracking.ModelRegistry(store).register(name, other, run, other.challenge)
+    require_free("m")
+    with pytest.raises(InputError, match="already names a model of kind 'constant'"):
+        require_free("taken")
 
 
 def test_bad_input_changes_nothing():
