@@ -205,9 +205,9 @@ def test_serving_again_after_a_kill_catches_up_once_and_follows_the_files(served
         # Prefect's own scheduler makes these, as it does on a team's server while worthit is down.
         served.part("runner_process").suspend()
         missed = {
-            "start_time": str(datetime.now(UTC) - timedelta(weeks=230)),
-            "min_runs": 230,
-            "max_runs": 230,
+            "start_time": str(datetime.now(UTC) - timedelta(weeks=210)),
+            "min_runs": 210,
+            "max_runs": 210,
         }
         served.post(f"/deployments/{served.ids['weekly']}/schedule", **missed)
         before, runner = len(served.runs("weekly")), served.part("runner_process")

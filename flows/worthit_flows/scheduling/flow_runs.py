@@ -1,6 +1,7 @@
 """What Prefect knows of a deployment's runs."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -25,8 +26,11 @@ def latest(client: Any, deployment_id: UUID, states: Sequence[str]) -> Any:
     return found[0] if found else None
 
 
-def upcoming(client: Any, deployment_id: UUID, limit: int) -> list[Any]:
-    wanted = _filter([deployment_id], ["SCHEDULED"])
+def upcoming(
+    client: Any, deployment_ids: Sequence[UUID], limit: int | None = None, before: datetime | None = None
+) -> list[Any]:
+    """The waiting runs, earliest first, as many as one answer holds."""
+    wanted = _filter(deployment_ids, ["SCHEDULED"], next_scheduled_start_time={"before_": before})
     sort = FlowRunSort.NEXT_SCHEDULED_START_TIME_ASC
     return client.read_flow_runs(flow_run_filter=wanted, sort=sort, limit=limit)
 

@@ -126,8 +126,12 @@ class Installation:
         """The link to Prefect's UI, and the environment that points the runner at its server."""
         if url := configured_url():
             return os.environ.get("PREFECT_UI_URL") or public_url(url).removesuffix("/api"), dict(os.environ)
-        # Prefect would unpack its pages into its own package, which may be read-only.
-        settings = {"PREFECT_UI_STATIC_DIRECTORY": str(user_cache() / "prefect-ui")}
+        settings = {
+            # Prefect would unpack its pages into its own package, which may be read-only.
+            "PREFECT_UI_STATIC_DIRECTORY": str(user_cache() / "prefect-ui"),
+            # By default it plans 100 days ahead, so a yearly run would show no next time.
+            "PREFECT_SERVER_SERVICES_SCHEDULER_MAX_SCHEDULED_TIME": "P1500D",
+        }
         part = self._add_server(
             stack,
             "Prefect's server",

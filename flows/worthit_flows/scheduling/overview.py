@@ -73,7 +73,7 @@ def describe_deployments(client: Any, workspace: Workspace) -> list[Served]:
         last = run and LastRun(
             str(run.id), _plain(run.start_time, zone), run.state.name, run.state.message or ""
         )
-        waiting = flow_runs.upcoming(client, deployment.id, _NEXT_RUNS)
+        waiting = flow_runs.upcoming(client, [deployment.id], _NEXT_RUNS)
         times = [_plain(one.next_scheduled_start_time, zone) for one in waiting]
         title = f"{client.read_flow(deployment.flow_id).name}/{deployment.name}"
         found.append(Served(title, str(deployment.id), times, last))

@@ -5,6 +5,7 @@ leave a concurrency slot taken. This one holds no slot and stores nothing: it wo
 so it can be killed at any moment.
 """
 
+import contextlib
 import contextvars
 import functools
 import os
@@ -28,6 +29,7 @@ from worthit_flows.scheduling.log import log
 
 POLL_SECONDS = 2.0
 _CLEARING_SECONDS = 0.5
+_READY_SECONDS = 30
 
 
 @dataclass
@@ -64,6 +66,7 @@ class Runner:
         self.at_once = at_once
         self.outdated = False
         self._is_outdated = is_outdated
+        self._ready_until = 0.0
         self._lifeline = os.pipe()
         # Runs get Prefect's settings as they are now, which would take a quarter of a short run to build again.
         self._context = contextvars.copy_context()
@@ -85,13 +88,22 @@ class Runner:
         for lane in self.lanes:
             if not lane.fork and not lane.settled:
                 self._settle(lane)
-        return self._start_due() if self.lanes else POLL_SECONDS
+        if not self.lanes:
+            return POLL_SECONDS
+        self._show_ready()
+        return self._start_due()
+
+    def _show_ready(self) -> None:
+        """Prefect's UI calls a deployment ready while it is asked this. Each time is a write, so it is not the poll."""
+        if time.monotonic() > self._ready_until:
+            self.client.get_scheduled_flow_runs_for_deployments([lane.id for lane in self.lanes], limit=1)
+            self._ready_until = time.monotonic() + _READY_SECONDS
 
     def _start_due(self) -> float:
         now = datetime.now(UTC)
         soon = now + timedelta(seconds=POLL_SECONDS)
         lanes = {lane.id: lane for lane in self.lanes}
-        waiting = self.client.get_scheduled_flow_runs_for_deployments(list(lanes), scheduled_before=soon)
+        waiting = flow_runs.upcoming(self.client, list(lanes), before=soon)
         due = [run for run in waiting if run.next_scheduled_start_time <= now]
         latest = {run.deployment_id: run.id for run in due if flow_runs.is_routine(run)}
         for run in due:
@@ -103,8 +115,9 @@ class Runner:
                     self._start(lane, run)
         # Last, so that a server too busy to delete them holds up no run.
         if missed := [run for run in due if lanes[run.deployment_id].covers(run)]:
-            flow_runs.delete_some(self.client, missed)
-            return _CLEARING_SECONDS
+            with contextlib.suppress(PrefectHTTPStatusError):
+                flow_runs.delete_some(self.client, missed)
+                return _CLEARING_SECONDS
         later = [run.next_scheduled_start_time for run in waiting[len(due) :]]
         return min([soon, *later]).timestamp() - time.time()
 
