@@ -34,9 +34,9 @@ class Column:
         """Numbers and dates as floats, categories and text as keys. Null is missing."""
         if self.kind == "number":
             series = series.str.strip_suffix(self.unit) if self.unit and series.dtype == pl.String else series
-            return as_numbers(series, options and options.decimal, self.decimal)
+            return as_numbers(series, options.decimal if options else None, self.decimal)
         if self.kind == "date":
-            return as_times(series, options and options.dates, self.dates)
+            return as_times(series, options.dates if options else None, self.dates)
         if self.kind != "vector":
             return as_keys(series, self.keep_case)
         if series.dtype != VECTOR and series.count():

@@ -112,9 +112,9 @@ class Features:
             # Building a sparse matrix takes several times its final size.
             return stacked_matrices([self.encode(part, dtype) for part in cells.iter_slices(step)])
         rows, first = cells.height, len(self.numeric.names)
-        matrix = np.zeros((rows, first if self.sparse else self.width), dtype)
+        matrix: np.ndarray = np.zeros((rows, first if self.sparse else self.width), dtype)
         self.numeric.write(list(measures(self.columns, cells)), matrix)
-        entries = []
+        entries: list[tuple[np.ndarray, ...]] = []
         for group in self.groups:
             row, column, value = group.entries(cells.get_column(group.column))
             entries.append((row, column + first, np.broadcast_to(np.asarray(value, dtype), row.shape)))

@@ -108,7 +108,7 @@ def _from_pandas(series: Any) -> pl.Series:
     if str(series.dtype).startswith("period"):
         series = series.dt.to_timestamp()
     if series.dtype != object and not str(series.dtype).startswith(("interval", "Sparse", "complex")):
-        return pl.from_pandas(series.rename(""))
+        return pl.DataFrame(pl.from_pandas(series.rename("cells"))).to_series()
     return _from_values(series.astype(object).where(series.notna().to_numpy(bool), None))
 
 

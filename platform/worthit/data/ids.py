@@ -66,7 +66,7 @@ def _is_id(column: Column, values: pl.Series, leads: bool) -> bool:
         return enough and values.n_unique() >= (0.9 if named else 0.95) * values.len()
     if values.len() < 3 or not (values % 1 == 0).all():
         return False
-    rising = (values.diff() >= 1).mean() or 0
+    rising = int((values.diff() >= 1).sum()) / (values.len() - 1)
     counts_rows = values[0] in (0, 1) and (values.diff() == 1).sum() >= 0.9 * (values.len() - 1)
     if not named:
         return counts_rows and values.len() >= _LEAST_ROWS and not _AXIS_WORDS.intersection(words)
@@ -74,4 +74,4 @@ def _is_id(column: Column, values: pl.Series, leads: bool) -> bool:
     one_length = values.abs().log10().floor().n_unique() == 1 and abs(values[0]) >= 10_000
     return values.n_unique() >= 0.9 * values.len() and (
         words[-1].endswith("id") or words[0] == "id" or rising > 0.9 or one_length
-    )  # type: ignore[operator]
+    )

@@ -49,7 +49,7 @@ def _explained(cells: pl.Series, y: np.ndarray, counts: np.ndarray | None) -> fl
     left, right = ordered[:-1][pairs], ordered[1:][pairs]
     if counts is not None:
         # Passing from one class to the next is not an error.
-        errors = max(0, np.count_nonzero(left != right) - (0 if pairs is same else counts.size - 1))
+        errors = max(0, int(np.count_nonzero(left != right)) - (0 if pairs is same else counts.size - 1))
         return float(1 - errors / left.size / (1 - np.square(counts / y.size).sum()))
     known = np.isfinite(keys)
     straight = (

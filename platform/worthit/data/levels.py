@@ -68,7 +68,9 @@ class Levels:
         if frame.height > _FEW_LEVELS:
             frame = frame.filter(pl.col("count") > 1)
         frame = frame.filter(pl.col("count") < rows).head(MOST_LEVELS[column.kind])
-        return cls(column.name, column.kind, frame["level"].sort().to_list(), frame["count"].sum() / rows)
+        return cls(
+            column.name, column.kind, frame["level"].sort().to_list(), int(frame["count"].sum()) / rows
+        )
 
     @property
     def width(self) -> int:

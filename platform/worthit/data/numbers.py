@@ -47,7 +47,7 @@ def decimal_shown(text: pl.Series) -> Decimal | None:
     marked = cells.filter(cells.str.contains(r"\d[.,]|[.,]\d"))
     doubtful = marked.str.contains(_AMBIGUOUS)
     sure = marked.filter(~doubtful)
-    points, commas = (sure.str.contains(pattern).sum() for pattern in _WRITTEN_WITH.values())
+    points, commas = (int(sure.str.contains(pattern).sum()) for pattern in _WRITTEN_WITH.values())
     # One slip of the keyboard must not turn a column of 1.234s into thousands.
     if points != commas and 20 * abs(points - commas) >= doubtful.sum():
         return "point" if points > commas else "comma"

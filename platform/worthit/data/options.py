@@ -46,7 +46,7 @@ class ReadOptions:
         """From `"decimal=comma"`, a list of such settings, or a mapping."""
         if isinstance(given, ReadOptions):
             return given
-        declared = declared_options(cls)
+        declared = declared_options(ReadOptions)
         values: dict[str, Any] = {}
         for written, value in _settings(given):
             key = written.strip().casefold()

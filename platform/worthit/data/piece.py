@@ -133,7 +133,12 @@ class Piece:
         for name in sorted(present.keys() - set(part.pieces.heading.columns)):
             if filled := present[name].count():
                 notes.append(
-                    Note("late-column", filled, rows.place(present[name].is_null().arg_min()), column=name)
+                    Note(
+                        "late-column",
+                        filled,
+                        rows.place(present[name].is_not_null().arg_true()[0]),
+                        column=name,
+                    )
                 )
         return Rows(replace(rows.block, frame=pl.DataFrame(chosen)), rows.place_format, tuple(notes))
 

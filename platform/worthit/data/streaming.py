@@ -54,7 +54,7 @@ class SharedSource(ArraySource):
     ) -> None:
         super().__init__(batch, len(encoder.target.classes), encoder.target.scale**2)
         each = -(-len(super().shards()) // len(pieces))
-        self._shards = [
+        self._chosen = [
             ChosenShard(encoder, piece, np.packbits(np.isin(np.arange(held.size), rows)).tobytes())
             for piece, held in zip(pieces, held_out, strict=True)
             for rows in np.array_split(np.flatnonzero(~held), each)
@@ -62,7 +62,7 @@ class SharedSource(ArraySource):
         ]
 
     def shards(self) -> Sequence[ChosenShard]:  # type: ignore[override]
-        return self._shards
+        return self._chosen
 
 
 class FileSource(Source):

@@ -77,5 +77,5 @@ def _is_sum(row: Sequence[object], above: pl.DataFrame) -> bool:
         )
         if not np.isclose(numbers[:-1].sum(), numbers[-1], rtol=1e-4):
             return False
-        sums += np.count_nonzero(numbers[:-1]) >= 3
+        sums += int(np.count_nonzero(numbers[:-1]) >= 3)
     return sums >= min(2, len(row) - 1) and sums > 0
