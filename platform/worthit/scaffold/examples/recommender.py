@@ -22,7 +22,7 @@ class MyPlugin(recommending.Recommender):
     def fit(self, ratings: recommending.Ratings, training: recommending.Training) -> recommending.Factors:
         # Imported here, so that listing plugins stays quick.
         import numpy as np
-        from scipy import sparse
+        from scipy import sparse  # type: ignore[import-untyped, unused-ignore]
 
         means = recommending.damped_means(ratings)
         matrix = sparse.csr_array((ratings.values - means[ratings.items], (ratings.users, ratings.items)))
