@@ -152,7 +152,7 @@ def test_a_run_from_prefects_command_is_retried_after_a_fault_but_not_after_bad_
     subprocess.run([prefect, "deployment", "run", "train/manual"], env=os.environ | connection, check=True)
     retry = served.wait_for("manual", "Completed")
     with_password = served.links["prefect"].replace("://", f"://{':'.join(AUTH)}@")
-    assert task_runs(f"{with_password}/api", retry["id"], 4)["steered"] == "COMPLETED"
+    assert task_runs(f"{with_password}/api", retry["id"], 4)["linear + steered"] == "COMPLETED"
 
     Path("manual/rows.csv").rename("away.csv")
     served.trigger("manual")

@@ -131,6 +131,8 @@ class Installation:
             "PREFECT_UI_STATIC_DIRECTORY": str(user_cache() / "prefect-ui"),
             # By default it plans 100 days ahead, so a yearly run would show no next time.
             "PREFECT_SERVER_SERVICES_SCHEDULER_MAX_SCHEDULED_TIME": "P1500D",
+            # After downtime it would keep the database busy, marking runs that are about to be deleted.
+            "PREFECT_SERVER_SERVICES_LATE_RUNS_ENABLED": "false",
         }
         part = self._add_server(
             stack,

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 # A busy server refuses a request now and then.
 _FAILURES_WORTH_TELLING = 3
+# Each wait is twice the last, so these come to four minutes.
+_DEPLOYING_RETRIES = 7
 
 
 @dataclasses.dataclass
@@ -109,7 +111,8 @@ def _serve(orders: _Orders, answers: BinaryIO) -> None:
         from worthit_flows.scheduling.runner import Runner
 
         with get_client(sync_client=True) as client:
-            deployed = deploy(client, workspace, orders.experiments)
+            with settings.temporary_settings({settings.PREFECT_CLIENT_MAX_RETRIES: _DEPLOYING_RETRIES}):
+                deployed = deploy(client, workspace, orders.experiments)
             answer = _Answer(describe_deployments(client, workspace))
             runner = Runner(client, deployed, orders.at_once, Preloaded().is_outdated)
             _send(answers, answer)
