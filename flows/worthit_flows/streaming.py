@@ -14,13 +14,6 @@ from worthit import tracking
 from worthit.reporting import Report, Table, printable
 from worthit_flows.runtime import FlowResult, current, flow, progress, task
 
-_ROWS = {
-    "": "model",
-    "majority_": "the usual label",
-    "mean_": "the mean so far",
-    "previous_": "the previous label",
-}
-
 
 @dataclass(kw_only=True)
 class OnlineResult(FlowResult):
@@ -42,9 +35,11 @@ class OnlineResult(FlowResult):
         return f"{new}; the model has learned {self.total_events:,} in all."
 
     def table(self) -> Table | None:
-        names = [name for name in self.metrics if not name.startswith(tuple(filter(None, _ROWS)))]
+        predictors = streams.PREDICTORS
+        names = [name for name in self.metrics if not name.startswith(tuple(filter(None, predictors)))]
         rows = [
-            [label, *(self.metrics.get(prefix + name) for name in names)] for prefix, label in _ROWS.items()
+            [label, *(self.metrics.get(prefix + name) for name in names)]
+            for prefix, label in predictors.items()
         ]
         rows = [row for row in rows if any(cell is not None for cell in row[1:])]
         return Table(["predicted by", *names], rows) if self.events and rows else None

@@ -16,6 +16,7 @@ from worthit.data.limits import check_columns
 from worthit.data.options import Read, ReadOptions
 from worthit.data.textfile import TextFile
 from worthit.errors import InputError
+from worthit.sorting import in_natural_order
 
 _HEAD_BYTES = 2**16
 _NOT_DATA = re.compile(
@@ -47,7 +48,7 @@ def find_files(given: str | os.PathLike[str]) -> list[Path]:
     files = [file for file in found if file.is_file() and file.stat().st_size]
     if not files:
         raise InputError(problem)
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
+    return in_natural_order(files)
 
 
 def partition_values(file: Path, root: str | os.PathLike[str]) -> dict[str, str | None]:

@@ -1,6 +1,5 @@
 """Opens any common image file as the upright RGB picture that a person sees."""
 
-import re
 import threading
 import warnings
 from collections.abc import Iterable
@@ -12,6 +11,7 @@ from PIL import Image, ImageOps
 from pillow_heif import register_heif_opener
 
 from worthit.errors import InputError
+from worthit.sorting import in_natural_order
 
 MAX_PIXELS = 120_000_000
 MIN_SIDE = 5
@@ -77,9 +77,7 @@ def find_images(paths: Iterable[str | Path]) -> list[Path]:
         ]
         if not inside:
             raise InputError(f"There are no images in {path}.")
-        found += sorted(
-            inside, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file))
-        )
+        found += in_natural_order(inside)
     return found
 
 

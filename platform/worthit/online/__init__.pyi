@@ -7,4 +7,5 @@ from .named import require_free as require_free
 from .plots import add_stream_plots as add_stream_plots
 from .streaming import StreamOutcome as StreamOutcome
 from .streaming import learn_stream as learn_stream
+from .windows import PREDICTORS as PREDICTORS
 from .windows import Window as Window

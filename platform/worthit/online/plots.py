@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from worthit.online.windows import Window
+from worthit.online.windows import PREDICTORS, Window
 from worthit.reporting import COLOURS, Curve, Report, draw_curves, new_figure
 
 _TITLES = {"log_loss": "Log-loss", "accuracy": "Accuracy", "loss": "Loss", "mae": "Mean absolute error"}
-_BASELINES = {"majority_": "the usual label", "mean_": "the mean so far", "previous_": "the previous label"}
 _POINTS = 60
 
 
@@ -23,7 +22,7 @@ def add_stream_plots(report: Report, windows: Sequence[Window], classifying: boo
     names = next(iter(points.values()))
     for metric in [name for name in names if name in _TITLES]:
         figure, axes = new_figure(f"{_TITLES[metric]} before learning each event", "Events", _TITLES[metric])
-        shown = {metric: "model"} | {prefix + metric: label for prefix, label in _BASELINES.items()}
+        shown = {prefix + metric: label for prefix, label in PREDICTORS.items()}
         curves = [
             Curve(label, list(points), [metrics[name] for metrics in points.values()])
             for name, label in shown.items()

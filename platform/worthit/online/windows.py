@@ -9,6 +9,13 @@ import numpy as np
 
 from worthit.online.state import TOTALS
 
+# Who predicted, by the prefix of a metric's name.
+PREDICTORS = {
+    "": "model",
+    "majority_": "the usual label",
+    "mean_": "the mean so far",
+    "previous_": "the previous label",
+}
 _FIRST_WIDTH = 100
 _WINDOWS_IN_A_CALL = 128
 _EARLIER_WINDOWS = 32

@@ -43,10 +43,7 @@ class Trial:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        options = registry.options_of(self.recommender)
-        return {"recommender": self.recommender.name} | {
-            f"recommender.{key}": value for key, value in options.items()
-        }
+        return registry.parameters_of("recommender", self.recommender)
 
 
 @dataclass(frozen=True)
@@ -84,9 +81,9 @@ class TrialResult:
 
 def plan_trials(recommenders: Any, optimizers: Any, epochs: int | None, ratings: Ratings) -> list[Trial]:
     """Every recommender of these SPECs or instances. Optimizers and epochs go to those that have such an option."""
-    plugins = [chosen_recommender(one, ratings) for one in _expanded("recommender", recommenders)]
+    plugins = [chosen_recommender(one, ratings) for one in registry.gather("recommender", recommenders)]
     given: dict[str, list[Any]] = {
-        "optimizer": list(map(registry.spec_of, _expanded("optimizer", optimizers))),
+        "optimizer": list(map(registry.spec_of, registry.gather("optimizer", optimizers))),
         "epochs": [epochs] * bool(epochs),
     }
     for option, values in given.items():
@@ -203,12 +200,3 @@ def _has_settled(curve: list[float]) -> bool:
     """The error of an average halves as the draws double, so what is left equals the second half's gain."""
     start, half, end = curve[0], curve[len(curve) // 2], curve[-1]
     return abs(half - end) <= max(_SETTLED * (start - end), 0.002 * end)
-
-
-def _expanded(kind: str, specs: Any) -> list[Any]:
-    listed = specs if isinstance(specs, list | tuple) else [specs] if specs else []
-    return [
-        one
-        for spec in listed
-        for one in (registry.expand(kind, spec) if isinstance(spec, str) else [registry.create(kind, spec)])
-    ]

@@ -13,7 +13,7 @@ from worthit.registry.catalogue import (
     register,
     reset,
 )
-from worthit.registry.instances import create, expand, rebuild, spec_of
+from worthit.registry.instances import create, expand, gather, parameters_of, rebuild, spec_of
 from worthit.registry.options import Option, declared_options, option, options_of
 from worthit.registry.plugin import Broken, Plugin
 from worthit.registry.spec import MAX_TRIALS, format_spec, format_value, parse_spec
@@ -33,12 +33,14 @@ __all__ = [
     "expand",
     "format_spec",
     "format_value",
+    "gather",
     "load_file",
     "loaded_files",
     "lookup",
     "named",
     "option",
     "options_of",
+    "parameters_of",
     "parse_spec",
     "rebuild",
     "register",

@@ -1,6 +1,6 @@
 """Turns SPECs into plugin instances, and back."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from worthit.errors import InputError, unknown
@@ -36,6 +36,22 @@ def expand(kind: str, specs: str | Iterable[str]) -> list[Any]:
         if len(instances) > MAX_TRIALS:
             raise InputError(f"These {kind}s make more than {MAX_TRIALS:,} trials, which is the limit.")
     return list(instances)
+
+
+def gather(kind: str, given: Any, expand_spec: Callable[[str], Iterable[Any]] | None = None) -> list[Any]:
+    """The distinct plugins of a SPEC or instance, of several, or of None. `expand_spec` stands in for `expand`."""
+    found: dict[Any, None] = {}
+    for one in given if isinstance(given, list | tuple) else [] if given is None else [given]:
+        if isinstance(one, str):
+            found |= dict.fromkeys(expand_spec(one) if expand_spec else expand(kind, one))
+        else:
+            found[create(kind, one)] = None
+    return list(found)
+
+
+def parameters_of(kind: str, instance: Any) -> dict[str, Any]:
+    """What a run records of a plugin: its name under `kind`, and every option under `kind.option`."""
+    return {kind: instance.name} | {f"{kind}.{key}": value for key, value in options_of(instance).items()}
 
 
 def spec_of(instance: Any) -> str:

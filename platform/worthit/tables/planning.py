@@ -3,7 +3,6 @@
 import hashlib
 import importlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from worthit.tables.trial import Trial
 
 def models_of(specs: Any) -> list[Any]:
     """The models of one SPEC or instance, or of several. None gives none."""
-    return _instances(specs, "model", expand_models)
+    return registry.gather("model", specs, expand_models)
 
 
 def task_of(models: list[Any]) -> str | None:
@@ -42,7 +41,7 @@ def estimator_code(model: ExternalModel) -> str:
 
 def optimizers_of(specs: Any, patience: int | None = None) -> list[Any]:
     """Like `models_of`. `patience` is for those that set none of their own."""
-    optimizers = _instances(specs, "optimizer", lambda spec: registry.expand("optimizer", spec))
+    optimizers = registry.gather("optimizer", specs)
     if patience is None:
         return optimizers
     return [
@@ -77,14 +76,6 @@ def plan_trials(
             shown += [labels[optimizer]] * (len(optimizers) > 1 or len(models) == 1)
             trials.append(Trial(" + ".join(shown), model, optimizer))
     return trials
-
-
-def _instances(specs: Any, kind: str, expand: Callable[[str], Iterable[Any]]) -> list[Any]:
-    listed = specs if isinstance(specs, list | tuple) else [] if specs is None else [specs]
-    found: dict[Any, None] = {}
-    for spec in listed:
-        found |= dict.fromkeys(expand(spec) if isinstance(spec, str) else [registry.create(kind, spec)])
-    return list(found)
 
 
 def _class_weighted(model: Any, class_weight: str) -> Any:

@@ -30,11 +30,9 @@ class Trial:
         if self.optimizer is None:
             options = {f"model.{key}": value for key, value in self.model.options.items()}
             return {"model": self.model.name, "model.version": self.model.version, **options}
-        parameters = {}
-        for kind, plugin in (("model", self.model), ("optimizer", self.optimizer)):
-            parameters[kind] = plugin.name
-            parameters |= {f"{kind}.{key}": value for key, value in registry.options_of(plugin).items()}
-        return parameters
+        return registry.parameters_of("model", self.model) | registry.parameters_of(
+            "optimizer", self.optimizer
+        )
 
 
 @dataclass(frozen=True)
