@@ -54,9 +54,6 @@ def _names_input(key: str, parameter: click.Parameter, value: Any) -> bool:
     if not (parameter.metavar or "").startswith("FRACTION|"):
         return parameter.metavar in ("FILE", "DIR") and key not in _WRITTEN
     try:
-        fraction = float(value)
-    except ValueError:
-        return True
-    if not 0 <= fraction < 1:
-        raise wrong("a fraction from 0 to below 1, or a file", fraction)
-    return False
+        return data.validation_fraction(value) is None
+    except InputError:
+        raise wrong("a fraction from 0 to below 1, or a file", float(value)) from None

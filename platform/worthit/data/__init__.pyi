@@ -16,6 +16,7 @@ from .contracts import Reader as Reader
 from .contracts import Wanted as Wanted
 from .dataset import Dataset as Dataset
 from .dataset import load_dataset as load_dataset
+from .dates import are_versions as are_versions
 from .dates import as_times as as_times
 from .decoding import plain_lines as plain_lines
 from .exposure import may_have_trained_on as may_have_trained_on
@@ -26,6 +27,7 @@ from .frames import plain as plain
 from .header import find_top as find_top
 from .header import is_figure as is_figure
 from .header import names_expected as names_expected
+from .holdout import validation_fraction as validation_fraction
 from .kinds import infer_columns as infer_columns
 from .limits import MAX_DOCUMENT_BYTES as MAX_DOCUMENT_BYTES
 from .limits import MAX_SHEET_CELLS as MAX_SHEET_CELLS

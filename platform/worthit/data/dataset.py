@@ -13,11 +13,12 @@ from worthit.data.encoding import Encoder
 from worthit.data.examples import Examples, Plan
 from worthit.data.exposure import record_split
 from worthit.data.features import Features
+from worthit.data.holdout import validation_fraction
 from worthit.data.leaks import find_leaks
 from worthit.data.matching import Original
 from worthit.data.notes import listed
 from worthit.data.options import Read
-from worthit.data.planning import make_plan, target_name, validation_fraction
+from worthit.data.planning import make_plan, target_name
 from worthit.data.profiles import profile_of
 from worthit.data.sampling import Sample
 from worthit.data.streaming import FileSource, SharedSource

@@ -5,9 +5,12 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from worthit.data.cells import as_text, by_distinct
+from worthit.data.names import name_words
 
 Order: TypeAlias = Literal["dmy", "mdy"]
 
+DATE_WORDS = {"date", "day", "dob", "dt", "datum"}
+_VERSION_WORDS = {"version", "ver", "build", "firmware"}
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = rf"(?P<m>{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
 _DAY = r"(?P<d>\d{1,2})(?:st|nd|rd|th|\.)?"
@@ -47,6 +50,21 @@ def as_times(series: pl.Series, order: Order | None = None, presumed: Order | No
             return as_times(quick)
     settled = order or order_shown(text) or presumed
     return by_distinct(text, lambda cells: _parsed(cells, settled))
+
+
+def are_versions(cells: pl.Series) -> bool:
+    """Whether cells like 1.2.10 lack all that shows a date: its name, a leading zero, or days all over the month."""
+    words = set(name_words(cells.name))
+    if cells.dtype != pl.String or words & {*DATE_WORDS, "time", "timestamp", "when"}:
+        return False
+    if words & _VERSION_WORDS:
+        return 2 * cells.str.contains(r"^\d+\.\d+\.\d{1,3}$").sum() > cells.count()
+    short = cells.filter(cells.str.contains(r"^\d\d?\.\d\d?\.\d\d?$"))
+    return (
+        2 * short.len() > cells.count()
+        and not short.str.contains(r"\b0\d").any()
+        and short.str.extract(r"^(\d+)").n_unique() <= 12
+    )
 
 
 def order_shown(text: pl.Series) -> Order | None:

@@ -8,7 +8,7 @@ import polars as pl
 from worthit.data.cells import as_keys, as_text
 from worthit.data.columns import Column, Kind, odd_cells
 from worthit.data.conventions import Conventions
-from worthit.data.dates import as_times
+from worthit.data.dates import DATE_WORDS, are_versions, as_times
 from worthit.data.frames import VECTOR
 from worthit.data.names import name_words
 from worthit.data.notes import listed, shown
@@ -19,7 +19,6 @@ from worthit.findings import Finding
 
 # Numbers under such a name stand for things, and have no size.
 _CODE_WORDS = {"id", "zip", "zipcode", "postcode", "postal", "code", "sku"}
-_DATE_WORDS = {"date", "day", "dob", "dt", "datum"}
 _UNIT = r"^[-+]?\d[\d.,]*( ?[\p{L}°µ][\p{L}°/²³.]{0,7})$"
 # Few letters, and those at an end or as an exponent.
 _FIGURE_LIKE = r"^[A-Z]{0,3}[^a-zA-Z]+(?:[eE][-+]?[0-9]+|[A-Z]{3}|kr\.?|z.)?$"
@@ -89,18 +88,18 @@ def _fits_dates(some: pl.Series) -> bool:
     ):
         return False
     times = as_times(some, presumed="dmy")
-    return times.count() > 0 and _fits(some, times, odd_cells(some, times))
+    return times.count() > 0 and not are_versions(some) and _fits(some, times, odd_cells(some, times))
 
 
 def _numeric_kind(series: pl.Series, numbers: pl.Series) -> Kind:
     words = name_words(series.name)
     if (
-        not (_CODE_WORDS | _DATE_WORDS).intersection(words)
+        not (_CODE_WORDS | DATE_WORDS).intersection(words)
         or not numbers.count()
         or not (numbers % 1 == 0).all()
     ):
         return "number"
-    if _DATE_WORDS.intersection(words) and as_times(series.drop_nulls().head(200)).null_count() == 0:
+    if DATE_WORDS.intersection(words) and as_times(series.drop_nulls().head(200)).null_count() == 0:
         return "date"
     return "category" if words[-1] in _CODE_WORDS else "number"
 

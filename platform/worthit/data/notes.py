@@ -16,7 +16,7 @@ _WORDING = {
         "Mend the file if a cell is absent from the middle of a row.",
     ),
     "footer-rows": (
-        "Left out {rows} of totals or notes below the table; {first}.",
+        "Left out {rows} of totals or notes; {first}.",
         "If it is data, set --read footer=keep.",
     ),
     "repeated-header": ("Left out {rows} repeating the header; {first}.", ""),

@@ -23,7 +23,9 @@ class ReadOptions:
     header: bool | None = option(None, "Whether the table starts with column names.")
     skip: int | None = option(None, "Lines above the table.", at_least=0)
     units: bool | None = option(None, "Whether a row of units follows the header.")
-    footer: Literal["drop", "keep"] = option("drop", "What to do with totals and notes below the table.")
+    footer: Literal["drop", "keep"] = option(
+        "drop", "What to do with rows of totals, and notes below the table."
+    )
     sheet: str | None = option(None, "The worksheet, by name or number.")
     decimal: Literal["point", "comma"] | None = option(None, "The decimal mark.")
     dates: Literal["dmy", "mdy"] | None = option(None, "The order of day and month in 01/02/2024.")

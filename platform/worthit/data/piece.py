@@ -12,6 +12,7 @@ from worthit.data.contracts import Block, Pieces, Wanted
 from worthit.data.frames import plain
 from worthit.data.limits import MAX_CELL_BYTES, past_limit
 from worthit.data.notes import Note, shown
+from worthit.data.subtotals import subtotals
 from worthit.data.textfile import TextFile
 from worthit.data.trimming import footer_length, repeated_headers
 
@@ -102,9 +103,10 @@ class Piece:
         block, notes = rows.block, []
         count = len(self.part.pieces.sizes)
         unwanted = {"repeated-header": repeated_headers(block)}
-        if self.part.drop_footer and self.index == count - 1:
-            height = block.frame.height
-            unwanted["footer-rows"] = np.arange(height) >= height - footer_length(block.frame, count == 1)
+        if self.part.drop_footer:
+            totals = unwanted["footer-rows"] = subtotals(block.frame)
+            if self.index == count - 1:
+                totals[len(totals) - footer_length(block.frame, count == 1) :] = True
         for code, mask in unwanted.items():
             if mask.any():
                 first = int(mask.argmax())

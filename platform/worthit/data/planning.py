@@ -1,8 +1,6 @@
 """Gives each column its role: target, weight, input, or left out."""
 
-import os
 from dataclasses import replace
-from typing import Any
 
 from worthit.data.columns import parse_rows
 from worthit.data.examples import Plan
@@ -13,7 +11,7 @@ from worthit.data.notes import listed
 from worthit.data.sampling import HEAD_ROWS, Sample
 from worthit.data.split import Split
 from worthit.data.table import Table, stacked
-from worthit.data.target import as_target
+from worthit.data.target import as_target, refuse_spoiled_numbers
 from worthit.errors import InputError
 from worthit.findings import Finding
 
@@ -31,6 +29,11 @@ def make_plan(
     columns, findings = infer_columns(sample, dropped)
     by_name = {column.name: column for column in columns}
     outcome = as_target(by_name.pop(target), sample.frame.get_column(target), task)
+    for mixed in [one for one in findings if one.code == "mixed-column" and one.evidence["column"] == target]:
+        if outcome.kind == "number":
+            findings.remove(mixed)
+        elif task is None:
+            refuse_spoiled_numbers(sample.frame.get_column(target), mixed.evidence["place"])
     others = list(by_name.values())
     cells = stacked([parse_rows(part, [*others, outcome], table.options)[0] for part in sample.parts])
     asked = {table.column(reference) for reference in table.options.kinds()}
@@ -67,20 +70,3 @@ def target_name(table: Table, reference: str | int | None) -> str:
             f"Name the column to predict with --target. The columns are {listed(table.columns, 30)}."
         )
     return table.column(reference, "target column")
-
-
-def validation_fraction(validation: Any) -> float | None:
-    """None if it is data."""
-    if validation is None:
-        return 0.0
-    if not isinstance(validation, str | int | float) or os.path.exists(str(validation)):  # noqa: PTH110
-        return None
-    try:
-        fraction = float(validation)
-    except ValueError:
-        return None
-    if not 0 <= fraction < 1:
-        raise InputError(
-            f"--validation must be a file, or a fraction from 0 to below 1 such as 0.2, but got {validation}."
-        )
-    return fraction

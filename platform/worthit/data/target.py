@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from worthit.data.cells import as_keys, as_text
-from worthit.data.columns import Column
+from worthit.data.columns import Column, odd_cells
 from worthit.data.limits import MAX_CLASSES, past_limit
 from worthit.data.names import name_words
 from worthit.data.notes import listed, shown
@@ -204,6 +204,24 @@ def as_target(column: Column, written: pl.Series, task: str | None) -> Column:
     # In letter recognition, a and A are two classes.
     both_cases = sum(letter.isupper() and letter.lower() in letters for letter in letters)
     return replace(column, kind="category", keep_case=column.keep_case or both_cases > 5)
+
+
+def refuse_spoiled_numbers(written: pl.Series, first_place: object) -> None:
+    """Of a target that is mostly numbers: its words are classes only if they look so, as J and Q among cards do."""
+    numbers = as_numbers(written)
+    odd = written.gather(odd_cells(written, numbers))
+    words, distinct = odd.unique(maintain_order=True), np.unique(numbers.drop_nulls().to_numpy())
+    are_amounts = _task_of_numbers(distinct, numbers.count(), written.name) == "regression" and (
+        distinct.size > 10 or (distinct % 1 != 0).any()
+    )
+    are_strays = words.len() > 3 and 3 * odd.len() / words.len() < numbers.count() / distinct.size
+    if are_amounts or are_strays:
+        name = written.name
+        raise InputError(
+            f"The target {name!r} is mostly numbers, but {odd.len() / written.count():.0%} of its cells are not: "
+            f"{listed(words, 5)}; the first is at {first_place}. Mend them, or set --read number={name} to leave "
+            f"those rows out, or --read category={name} if all are classes."
+        )
 
 
 def _classes_of_words(

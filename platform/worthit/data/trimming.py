@@ -10,9 +10,10 @@ from worthit.data.contracts import Block
 from worthit.data.header import is_figure
 from worthit.data.names import name_key
 from worthit.data.numbers import as_numbers
+from worthit.data.subtotals import SUM_WORDS
 
 _TOTAL = re.compile(
-    r"((grand|sub)[ -]?)?(totals?|sum|average|mean|count|gesamt|summe|totale|totaal|somme|suma|итого|合计|合計)"
+    rf"((grand|sub)[ -]?)?({SUM_WORDS}|average|mean|count)"
     r"( général| general)?:?",
     re.IGNORECASE,
 )

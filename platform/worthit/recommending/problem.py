@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from worthit.data import counted
-from worthit.data.planning import validation_fraction
+from worthit.data import counted, validation_fraction
 from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.recommending.columns import NONE, Columns, described
