@@ -5,13 +5,16 @@ from dataclasses import dataclass, fields
 
 import polars as pl
 
-from worthit.data import Table, as_numbers, as_times, listed, name_words
+from worthit.data import Table, are_versions, as_keys, as_numbers, as_times, listed, name_words
 from worthit.errors import InputError
+from worthit.recommending.values import as_ratings
 
 NONE = "none"
 # For each role, the likeliest word first. Ratings and times are claimed first, since `user_rating` is no user.
 WORDS = {
-    "rating": "rating ratings rate stars star score overall grade vote liked",
+    "rating": "rating ratings rate stars star score overall grade vote",
+    # A rating too, where there is no finer one.
+    "verdict": "liked like thumbs thumb recommended recommend voted upvote",
     "time": "timestamp time datetime date ts when at",
     "user": "user uid customer client member visitor reviewer buyer viewer reader listener player account person "
     "guest session",
@@ -98,8 +101,9 @@ def find_columns(table: Table, sample: pl.DataFrame, wanted: Columns) -> dict[st
 
     claim(
         "rating",
-        (name for name in by_name(free(), "rating") if name.lower() == "rating" or _is_number(sample[name])),
+        (name for name in by_name(free(), "rating") if name.lower() == "rating" or _is_rating(sample[name])),
     )
+    claim("rating", (name for name in by_name(free(), "verdict") if _is_rating(sample[name])))
     claim(
         "time",
         (name for name in by_name(free(), "time") if _is_time(sample[name]) or _is_number(sample[name])),
@@ -127,7 +131,7 @@ def find_columns(table: Table, sample: pl.DataFrame, wanted: Columns) -> dict[st
             (
                 name
                 for name in free()
-                if _NOT_A_RATING.isdisjoint(name_words(name)) and _is_number(sample[name])
+                if _NOT_A_RATING.isdisjoint(name_words(name)) and _is_rating(sample[name])
             ),
         )
     if not table.has_header and "rating" in found and len(table.columns) == 4:
@@ -164,10 +168,20 @@ def _is_number(cells: pl.Series) -> bool:
     return is_mostly(as_numbers(cells), cells) and not _is_time(cells)
 
 
+def _is_rating(cells: pl.Series) -> bool:
+    ratings = as_ratings(cells)
+    # Words must all be verdicts: the F of F and M is none.
+    return _is_number(cells) or (
+        not cells.dtype.is_numeric()
+        and ratings.count() > 0.9 * as_keys(cells).count()
+        and ratings.max() in (0, 1)
+    )
+
+
 def _is_time(cells: pl.Series) -> bool:
     if not cells.dtype.is_temporal() and is_mostly(numbers := as_numbers(cells), cells):
         return bool((numbers > _EARLIEST_TIME).sum() * 2 > numbers.count())
-    return is_mostly(as_times(cells, presumed="dmy"), cells)
+    return is_mostly(as_times(cells, presumed="dmy"), cells) and not are_versions(cells)
 
 
 def _is_row_number(cells: pl.Series) -> bool:

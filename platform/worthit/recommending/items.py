@@ -6,7 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from worthit.data import Table, as_numbers, as_text, as_times, counted, listed, name_words, open_table, tokens
+from worthit.data import (
+    Table,
+    are_versions,
+    as_numbers,
+    as_text,
+    as_times,
+    counted,
+    listed,
+    name_words,
+    open_table,
+    tokens,
+)
 from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.recommending.columns import USUAL_NAMES, by_name, is_mostly
@@ -112,7 +123,7 @@ def _quantities(cells: pl.Series) -> pl.Series | None:
     if not cells.dtype.is_temporal() and is_mostly(numbers := as_numbers(cells), cells):
         return numbers
     times = as_times(cells, presumed="dmy")
-    return times if is_mostly(times, cells) else None
+    return times if is_mostly(times, cells) and not are_versions(cells) else None
 
 
 def _scaled(numbers: pl.Series) -> np.ndarray:

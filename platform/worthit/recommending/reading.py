@@ -12,6 +12,7 @@ from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.recommending.columns import USUAL_NAMES, Columns, described, find_columns, is_mostly
 from worthit.recommending.ratings import Ratings
+from worthit.recommending.values import as_ratings
 
 MOST_RATINGS = 2**31 - 1
 _SAMPLE = 2000
@@ -120,7 +121,9 @@ def _converted(role: str, cells: pl.Series, table: Table) -> pl.Series:
     if not cells.dtype.is_temporal():
         has_commas = cells.dtype == pl.String and cells.str.contains(",", literal=True).any()
         presumed: Any = "comma" if has_commas and table.heading.decimal_comma_likely else "point"
+        if role == "rating":
+            return as_ratings(cells, table.options.decimal, presumed)
         numbers = as_numbers(cells, table.options.decimal, presumed).cast(pl.Float64)
-        if role == "rating" or is_mostly(numbers, cells):
+        if is_mostly(numbers, cells):
             return numbers
     return as_times(cells, table.options.dates).cast(pl.Float64)

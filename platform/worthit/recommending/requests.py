@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from worthit.data import Table, as_numbers, listed, open_table
+from worthit.data import Table, listed, open_table
 from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.recommending.columns import NONE, Columns, by_name
 from worthit.recommending.ratings import Ratings, as_ids, positions
 from worthit.recommending.reading import open_ratings, read_columns
+from worthit.recommending.values import as_ratings
 
 if TYPE_CHECKING:
     from worthit.recommending.model import RecommenderModel
@@ -72,7 +73,7 @@ def _pairs(
     findings += table.findings
     users, items = as_ids(frame[found["user"]]), as_ids(frame[found["item"]])
     if RATED in frame:
-        own = pl.DataFrame({"user": users, "item": items, "rating": as_numbers(frame[RATED])}).drop_nulls()
+        own = pl.DataFrame({"user": users, "item": items, "rating": as_ratings(frame[RATED])}).drop_nulls()
         own = own.filter(positions(own["item"], model.catalogue.ids) >= 0)
         model = model.fold_in(Ratings.of(*own)) if own.height else model
     return model, users, items

@@ -165,3 +165,26 @@ def test_ambiguous_dates_are_named_and_an_option_settles_them(tmp_path):
     path = written(tmp_path, "user,item,rating,date\n1,1,5,01/02/2024\n1,1,3,02/01/2024\n2,1,1,03/04/2024\n")
     assert read_ratings(path).findings[0].code == "unreadable-times"
     assert [read_ratings(path, read=f"dates={order}").ratings.values[0] for order in ("dmy", "mdy")] == [5, 3]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "words"),
+    [
+        ("user,item,liked\n", "{},{},{}", ("False", "True")),
+        ("user,item,shop,is_recommended\n", "{},{},north,{}", ("no", "Yes")),
+        ("user,item,rating\n", "{},{},{}", ("thumbs down", "thumbs up")),
+        ("", "{},{},{}", ("N", "Y")),
+    ],
+)
+def test_likes_and_dislikes_are_ratings(tmp_path, header, row, words):
+    wanted = [(user, item, int(rating > 2)) for user, item, rating in WANTED]
+    text = header + "".join(row.format(user, item, words[liked]) + "\n" for user, item, liked in wanted)
+    ratings = read_ratings(written(tmp_path, text)).ratings
+    assert sorted(ratings.frame().select("user", "item", "rating").rows()) == wanted
+
+
+def test_stars_come_before_likes_and_a_version_is_no_time(tmp_path):
+    text = "user,item,liked,review_score,app\n" + lines("{0},{1},yes,{2},1.{0}.10") + "9,9,yes,no,1.1.10\n"
+    file = read_ratings(written(tmp_path, text))
+    assert file.columns == {"user": "user", "item": "item", "rating": "review_score"}
+    assert sorted(file.ratings.frame().select("user", "item", "rating").rows()) == WANTED
