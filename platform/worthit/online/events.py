@@ -1,7 +1,9 @@
 """Many events at once, as hashed tokens. Making them needs nothing learned, so it can run ahead in threads."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,8 @@ from worthit.online.tokens import DROPPED, TAG, add_text, column_key
 
 _TILE_ROWS = 128
 _WRITTEN_NUMBER = r"^[-+−(]?\p{Sc}?\s?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[%\p{Sc}]?\)?$"
+# A quick first look: digits and one of the marks, with no letter but an exponent's.
+_MAY_BE_WRITTEN = re.compile(r"(?=[\W\deE]+$)(?=.*\d).*[,%'$\x80-\U0010ffff]").match
 
 
 @dataclass(frozen=True)
@@ -97,6 +101,24 @@ def with_plain_numbers(frame: pl.DataFrame, decimal: Decimal | None, presumed: D
         numbers = as_numbers(cells, decimal or decimal_shown(cells) or presumed).cast(pl.String)
         rewritten.append(series.clone().scatter(written, numbers.fill_null(cells)))
     return frame.with_columns(rewritten)
+
+
+def as_table_row(event: Any) -> Any:
+    """The event with its cells read as `with_plain_numbers` reads those of a table."""
+    if not hasattr(event, "items"):
+        return event
+    plain = {
+        name: _plain_cell(cell)
+        for name, cell in event.items()
+        if isinstance(cell, str) and _MAY_BE_WRITTEN(cell)
+    }
+    return {**event, **plain} if plain else event
+
+
+@lru_cache(maxsize=2**14)
+def _plain_cell(cell: str) -> str:
+    text = cell.strip().encode(errors="replace").decode()
+    return with_plain_numbers(pl.DataFrame({"cell": [text]}), None, "point").item()
 
 
 def _pooled(count: int, dtype: np.dtype) -> np.ndarray:

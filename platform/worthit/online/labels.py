@@ -68,8 +68,16 @@ class Labels:
             return f"its label {label!r} is unlike the others, which are 0 or 1"
         if self.kind == "numbered" and isinstance(label, float):
             return f"its label {label!r} is not a whole number, as those of the classes are"
-        if self.kind != "classes" and len(self.classes) == 2 and self.closed:
-            return f"its label {label!r} is neither {self.classes[0]!r} nor {self.classes[1]!r}"
+        if (
+            self.kind != "classes"
+            and len(self.classes) == 2
+            and self.closed
+            and set(self.classes) <= {*_FLAGS}
+        ):
+            return (
+                f"its label {label!r} is neither {self.classes[0]!r} nor {self.classes[1]!r} "
+                "(a model started with the task classification takes new classes at any time)"
+            )
         return None
 
     def index(self, label: Label | None) -> int | None:

@@ -12,7 +12,7 @@ import polars as pl
 from worthit.data import open_table
 from worthit.errors import InputError
 from worthit.online.columns import aligned
-from worthit.online.events import events_of_frame, events_of_mappings, with_plain_numbers
+from worthit.online.events import as_table_row, events_of_frame, events_of_mappings, with_plain_numbers
 from worthit.online.labels import Label, label_of
 from worthit.online.learner import Learner
 from worthit.online.loop import UNLABELLED
@@ -56,7 +56,7 @@ class OnlineModel:
 
     def _adopt(self, learner: Learner, columns: Iterable[str]) -> None:
         self.learner = learner
-        # The header of the first table that it learned from.
+        # The header of the first table that it learned from. With one, 10% is a number in every event.
         self.columns = tuple(columns)
         # What the single-event calls may take for granted, once the task is settled.
         self._codes: dict[Any, float] = {}
@@ -90,6 +90,8 @@ class OnlineModel:
 
     def learn_one(self, event: Event, label: Any) -> None:
         """Predicts the event, scores the prediction, and takes one step."""
+        if self.columns:
+            event = as_table_row(event)
         try:
             code = label if self._takes_numbers and -1e100 < label < 1e100 else self._codes[label]
             if self._one(pack(event), code) >= 0:
@@ -110,6 +112,8 @@ class OnlineModel:
 
     def predict_one(self, event: Event) -> Any:
         """The likeliest class, or the number. A classifier that has seen no label answers None."""
+        if self.columns:
+            event = as_table_row(event)
         try:
             if self._one(pack(event), UNLABELLED) < 0:
                 self._look(event)
@@ -124,6 +128,8 @@ class OnlineModel:
 
     def predict_proba_one(self, event: Event) -> dict[Label, float]:
         """The probability of each class seen so far."""
+        if self.columns:
+            event = as_table_row(event)
         try:
             if self._one(pack(event), UNLABELLED) < 0:
                 self._look(event)
@@ -152,6 +158,8 @@ class OnlineModel:
         """
         candidates = list(candidates)
         rows = [{**context, **(each if isinstance(each, Mapping) else {column: each})} for each in candidates]
+        if self.columns:
+            rows = list(map(as_table_row, rows))
         answers = self.learner.predict(events_of_mappings(rows, self.learner.states))
         scores = answers[:, self._ranked_output(label)].tolist()
         return sorted(zip(candidates, scores, strict=True), key=lambda pair: -pair[1])
@@ -189,7 +197,7 @@ class OnlineModel:
         empty = True
         for block in table.blocks(every_row=True):
             frame = block.frame.rename(dict(zip(table.columns, names, strict=True)), strict=False)
-            # Only a table's 10% was learned as a number. In JSON Lines and in Python it was a category.
+            # A model that has met no table learned 10% as a category.
             yield self._answers(
                 with_plain_numbers(frame, table.options.decimal, presumed) if self.columns else frame
             )

@@ -14,7 +14,14 @@ from worthit.data import Block, Heading, Layout, Malformed, ReadOptions, plain_l
 from worthit.data.names import match_columns
 from worthit.errors import InputError, unknown
 from worthit.online.columns import aligned
-from worthit.online.events import Events, events_of_frame, events_of_mappings, text_of, with_plain_numbers
+from worthit.online.events import (
+    Events,
+    as_table_row,
+    events_of_frame,
+    events_of_mappings,
+    text_of,
+    with_plain_numbers,
+)
 from worthit.online.model import OnlineModel
 from worthit.online.packed import flattened
 from worthit.online.settings import folded
@@ -113,7 +120,7 @@ def _of_json_lines(data: bytes, first_line: int, model: OnlineModel) -> Parsed:
                 row = flattened(row)
                 key = match_columns(list(row), [target]).get(target, key)
             label = row.pop(key, None)
-            rows.append(row)
+            rows.append(as_table_row(row) if model.columns else row)
             labels.append(None if label is None or isinstance(label, dict | list) else str(label))
             lines.append(line)
         elif text.strip():

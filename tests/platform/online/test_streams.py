@@ -263,3 +263,30 @@ def test_a_newer_format_is_refused(bare_workspace):
     stored.write_text(json.dumps(json.loads(stored.read_text()) | {"version": 2}))
     with pytest.raises(InputError, match="Upgrade worthit"):
         learn()
+
+
+def test_a_model_of_a_table_reads_written_numbers_in_every_event():
+    written = [event | {"price": f"{event['price']}%"} for event in EVENTS[:203]]
+    plain = [event | {"price": float(f"{event['price']}e-2")} for event in EVENTS[:203]]
+    FILE.write_text(as_csv(written[:200]))
+    learn()
+    model = latest("m")
+    chance = model.predict_proba_one(plain[0])[1]
+    assert model.predict_proba_one(written[0])[1] == pytest.approx(chance)
+    assert model.rank(written[0], [{}])[0][1] == pytest.approx(chance)
+    assert model.predict(pl.DataFrame(written[:1]))["probability_1"][0] == pytest.approx(chance)
+    assert list(map(model.predict_one, written[:20])) == list(map(model.predict_one, plain[:20]))
+    with learning("m") as model:
+        model.learn_one(written[200], written[200]["click"])
+    Path("more.jsonl").write_text(as_json_lines(written[201:]))
+    learn("more.jsonl")
+    assert_learned(plain)
+
+
+@pytest.mark.parametrize(
+    ("first", "task", "classes"), [(1, None, [1, 2, 3]), (0, None, [0, 1]), (0, "classification", [0, 1, 2])]
+)
+def test_a_late_third_class_joins_unless_the_labels_were_flags(first, task, classes):
+    events = [event | {"click": first + event["click"]} for event in EVENTS]
+    FILE.write_text(as_csv([*events, events[0] | {"click": first + 2}]))
+    assert (learn(task=task).malformed, latest("m").classes) == (3 - len(classes), classes)
