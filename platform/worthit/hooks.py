@@ -1,5 +1,8 @@
 """Every hook that a plugin package can implement. Each `register_*` hook returns plugin classes."""
 
+# A hook's specification has no body.
+# mypy: disable-error-code="empty-body"
+
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal

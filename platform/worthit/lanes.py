@@ -187,7 +187,7 @@ def four_totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
             masks = (ir.VectorType(word, len(firsts))([lane + by for lane in firsts]) for by in (0, run))
             return builder.fadd(*(builder.shuffle_vector(left, right, mask) for mask in masks))
 
-        sums = fold(fold(*vectors[:2], 32, 8), fold(*vectors[2:], 32, 8), 32, 4)
+        sums = fold(fold(vectors[0], vectors[1], 32, 8), fold(vectors[2], vectors[3], 32, 8), 32, 4)
         sums = fold(sums, sums, 16, 2)
         sums = fold(sums, sums, 8, 1)
         totals = [builder.extract_element(sums, word(lane)) for lane in range(4)]

@@ -18,13 +18,13 @@ PREDICT = "predict"
 
 def flow_names() -> list[str]:
     """Every flow that has a command: `worthit recommender fit` is `recommender-fit`."""
-    names = [name.replace("_", "-") for name in worthit_flows.__all__]
+    names = [name.replace("_", "-") for name in dir(worthit_flows)]
     return [name for name in names if command_of(name)]
 
 
 def flow_named(written: str) -> str:
     name = re.sub(r"[ _-]+", "-", written.strip().casefold())
-    if name.replace("-", "_") not in worthit_flows.__all__ or not command_of(name):
+    if name.replace("-", "_") not in dir(worthit_flows) or not command_of(name):
         raise unknown("flow", written, flow_names())
     return name
 

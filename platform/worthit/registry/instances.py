@@ -75,15 +75,16 @@ def _build(cls: type[Any], given: Mapping[str, Any]) -> Any:
         raise InputError(f"{cls.name}: {str(error).removeprefix(f'{cls.name}: ')}") from error
 
 
-def _converted(cls: type[Any], given: Mapping[str, Any]) -> dict[str, Any]:
+def _converted(cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
+    owner = cls.name  # type: ignore[attr-defined]
     declared = {name.casefold(): option for name, option in declared_options(cls).items()}
     values = {}
     for name, value in given.items():
         if name.casefold() not in declared:
-            raise unknown(f"{cls.name} option", name, declared_options(cls))
+            raise unknown(f"{owner} option", name, declared_options(cls))
         option = declared[name.casefold()]
-        values[option.name] = option.convert(cls.name, value)
+        values[option.name] = option.convert(owner, value)
     for option in declared.values():
         if option.required and option.name not in values:
-            raise InputError(f"{cls.name} needs {option.name}, as in {cls.name}:{option.name}=VALUE.")
+            raise InputError(f"{owner} needs {option.name}, as in {owner}:{option.name}=VALUE.")
     return values

@@ -51,12 +51,12 @@ def a_weight_counts_as_repeated_rows(model: Model) -> None:
 def sparse_equals_dense(model: Model) -> None:
     _require_tables(model)
     for task in model.tasks:
-        dense, sparse = table(task), table(task, sparse=True)
-        parameters = moved_start(model, dense)
+        source = table(task)
+        parameters, dense, sparse = moved_start(model, source), source.batch, table(task, sparse=True).batch
         problem, tolerance = "a sparse matrix gives other results", _rounding(parameters)
-        require_close(*(_sums(model, parameters, each.batch) for each in (sparse, dense)), problem, tolerance)
+        require_close(_sums(model, parameters, sparse), _sums(model, parameters, dense), problem, tolerance)
         require_close(
-            *(model.predict(parameters, each.batch.X) for each in (sparse, dense)), problem, tolerance
+            model.predict(parameters, sparse.X), model.predict(parameters, dense.X), problem, tolerance
         )
 
 
