@@ -1,13 +1,12 @@
 """What every executor has to do."""
 
 import time
-from collections.abc import Sequence
 
 import numpy as np
 
 from worthit.testing.kit import ConformanceError, require, require_close
-from worthit.testing.problems import in_pieces, table
-from worthit.training import ArraySource, Batch, Executor, Shard, Vector, fit
+from worthit.testing.problems import ShardedSource, in_pieces, table
+from worthit.training import Batch, Executor, Vector, fit
 
 
 def maps_each_shard_once_in_order(executor: Executor) -> None:
@@ -22,7 +21,7 @@ def maps_each_shard_once_in_order(executor: Executor) -> None:
 
 
 def trains_as_serial_does(executor: Executor) -> None:
-    source = _Sharded(table("multiclass").batch, 3)
+    source = ShardedSource(table("multiclass").batch, 3)
     with executor.cluster():
         for model in ("softmax", "mlp:hidden=8"):
             ours, serial = (
@@ -40,11 +39,6 @@ def passes_errors_on(executor: Executor) -> None:
         except ZeroDivisionError:
             return
     raise ConformanceError("an error in the mapped function must reach the caller")
-
-
-class _Sharded(ArraySource):
-    def shards(self) -> Sequence[Shard]:  # type: ignore[override]
-        return in_pieces(self.batch, 5)
 
 
 def _scaled_targets(batch: Batch, scale: float) -> Vector:

@@ -1,7 +1,5 @@
 """Small, seeded problems on which plugins are tried."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import scipy.sparse
 
@@ -42,7 +40,14 @@ def moved_start(model: Model, source: Source) -> Vector:
     return (start + 0.2 * (start.std() or 1.0) * rng.normal(size=start.shape)).astype(start.dtype)
 
 
-def in_pieces(batch: Batch, count: int) -> Sequence[ArrayShard]:
+def in_pieces(batch: Batch, count: int) -> list[ArrayShard]:
     """Shards of unequal sizes."""
     edges = np.unique((len(batch) * np.linspace(0, 1, count + 1) ** 1.5).astype(int))
     return [ArrayShard(batch.take(slice(*edges[index : index + 2]))) for index in range(len(edges) - 1)]
+
+
+class ShardedSource(ArraySource):
+    """Has eight shards, however few its rows."""
+
+    def shards(self) -> list[ArrayShard]:
+        return in_pieces(self.batch, 8)

@@ -16,7 +16,8 @@ from worthit import InputError, WorthitError, registry
 from worthit.scaffold import write_package
 from worthit.scaffold.examples.model import MyPlugin as Robust
 from worthit.testing import check_plugin
-from worthit.training import ArraySource, Batch, fit
+from worthit.testing.problems import ShardedSource
+from worthit.training import Batch, fit
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.xdist_group("dask")
@@ -68,11 +69,9 @@ def spec(client):
 
 def problem(classes):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(90_000, 20))
+    X = rng.normal(size=(4000, 20))
     scores = X @ rng.normal(size=(20, classes or 1)) / 5 + rng.normal(size=(len(X), classes or 1))
-    source = ArraySource(Batch(X, scores.argmax(axis=1).astype(float) if classes else scores[:, 0]), classes)
-    assert len(source.shards()) == 8
-    return source
+    return ShardedSource(Batch(X, scores.argmax(axis=1).astype(float) if classes else scores[:, 0]), classes)
 
 
 def test_it_passes_the_conformance_kit(spec):
