@@ -19,7 +19,7 @@ def subtotals(frame: pl.DataFrame) -> np.ndarray:
     """Which rows are totals. Total is also a brand and a word in titles, so the label alone is not enough."""
     found = np.zeros(frame.height, bool)
     for labels in frame.get_columns()[:_LABEL_COLUMNS]:
-        if labels.dtype != pl.String:
+        if not _may_hold_labels(labels):
             continue
         rows = labels.str.contains(f"(?i){_WORD}").arg_true()
         if rows.len():
@@ -33,6 +33,13 @@ def subtotals(frame: pl.DataFrame) -> np.ndarray:
             places = rows.to_numpy().astype(np.int64)
             found[places[_are_totals(labels, others, places)]] = True
     return found
+
+
+def _may_hold_labels(cells: pl.Series) -> bool:
+    """Spares a column of short numbers the search, which takes as long as parsing it did."""
+    if cells.dtype != pl.String or not cells.count():
+        return False
+    return str(cells.max()) >= "A" or bool((cells.str.len_bytes() >= len("1 total")).any())
 
 
 def _are_totals(labels: pl.Series, others: list[pl.Series], rows: np.ndarray) -> np.ndarray:
