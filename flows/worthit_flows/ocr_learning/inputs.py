@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from worthit import registry
+from worthit.data import validation_fraction
 from worthit.errors import InputError
 from worthit.ocr import Labels, OcrClassifier, OcrWeights, TrainablePipeline, read_labels
 
@@ -69,11 +70,13 @@ def split_labels(data: PathLike, validation: float | PathLike) -> tuple[list[Lab
     """Training and validation images. The split goes by file name, so it changes little as images are added."""
     labels = placed_labels(data)
     try:
-        share = float(validation)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
+        share = validation_fraction(validation)
+    except InputError:
+        raise InputError(
+            f"validation must be a share from 0 to below 1, or labels, but got {validation}."
+        ) from None
+    if share is None:
         return labels, placed_labels(str(validation))
-    if not 0 <= share < 1:
-        raise InputError(f"validation must be a share from 0 to below 1, or labels, but got {validation}.")
     images = sorted({each.image for each in labels}, key=lambda path: (_digest(path.name), path))
     held_out = set(images[: min(max(round(share * len(images)), share > 0), len(images) - 1)])
     return [x for x in labels if x.image not in held_out], [x for x in labels if x.image in held_out]
