@@ -22,7 +22,7 @@ def columns_of(*looks):
     for place, look in enumerate(looks):
         for rank, character in enumerate(look):
             scores[4 * place : 4 * place + 4, strips.CLASS_OF[character]] = 14 - 0.2 * rank
-        scores[4 * place, strips.SPLIT] = 0.9
+        scores[[4 * place, 4 * place + 3], strips.SPLIT] = 0.45
     return Columns(Frame.of(Word(BOX)), scores, np.empty(0))
 
 

@@ -74,7 +74,9 @@ def _confidence(columns: Columns, text: str, splits: np.ndarray) -> float:
         logs.append(
             caseless[first : int(0.25 * start + 0.75 * end) + 1, strips.CLASS_OF.get(character, 0)].mean()
         )
-    return min(float(np.exp(np.mean(logs))), 1.0)
+    # Rows of holes and railings read as O and I, so a word of little else has to be clearer to be believed.
+    is_pattern = len(text) > 3 and sum(character in "OoDQIli" for character in text) >= 0.75 * len(text)
+    return min(float(np.exp(np.mean(logs) * (4 if is_pattern else 1))), 1.0)
 
 
 def _within(word: Word, image: np.ndarray) -> Word:

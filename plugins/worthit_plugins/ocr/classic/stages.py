@@ -40,7 +40,7 @@ class SlidingWindow(Trained):
     name: ClassVar[str] = "sliding-window"
     role: ClassVar[str] = "detect"
     size: int = option(
-        800, "Longest side of the first scale. Small print adds finer ones.", at_least=64, at_most=4096
+        1280, "Longest side of the first scale. Small print adds finer ones.", at_least=64, at_most=4096
     )
     step: float = option(2.0, "Ratio between neighbouring scales.", at_least=1.1, at_most=2.5)
     threshold: float = option(0.5, "Probability of text that counts as a hit.", above=0, below=1)
@@ -77,7 +77,7 @@ class Convnet(Trained):
     beam: int = option(6, "Readings kept at each split.", at_least=1, at_most=100)
     language: float = option(0.4, "Weight of English letter statistics; 0 for codes.", at_least=0, at_most=2)
     confidence: float = option(
-        0.6, "Detected words read with less confidence are dropped.", at_least=0, at_most=1
+        0.7, "Detected words read with less confidence are dropped.", at_least=0, at_most=1
     )
 
     def __call__(self, page: Page) -> Page:
