@@ -1,6 +1,7 @@
 """Fixtures that make tests of real flows cheap: one Prefect server a worker, and a fresh workspace a test."""
 
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -21,6 +22,8 @@ os.environ |= {
     "PREFECT_LOGGING_LEVEL": "CRITICAL",
 }
 workspaces.keep_offline()
+# A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.commands import WORTHIT
+from worthit import registry
 from worthit_flows.cli.reference import reference
 
 ROOT = Path(__file__).parents[2]
@@ -22,6 +23,7 @@ def run_commands(script, cli):
     if all(line.startswith("worthit ") and not re.search(r"[|<>$*;&]", line) for line in lines):
         for line in lines:
             cli(*shlex.split(line, comments=True)[1:])
+            registry.reset()
         return
     prologue = f"set -euo pipefail; PATH={shlex.quote(str(Path(WORTHIT).parent))}:$PATH\n"
     done = subprocess.run(["bash", "-c", prologue + script], capture_output=True, text=True, timeout=900)
