@@ -100,7 +100,9 @@ def _import_prefect(workspace: Workspace) -> None:
     if "prefect" not in sys.modules:
         keep_offline()
         # A failure is reported once, by the command, and without the secrets that a traceback may hold.
-        os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
+        if os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL") == "CRITICAL":
+            # Prefect's handler would also print all that Dask logs.
+            os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "WARNING")
         if not configured_url():
             os.environ.setdefault("PREFECT_HOME", str(workspace.folder("prefect")))
     import prefect.flow_engine

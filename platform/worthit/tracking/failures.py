@@ -19,5 +19,7 @@ def explained() -> Iterator[None]:
         if library not in ("mlflow", "sqlalchemy", "sqlite3", "requests"):
             raise
         where = configured_uri() or workspaces.current().mlflow_database
-        cause = str(error).strip().partition("\n")[0]
+        # SQLAlchemy may put a remark about its own workings before the cause.
+        lines = str(error).strip().splitlines()
+        cause = next((line for line in lines if not line.startswith("(raised as a result of")), "")
         raise WorthitError(redact(f"MLflow at {where} failed: {cause}")) from None
