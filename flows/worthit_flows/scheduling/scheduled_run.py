@@ -34,7 +34,7 @@ def execute(served: Experiment, flow_run: Any) -> None:
                 log(traceback.format_exc())
             # Prefect would store a raised exception as a pickle.
             return Failed(message=BAD_INPUT * isinstance(error, InputError) + describe(error))
-        return Completed(message=f"{result.summary()} {result.registration or ''}".strip())
+        return Completed(message=" ".join(map(str, filter(None, [result.registration, result.summary()]))))
 
     flow = prefect.Flow(
         body, name=served.flow, version=version("worthit"), validate_parameters=False, persist_result=False
