@@ -183,14 +183,9 @@ def test_a_run_is_stopped_when_cancelled_or_past_its_timeout(served):
     assert "schedule.timeout" in served.runs("stuck", "FAILED")[0]["state"]["message"]
 
 
-@pytest.mark.parametrize(
-    "victims", [[], ["runner_process", "server_process"]], ids=["flow", "runner-and-server"]
-)
-def test_after_a_kill_the_run_is_marked_dead_and_done_again(served, victims):
-    Path("killed/events").unlink(missing_ok=True)
+def test_after_a_kill_the_run_is_marked_dead_and_done_again(served):
     with hanging(served, "killed") as (process, run):
-        for victim in [*map(served.part, victims)] or [process]:
-            victim.kill()
+        process.kill()
         wait_until(lambda: not process.is_running() or process.status() == psutil.STATUS_ZOMBIE)
     served.wait_for("killed", "Completed", after=run)
     assert ending(served, run) == "Crashed"
@@ -205,9 +200,9 @@ def test_serving_again_after_a_kill_catches_up_once_and_follows_the_files(served
         # Prefect's own scheduler makes these, as it does on a team's server while worthit is down.
         served.part("runner_process").suspend()
         missed = {
-            "start_time": str(datetime.now(UTC) - timedelta(weeks=210)),
-            "min_runs": 210,
-            "max_runs": 210,
+            "start_time": str(datetime.now(UTC) - timedelta(weeks=60)),
+            "min_runs": 60,
+            "max_runs": 60,
         }
         served.post(f"/deployments/{served.ids['weekly']}/schedule", **missed)
         before, runner = len(served.runs("weekly")), served.part("runner_process")

@@ -30,12 +30,7 @@ class Served:
         self.api = httpx.Client(base_url=f"{self.links['prefect']}/api", timeout=300, auth=auth)
 
     def post(self, path, **body):
-        """Prefect answers 503 when its database is busy, and its own client then asks again."""
-        for _ in range(100):
-            if (response := self.api.post(path, json=body)).status_code != 503:
-                break
-            time.sleep(0.3)
-        return response.raise_for_status().json()
+        return self.api.post(path, json=body).raise_for_status().json()
 
     def runs(self, name, *states):
         """The runs of a deployment that have started, oldest first; or else those in these states."""

@@ -19,16 +19,14 @@ def _app() -> App:
     from prefect.server.api.server import create_app
 
     _prepare_database()
-    ephemeral = not os.environ.get(STANDING_VARIABLE)
-    if ephemeral:
-        _lock_before_reading()
-    return create_app(ephemeral=ephemeral)
+    _lock_before_reading()
+    return create_app(ephemeral=not os.environ.get(STANDING_VARIABLE))
 
 
 def _lock_before_reading() -> None:
-    """Commands that run at once have a server each, on one database.
+    """The database has many writers: a server's own services, and the servers of commands that run at once.
 
-    A transaction that reads and then writes fails outright if another server wrote in between. One that takes
+    A transaction that reads and then writes fails outright if another wrote in between. One that takes
     the write lock first waits its turn.
     """
     from prefect.server.database.configurations import AioSqliteConfiguration
