@@ -16,11 +16,20 @@ def running(*command, env=None, **options):
     try:
         yield process
     finally:
+        children = []
         with contextlib.suppress(psutil.Error):
-            for started in [*process.children(recursive=True), process]:
-                with contextlib.suppress(psutil.Error):
-                    started.kill()
+            children = process.children(recursive=True)
+        for started in [*children, process]:
+            with contextlib.suppress(psutil.Error):
+                started.kill()
+        # Until a killed server has gone, its port still accepts connections.
+        wait_until(lambda: not any(map(_is_alive, children)))
         process.communicate()
+
+
+def _is_alive(process):
+    with contextlib.suppress(psutil.Error):
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
 
 
 @contextlib.contextmanager

@@ -130,7 +130,9 @@ class Session:
         self.run.end()
 
     def _still_stands(self, earlier: Mapping[str, Any]) -> bool:
-        """A model that was deleted from the registry has to be trained again."""
+        """Not if a trial failed, since the fault may have passed, or if the model was deleted from the registry."""
+        if any(run.get("status") == "failed" for run in earlier.get("runs", ())):
+            return False
         entry = earlier["registration"]
         return not entry or tracking.ModelRegistry(self.run.store).champion(entry["name"]) is not None
 

@@ -57,6 +57,15 @@ def test_it_retrains_exactly_when_data_options_or_plugin_code_change(cli):
     assert retrains("--force")
 
 
+def test_a_comparison_with_a_failed_trial_is_not_called_unchanged(cli):
+    file = write_experiment(".")
+    file.write_text(
+        file.read_text().replace('"train"', '"compare"').replace('"steered"', '["steered", "lbfgs"]')
+    )
+    Path("fault").touch()
+    assert [cli("run", file, "--json").json["unchanged"] for _ in range(3)] == [False, False, True]
+
+
 def test_a_passing_fault_is_retried_and_bad_input_is_not(cli):
     file = write_experiment(".", more="retries = 1")
     for fault in ("fault1", "fault2", "fault3"):
