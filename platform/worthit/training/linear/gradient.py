@@ -85,9 +85,10 @@ def one_score(cost: Callable[..., Any]) -> Callable[..., float]:
     ) -> tuple[float, float]:
         loss, slope = cost(slopes[i] + intercept, y[i] if i < count else 0.0)
         weight = weights[i] if weighted & (i < count) else 1.0
-        slope = weight * slope if i < count else 0.0
+        # Not in the return statement, which Python 3.12 would copy into each branch, and LLVM then not vectorise.
+        loss, slope = (weight * loss, weight * slope) if i < count else (0.0, 0.0)
         slopes[i] = slope
-        return weight * loss if i < count else 0.0, slope
+        return loss, slope
 
     def loss_gradient(
         X: Array, transform: Array, y: Vector, row_weights: Vector, parameters: Array, work: Array, buffer: Array,
