@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -39,7 +40,16 @@ class ChosenShard:
     piece: Piece
     chosen: bytes
 
+    def __reduce__(self) -> tuple[type, tuple[Encoder, Piece, bytes]]:
+        """Without the rows: a worker reads them itself."""
+        return ChosenShard, (self.encoder, self.piece, self.chosen)
+
     def load(self) -> Batch:
+        return self._batch
+
+    @cached_property
+    def _batch(self) -> Batch:
+        """Kept, since the table fits in memory."""
         plan = self.encoder.plan
         cells = plan.parse(self.piece.read(plan.wanted))[0].cells
         keep = np.unpackbits(np.frombuffer(self.chosen, np.uint8), count=cells.height).view(bool)
