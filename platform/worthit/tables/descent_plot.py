@@ -20,8 +20,9 @@ def descent_figure(best: Weights, histories: Mapping[str, History], dataset: Dat
     paths = {label: np.array(history.path)[:, :2] for label, history in histories.items() if history.path}
     if not paths or not 2 <= len(best.parameters) == dataset.train.n_features + 1 <= 3:
         return None
-    # The view holds the sound paths. One that blows up leaves it.
-    sound = np.vstack([path for label, path in paths.items() if histories[label].stopped != "diverged"])
+    # The view holds the points that are no worse than the start. A path that blows up or overshoots leaves it.
+    costs_along = {label: np.array(histories[label].objective) for label in paths}
+    sound = np.vstack([paths[label][costs <= costs[0]] for label, costs in costs_along.items()])
     low, high = sound.min(axis=0), sound.max(axis=0)
     centre, reach = (low + high) / 2, 0.85 * (high - low).max() or 1.0
     xs, ys = (np.linspace(middle - reach, middle + reach, _GRID) for middle in centre)
@@ -32,7 +33,7 @@ def descent_figure(best: Weights, histories: Mapping[str, History], dataset: Dat
     costs = losses / rows.total_weight + (penalty * grid**2).sum(axis=2) / 2
 
     labels = [*(f"weight of {name}" for name in dataset.features.names), "intercept"]
-    figure, axes = new_figure("Descent over the cost's contours", labels[0], labels[1], size=(9, 5.6))
+    figure, axes = new_figure("Descent over the cost's contours", labels[0], labels[1], size=(9, 5))
     levels = np.unique(np.quantile(costs, np.linspace(0.04, 1, 14) ** 2))
     axes.contour(xs, ys, costs, levels=levels, colors="#b8c0c8", linewidths=0.8)
     curves = [Curve(label, *np.clip(np.nan_to_num(path), -1e6, 1e6).T) for label, path in paths.items()]
