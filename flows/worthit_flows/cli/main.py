@@ -1,7 +1,6 @@
 """Finds the commands, and turns errors into one message and an exit code."""
 
 import importlib
-import importlib.util
 import sys
 
 import click
@@ -35,7 +34,7 @@ class _LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         module = f"worthit_flows.cli.{cmd_name.replace('-', '_')}"
-        if cmd_name not in COMMANDS or not importlib.util.find_spec(module):
+        if cmd_name not in COMMANDS:
             return None
         return importlib.import_module(module).command
 
