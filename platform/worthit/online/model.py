@@ -112,13 +112,7 @@ class OnlineModel:
 
     def predict_one(self, event: Event) -> Any:
         """The likeliest class, or the number. A classifier that has seen no label answers None."""
-        if self.columns:
-            event = as_table_row(event)
-        try:
-            if self._one(pack(event), UNLABELLED) < 0:
-                self._look(event)
-        except UNPACKABLE:
-            self._look(event)
+        self._score(event)
         labels, answer = self.learner.labels, self._answer
         if len(classes := labels.classes) == 2:
             return classes[answer[1] > 0.5]
@@ -128,13 +122,7 @@ class OnlineModel:
 
     def predict_proba_one(self, event: Event) -> dict[Label, float]:
         """The probability of each class seen so far."""
-        if self.columns:
-            event = as_table_row(event)
-        try:
-            if self._one(pack(event), UNLABELLED) < 0:
-                self._look(event)
-        except UNPACKABLE:
-            self._look(event)
+        self._score(event)
         labels = self.learner.labels
         if len(classes := labels.classes) == 2:
             second = self._answer[1]
@@ -142,6 +130,16 @@ class OnlineModel:
         if not labels.classifying:
             raise InputError("This model predicts a number, which has no probabilities. Use predict_one.")
         return dict(zip(classes, self._answer, strict=False))
+
+    def _score(self, event: Event) -> None:
+        """Leaves the prediction in `_answer`."""
+        if self.columns:
+            event = as_table_row(event)
+        try:
+            if self._one(pack(event), UNLABELLED) < 0:
+                self._look(event)
+        except UNPACKABLE:
+            self._look(event)
 
     def _look(self, event: Event) -> np.ndarray:
         """The careful way to predict, for whatever the quick one refused. It also compiles the quick one."""
