@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from support.commands import WORTHIT
+from support.processes import wait_until
 
 # A rule that takes its time until told not to, so that a run can be caught between two checkpoints.
 DAWDLING = """
@@ -100,11 +101,7 @@ def test_flows_give_the_same_results_on_a_cluster(cli, examples, mlflow_client, 
                 run.name for run in client.read_task_runs(flow_run_filter=runs) if run.state.is_completed()
             )
 
-    deadline = time.monotonic() + 60
-    while (
-        completed_tasks(spread["compare"]) != completed_tasks(alone["compare"])
-        and time.monotonic() < deadline
-    ):
-        time.sleep(0.2)
+    # The server stores tasks some time after they end. Each flow has three steps and three trials.
+    wait_until(lambda: all(len(completed_tasks(each["compare"])) >= 6 for each in (alone, spread)), 120)
     assert completed_tasks(spread["compare"]) == completed_tasks(alone["compare"])
     assert "lbfgs" in completed_tasks(spread["compare"])
