@@ -4,13 +4,12 @@ import signal
 import subprocess
 import time
 from importlib.util import find_spec
-from uuid import UUID
 
 import numpy as np
 import pytest
 
 from support.commands import WORTHIT
-from support.processes import wait_until
+from support.prefect_api import task_runs
 
 # A rule that takes its time until told not to, so that a run can be caught between two checkpoints.
 DAWDLING = """
@@ -58,10 +57,7 @@ def test_the_same_command_resumes_and_ends_as_an_unbroken_run(
 
 
 @pytest.mark.skipif(not find_spec("prefect_dask"), reason="needs the [dask] extra")
-def test_flows_give_the_same_results_on_a_cluster(cli, examples, mlflow_client, tmp_path):
-    from prefect import get_client
-    from prefect.client.schemas.filters import FlowRunFilter
-
+def test_flows_give_the_same_results_on_a_cluster(cli, examples, mlflow_client, prefect_url):
     from worthit import registry
 
     cli("plugins", "new", "optimizer", "mine")
@@ -94,14 +90,8 @@ def test_flows_give_the_same_results_on_a_cluster(cli, examples, mlflow_client, 
     assert min(metrics["executor/map_seconds"], metrics["executor/transfer_seconds"]) > 0
     assert "executor/reduce_seconds" in metrics
 
-    def completed_tasks(result):
-        with get_client(sync_client=True) as client:
-            runs = FlowRunFilter(id={"any_": [UUID(result["flow_run_id"])]})
-            return sorted(
-                run.name for run in client.read_task_runs(flow_run_filter=runs) if run.state.is_completed()
-            )
-
-    # The server stores tasks some time after they end. Each flow has three steps and three trials.
-    wait_until(lambda: all(len(completed_tasks(each["compare"])) >= 6 for each in (alone, spread)), 120)
-    assert completed_tasks(spread["compare"]) == completed_tasks(alone["compare"])
-    assert "lbfgs" in completed_tasks(spread["compare"])
+    # Each flow has three steps and three trials.
+    here, there = (task_runs(prefect_url, each["compare"]["flow_run_id"], 6) for each in (alone, spread))
+    assert there == here
+    assert list(there.values()) == ["COMPLETED"] * 6
+    assert "lbfgs" in there
