@@ -21,10 +21,12 @@ from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
+import numba.cpython.hashing
 import numpy as np
 from numba.core import caching, compiler, serialize
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
+from numba.core.runtime import rtsys
 
 from worthit.scalar_numpy import STAND_INS
 from worthit.workspace import user_cache
@@ -187,7 +189,6 @@ class _DiskCache(caching.NullCache):
         return cache_folder() / fingerprint((self._key, str(signature), codegen.magic_tuple(), versions))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
         try:
             content = self._file(signature, context.codegen()).read_bytes()
         except OSError:
@@ -195,6 +196,8 @@ class _DiskCache(caching.NullCache):
         digest, payload = content[:32], content[32:]
         if hashlib.sha256(payload).digest() != digest:
             return None
+        # Machine code links only to the allocator and to hashing. numba's own cache loads the whole compiler too.
+        rtsys.initialize(context)
         return compiler.CompileResult._rebuild(context, *serialize.cloudpickle.loads(payload))
 
     def save_overload(self, signature: Any, result: Any) -> None:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import gc
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -10,6 +9,7 @@ from typing import Any
 
 import click
 
+from worthit import workspace
 from worthit_flows.cli.output import print_json, print_result
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -135,13 +135,13 @@ def flow_command(function: Callable[..., Any]) -> Callable[..., None]:
 
 
 @contextlib.contextmanager
-def running_flows() -> Iterator[None]:
+def running_flows(*, start_server: bool = True) -> Iterator[None]:
     """Within the block, whatever plugins print goes to standard error, and SIGTERM is an interruption."""
-    from worthit import workspace
     from worthit_flows.runtime import start_early
 
-    start_early(workspace.current().create())
-    with quick_imports(), contextlib.redirect_stdout(sys.stderr), stopping_on_sigterm():
+    if start_server:
+        start_early(workspace.current().create())
+    with workspace.quick_imports(), contextlib.redirect_stdout(sys.stderr), stopping_on_sigterm():
         yield
 
 
@@ -156,20 +156,9 @@ def stopping_on_sigterm() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def quick_imports() -> Iterator[None]:
-    """Pauses the garbage collector, which takes a third of the time of importing MLflow and Prefect."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
-@contextlib.contextmanager
 def using_the_store() -> Iterator[None]:
     """For a command that uses MLflow and runs no flow: its failures become messages."""
-    with quick_imports():
+    with workspace.quick_imports():
         from worthit import tracking
         from worthit_flows.runtime import clear_failures
 

@@ -2,7 +2,8 @@
 
 import click
 
-from worthit_flows.cli.options import json_option, plugin_option, quick_imports, read_option
+from worthit.workspace import quick_imports
+from worthit_flows.cli.options import json_option, plugin_option, read_option
 from worthit_flows.cli.output import print_findings, print_json, say
 
 

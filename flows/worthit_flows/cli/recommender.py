@@ -8,6 +8,7 @@ import click
 
 from worthit import recommending
 from worthit.errors import InputError
+from worthit.workspace import quick_imports
 from worthit_flows.cli.learning_curve import question_options
 from worthit_flows.cli.options import (
     Decorator,
@@ -16,7 +17,6 @@ from worthit_flows.cli.options import (
     json_option,
     name_option,
     plugin_option,
-    quick_imports,
     read_option,
     seed_option,
     stacked,

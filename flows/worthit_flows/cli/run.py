@@ -1,12 +1,9 @@
 """`worthit run`."""
 
-import contextlib
-import sys
-
 import click
 
 from worthit_flows import experiments
-from worthit_flows.cli.options import json_option, plugin_option, quick_imports, stopping_on_sigterm
+from worthit_flows.cli.options import json_option, plugin_option, running_flows
 from worthit_flows.cli.output import print_json, print_result, say
 
 
@@ -24,7 +21,8 @@ def command(file: str, force: bool, check: bool, as_json: bool) -> None:
     if check:
         _check(file, as_json)
         return
-    with quick_imports(), contextlib.redirect_stdout(sys.stderr), stopping_on_sigterm():
+    # A faulty file must leave no workspace behind.
+    with running_flows(start_server=False):
         result = experiments.run_experiment(file, force=force)
     if as_json:
         print_json({"unchanged": False, **result.to_json()})

@@ -8,8 +8,9 @@ import click
 
 from worthit import workspace
 from worthit.errors import InputError
+from worthit.workspace import quick_imports
 from worthit_flows import scheduling
-from worthit_flows.cli.options import json_option, quick_imports, stopping_on_sigterm
+from worthit_flows.cli.options import json_option, stopping_on_sigterm
 from worthit_flows.cli.output import print_json, print_table, say
 
 _PORT = click.IntRange(0, 65535)

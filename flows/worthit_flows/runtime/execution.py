@@ -1,7 +1,6 @@
 """One run of a flow, from finding the servers to telling the hooks."""
 
 import contextlib
-import gc
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -45,7 +44,7 @@ class Execution:
                     store = tracking.open_store(workspace)
                     stack.enter_context(self._connection(workspace))
                     bury_dead_runs(workspace)
-                _resume_collecting()
+                workspaces.resume_collecting()
                 self._run_in_prefect(store)
         except BaseException as error:
             self._announce(error)
@@ -176,10 +175,3 @@ def _flow_run_id() -> str | None:
 
     context = FlowRunContext.get()
     return str(context.flow_run.id) if context and context.flow_run else None
-
-
-def _resume_collecting() -> None:
-    """A command pauses the garbage collector for its imports, which are now done and need never be scanned."""
-    if not gc.isenabled():
-        gc.freeze()
-        gc.enable()

@@ -54,6 +54,7 @@ def connected(workspace: Workspace) -> Iterator[None]:
     url = start_early(workspace)
     _import_prefect(workspace)
     from prefect import settings
+    from prefect.context import SyncClientContext
 
     updates = {settings.PREFECT_API_URL: url, settings.PREFECT_CLIENT_MAX_RETRIES: 3}
     if not configured_url():
@@ -70,7 +71,9 @@ def connected(workspace: Workspace) -> Iterator[None]:
             server.wait(_HEALTH)
         else:
             _require_reachable(url)
-        yield
+        # Each new client would load the system's certificates again.
+        with SyncClientContext():
+            yield
 
 
 @contextmanager

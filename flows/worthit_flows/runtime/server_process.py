@@ -16,11 +16,17 @@ STANDING_VARIABLE = "WORTHIT_STANDING_SERVER"
 
 
 def _app() -> App:
-    from prefect.server.api.server import create_app
+    import prefect.server.api.server
+    from sqlalchemy.orm import configure_mappers
 
+    api = prefect.server.api
     _prepare_database()
     _lock_before_reading()
-    return create_app(ephemeral=not os.environ.get(STANDING_VARIABLE))
+    # The first request would otherwise wait for this, and for every router before its own to be built.
+    configure_mappers()
+    used = (api.flows.router, api.flow_runs.router, api.task_runs.router, api.events.router, api.logs.router)
+    api.server.API_ROUTERS = sorted(api.server.API_ROUTERS, key=lambda router: router not in used)
+    return api.server.create_app(ephemeral=not os.environ.get(STANDING_VARIABLE))
 
 
 def _lock_before_reading() -> None:

@@ -17,6 +17,7 @@ _MODULES = (
     "matplotlib.backends.backend_agg",
     "matplotlib.figure",
     "jinja2",
+    "numba",
 )
 
 
@@ -27,8 +28,6 @@ class Preloaded:
         tracking.preload()
         for module in _MODULES:
             importlib.import_module(module)
-        # What numba otherwise does at the first call of any kernel.
-        importlib.import_module("numba.core.registry").cpu_target.target_context.refresh()
         # Frozen objects are never scanned, so their memory stays shared with the forks.
         gc.freeze()
         gc.enable()

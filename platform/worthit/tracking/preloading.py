@@ -3,7 +3,6 @@
 import importlib
 
 _MODULES = (
-    "mlflow.pyfunc",
     "mlflow.store.model_registry.sqlalchemy_store",
     "mlflow.store.tracking.sqlalchemy_store",
     "worthit.tracking.history",

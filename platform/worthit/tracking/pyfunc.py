@@ -1,34 +1,56 @@
 """Any stored model as an MLflow pyfunc. The model's folder names this module, and holds neither code nor pickles."""
 
-import warnings
+import json
+import platform
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import mlflow.pyfunc
 import pandas as pd
-from mlflow.models import ModelSignature
+from mlflow.models import Model, ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
 from worthit.storage import StoredModel, load_model, save_model
+from worthit.tracking.loading import INSIDE_PYFUNC
 
+_ENVIRONMENT_FILES = {"conda": "conda.yaml", "virtualenv": "python_env.yaml"}
 _TYPES = {float: "double", int: "long", bool: "boolean", str: "string"}
 
 
 def save_pyfunc(model: StoredModel, scratch: Path) -> Path:
-    """Writes the pyfunc under a scratch folder, and returns its own."""
-    save_model(model, scratch / "worthit")
-    # An example would be a row of the user's data, and MLflow would load the model again to try it.
-    warnings.filterwarnings("ignore", ".*An input example was not provided")
-    mlflow.pyfunc.save_model(
-        str(scratch / "model"),
-        loader_module=__name__,
-        data_path=str(scratch / "worthit"),
-        signature=_signature(model),
-        pip_requirements=[f"worthit=={version('worthit')}", *getattr(model, "requirements", ())],
-    )
-    return scratch / "model"
+    """Writes the pyfunc under a scratch folder, and returns its own.
+
+    `mlflow.pyfunc.save_model` would read every installed package's file list, and copy in the user's uv project.
+    """
+    folder = scratch / "model"
+    save_model(model, folder / INSIDE_PYFUNC)
+    python = platform.python_version()
+    packages = [f"{name}=={version(name)}" for name in ("mlflow", "worthit")]
+    packages += getattr(model, "requirements", ())
+    environments = {
+        "conda": {
+            "channels": ["conda-forge"],
+            "dependencies": [f"python={python}", "pip", {"pip": packages}],
+        },
+        "virtualenv": {
+            "python": python,
+            "build_dependencies": ["pip"],
+            "dependencies": ["-r requirements.txt"],
+        },
+    }
+    for manager, environment in environments.items():
+        # JSON is YAML.
+        (folder / _ENVIRONMENT_FILES[manager]).write_text(json.dumps(environment, indent=1))
+    (folder / "requirements.txt").write_text("\n".join(packages))
+    flavor = {
+        "loader_module": __name__,
+        "data": INSIDE_PYFUNC,
+        "python_version": python,
+        "env": _ENVIRONMENT_FILES,
+    }
+    Model(signature=_signature(model), flavors={"python_function": flavor}).save(str(folder / "MLmodel"))
+    return folder
 
 
 def _signature(model: StoredModel) -> ModelSignature:

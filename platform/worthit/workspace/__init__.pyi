@@ -1,3 +1,5 @@
+from .collector import quick_imports as quick_imports
+from .collector import resume_collecting as resume_collecting
 from .databases import create_database as create_database
 from .databases import sqlite_url as sqlite_url
 from .guard import SameOriginGuard as SameOriginGuard

@@ -1,7 +1,6 @@
 """A web server in a child process that cannot outlive its parent. `LocalServer` is one side, `serve` the other."""
 
 import contextlib
-import gc
 import http.client
 import os
 import socket
@@ -14,6 +13,7 @@ from collections.abc import Callable, Mapping
 from typing import Self
 
 from worthit.errors import InputError, WorthitError
+from worthit.workspace.collector import quick_imports
 from worthit.workspace.guard import LOOPBACK_NAMES, App, SameOriginGuard
 from worthit.workspace.passwords import LOOPBACK, PasswordGuard, credentials, require_credentials
 from worthit.workspace.privacy import keep_offline, redact
@@ -89,12 +89,12 @@ class LocalServer:
 
 def serve(make_app: Callable[[], App], *, asks_for_password: bool = False) -> None:
     """The child's main function. It ends when its standard input closes, which its parent's death does too."""
-    gc.disable()
     keep_offline()
-    import uvicorn
+    with quick_imports():
+        import uvicorn
 
+        app = make_app()
     listener = socket.socket(fileno=int(sys.argv[1]))
-    app = make_app()
     if (secret := credentials()) and not asks_for_password:
         app = PasswordGuard(app, secret)
     # With a password, the server may go by any name: a page that rebinds its own name to it does not know that.
@@ -102,8 +102,6 @@ def serve(make_app: Callable[[], App], *, asks_for_password: bool = False) -> No
     server = uvicorn.Server(
         uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=2)
     )
-    gc.freeze()
-    gc.enable()
 
     def stop_with_parent() -> None:
         os.read(sys.stdin.fileno(), 1)
