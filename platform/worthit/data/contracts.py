@@ -94,7 +94,7 @@ class Pieces(Protocol):
         """Whether types are declared and `Wanted` is honoured, so that a sample costs little."""
 
     def read(self, piece: int, wanted: Wanted) -> Block:
-        """One piece. If `read_in_blocks` is there too, and yields the same rows in parts, streaming uses that."""
+        """One piece."""
 
 
 class Layout(Protocol):

@@ -10,7 +10,7 @@ from worthit.compiling import kernel
 from worthit.data.examples import Plan
 from worthit.data.features import Features
 from worthit.data.numeric import measures
-from worthit.data.piece import Piece, Rows
+from worthit.data.piece import Piece
 from worthit.data.recycling import recycled
 from worthit.data.target import Target
 from worthit.training import Batch
@@ -31,28 +31,17 @@ class Encoder:
 
     def streamed_batch(self, piece: Piece) -> Batch:
         """The training rows of a piece."""
+        examples, rows = self.plan.parse(piece.read(self.plan.wanted))
+        cells = examples.cells
+        kept = ~self.plan.split.hold_out_of_piece(cells, rows.block.lines)
         if self.features.groups:
-            cells, kept = self._sides(piece.read(self.plan.wanted))
             return self.batch(cells.filter(kept))
-        X, filled = recycled(piece.size, self.features.width), 0
-        y, weights = (
-            np.empty(piece.size, np.float32),
-            np.empty(piece.size, np.float32) if self.plan.weight else None,
-        )
-        for rows in piece.read_in_blocks(self.plan.wanted):
-            cells, kept = self._sides(rows)
-            chosen = np.flatnonzero(kept)
-            here, filled = slice(filled, filled + chosen.size), filled + chosen.size
-            _write_numeric(self.features, cells, chosen, X[here])
-            y[here] = self.target.to_model(cells.get_column(self.target.name), np.float32).take(chosen)
-            if weights is not None:
-                weights[here] = cells.get_column(self.plan.weight.name).to_numpy().take(chosen)  # type: ignore[union-attr]
-        return Batch(X, y, weights).take(slice(filled))
-
-    def _sides(self, written: Rows) -> tuple[pl.DataFrame, np.ndarray]:
-        """The examples, and which of them are for training."""
-        examples, rows = self.plan.parse(written)
-        return examples.cells, ~self.plan.split.hold_out_of_piece(examples.cells, rows.block.lines)
+        chosen = np.flatnonzero(kept)
+        X = recycled(chosen.size, self.features.width)
+        _write_numeric(self.features, cells, chosen, X)
+        y = self.target.to_model(cells.get_column(self.target.name), np.float32)
+        weights = self.plan.weights(cells, np.float32)
+        return Batch(X, y.take(chosen), None if weights is None else weights.take(chosen))
 
 
 def _write_numeric(features: Features, cells: pl.DataFrame, rows: np.ndarray, matrix: np.ndarray) -> None:

@@ -1,6 +1,6 @@
 """A piece of a table, which any process can read for itself, and the rows that come of it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -75,12 +75,6 @@ class Piece:
 
     def read(self, wanted: Wanted = EVERYTHING) -> Rows:
         return self._rows(self.part.pieces.read(self.index, self._in_own_names(wanted)), wanted)
-
-    def read_in_blocks(self, wanted: Wanted) -> Iterable[Rows]:
-        """The same rows, in small parts if the format can."""
-        if read := getattr(self.part.pieces, "read_in_blocks", None):
-            return (self._rows(block, wanted) for block in read(self.index, self._in_own_names(wanted)))
-        return [self.read(wanted)]
 
     def _in_own_names(self, wanted: Wanted) -> Wanted:
         names = self.part.names

@@ -1,8 +1,7 @@
 """A Parquet file as pieces, which follow its row groups."""
 
 import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
@@ -15,16 +14,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from worthit import InputError
-from worthit.data import Block, Content, Heading, ReadOptions, Wanted, check_columns, plain, stacked
+from worthit.data import Block, Content, Heading, ReadOptions, Wanted, check_columns, plain
 
-# Shares of the memory allowed. A row group is decoded from its start, so larger ones are regrouped in a copy.
+# Shares of the memory allowed. A row group is fetched whole, so larger ones are regrouped in a copy.
 _LARGEST_GROUP = 1 / 2
 _SMALL_GROUP = 1 / 32
-# Few enough to stay in the processor's cache, and in memory that the allocator uses again.
-_BLOCK_CELLS = 1_400_000
 
-# Each open file's metadata, and the row at which each of its groups starts.
-_footers: "WeakKeyDictionary[Content, tuple[pq.FileMetaData, list[int]]]" = WeakKeyDictionary()
+# A scan keeps its file's metadata, which takes long to parse if there are many row groups.
+_scans: "WeakKeyDictionary[Content, pl.LazyFrame]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -67,43 +64,31 @@ class ParquetFile:
         )
 
     def read(self, piece: int, wanted: Wanted) -> Block:
-        blocks = list(self.read_in_blocks(piece, wanted))
-        return Block(
-            stacked([block.frame for block in blocks]), range(blocks[0].lines[0], blocks[-1].lines[-1] + 1)
-        )
-
-    def read_in_blocks(self, piece: int, wanted: Wanted) -> Iterator[Block]:
         start, stop, _ = (wanted.rows or slice(None)).indices(self.sizes[piece])
         start, stop, path = self.starts[piece] + start, self.starts[piece] + stop, self.content.path
-        columns = list(
+        columns = (
             wanted.columns if wanted.columns and set(wanted.columns) <= set(self.stored) else self.stored
         )
+        if _version(path) != self.version:
+            raise InputError(f"{path} changed while it was being read. Run the command again.")
         try:
-            with self.content.open() as file:
-                if _version(path) != self.version:
-                    raise InputError(f"{path} changed while it was being read. Run the command again.")
-                if self.content not in _footers:
-                    metadata = pq.read_metadata(file)
-                    _footers[self.content] = (
-                        metadata,
-                        [0, *accumulate(group.num_rows for group in _groups(metadata))],
-                    )
-                metadata, edges = _footers[self.content]
-                groups = range(bisect_right(edges, start) - 1, bisect_left(edges, stop))
-                # By its path, the file is read without holding up Python's other threads.
-                source = str(path) if getattr(file, "name", None) == str(path) else file
-                buffer = max(2**14, min(2**20, 2**23 // len(columns)))
-                reader = pq.ParquetFile(source, metadata=metadata, pre_buffer=False, buffer_size=buffer)
-                at, size = edges[groups[0]], max(4096, _BLOCK_CELLS // len(columns))
-                for batch in reader.iter_batches(size, groups, columns, use_threads=False):
-                    first, at = max(at, start), at + batch.num_rows
-                    if at > start:
-                        part = batch.slice(first - at + batch.num_rows, min(at, stop) - first)
-                        yield Block(pl.DataFrame(part), range(first + 1, min(at, stop) + 1))
-                    if at >= stop:
-                        return
-        except (pa.ArrowException, pl.exceptions.PolarsError) as error:
+            frame = (
+                _scan(self.content).select(pl.selectors.by_name(columns)).slice(start, stop - start).collect()
+            )
+        except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise InputError(f"Cannot read {path} from row {start + 1:,}: {error}") from error
+        return Block(frame, range(start + 1, stop + 1))
+
+
+def _scan(content: Content) -> pl.LazyFrame:
+    if content not in _scans:
+        with content.open() as file:
+            # Given a file object, Polars would read all of it into memory.
+            is_original = getattr(file, "name", None) == str(content.path)
+            path = content.path.absolute() if is_original else Path(f"/dev/fd/{file.fileno()}")
+            file.flush()
+        _scans[content] = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    return _scans[content]
 
 
 def _groups(metadata: pq.FileMetaData) -> list[pq.RowGroupMetaData]:
