@@ -18,6 +18,12 @@ def client(workspace):
             yield client
 
 
+def test_a_forked_run_would_not_share_the_runners_connection(client):
+    from prefect import get_client
+
+    assert get_client(sync_client=True) is not client
+
+
 def test_a_workspace_touches_only_its_own_deployments_even_after_a_move(client, tmp_path):
     from worthit_flows.scheduling.deployments import deploy, owned
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -53,9 +53,18 @@ class Execution:
         assert self.result
         return self.result
 
-    def _connection(self, workspace: workspaces.Workspace) -> contextlib.AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def _connection(self, workspace: workspaces.Workspace) -> Iterator[None]:
         """Inside another Prefect flow this one is a subflow, on that flow's server."""
-        return contextlib.nullcontext() if _flow_run_id() else prefect_server.connected(workspace)
+        if _flow_run_id():
+            yield
+            return
+        with prefect_server.connected(workspace):
+            from prefect.context import SyncClientContext
+
+            # One client for the whole run: each new one would load the system's certificates again.
+            with SyncClientContext():
+                yield
 
     def _run_in_prefect(self, store: "tracking.Store") -> None:
         outer = _flow_run_id()

@@ -50,11 +50,10 @@ def start_early(workspace: Workspace) -> str:
 
 @contextmanager
 def connected(workspace: Workspace) -> Iterator[None]:
-    """Points Prefect's client at a server that answers, for the length of the block."""
+    """Points Prefect's clients at a server that answers. It keeps none open, so a fork inherits no connection."""
     url = start_early(workspace)
     _import_prefect(workspace)
     from prefect import settings
-    from prefect.context import SyncClientContext
 
     updates = {settings.PREFECT_API_URL: url, settings.PREFECT_CLIENT_MAX_RETRIES: 3}
     if not configured_url():
@@ -71,9 +70,7 @@ def connected(workspace: Workspace) -> Iterator[None]:
             server.wait(_HEALTH)
         else:
             _require_reachable(url)
-        # Each new client would load the system's certificates again.
-        with SyncClientContext():
-            yield
+        yield
 
 
 @contextmanager
