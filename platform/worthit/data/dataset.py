@@ -21,7 +21,7 @@ from worthit.data.options import Read
 from worthit.data.planning import make_plan, target_name
 from worthit.data.profiles import profile_of
 from worthit.data.sampling import Sample
-from worthit.data.streaming import FileSource, SharedSource
+from worthit.data.streaming import FileSource, SharedSource, UnorderedSource
 from worthit.data.survey import Map, Survey, is_remote, survey
 from worthit.data.table import Table, open_table, stacked
 from worthit.data.target import Target, Task
@@ -130,7 +130,8 @@ def load_dataset(
             plan.split,
             features.columns,
             plan.target,
-            None if found.held_out is None else cells,
+            (cells, held_out.cells),
+            found.held_out is not None,
             separate is not None,
         ),
         (encoder, cells, held_out.cells) if keep_rows else None,
@@ -170,7 +171,8 @@ def _fit(table: Table, plan: Plan, found: Survey, task: str | None) -> tuple[Enc
 def _training_source(table: Table, encoder: Encoder, found: Survey, map: Map) -> Source:
     if found.held_out is None:
         weight = found.summary.weight * found.training_rows / found.summary.moments.rows
-        return FileSource(encoder, table.pieces, found.training_rows, weight, found.ordered)
+        kind = FileSource if found.ordered else UnorderedSource
+        return kind(encoder, table.pieces, found.training_rows, weight)
     if is_remote(map, table):
         return SharedSource(encoder, encoder.batch(found.training.cells), table.pieces, found.held_out)
     return _in_memory(encoder, found.training.cells)

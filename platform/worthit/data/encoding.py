@@ -31,9 +31,15 @@ class Encoder:
 
     def streamed_batch(self, piece: Piece) -> Batch:
         """The training rows of a piece."""
+        return self.training_batch(*self.examples_of(piece))
+
+    def examples_of(self, piece: Piece) -> tuple[pl.DataFrame, range | np.ndarray]:
+        """A piece's parsed cells, and their lines."""
         examples, rows = self.plan.parse(piece.read(self.plan.wanted))
-        cells = examples.cells
-        kept = ~self.plan.split.hold_out_of_piece(cells, rows.block.lines)
+        return examples.cells, rows.block.lines
+
+    def training_batch(self, cells: pl.DataFrame, lines: range | np.ndarray) -> Batch:
+        kept = ~self.plan.split.hold_out_of_piece(cells, lines)
         if self.features.groups:
             return self.batch(cells.filter(kept))
         chosen = np.flatnonzero(kept)

@@ -17,46 +17,84 @@ from worthit.data.split import Split
 FORMAT = 1
 
 _BITS_PER_ROW, _MOST_BITS = 16, 2**21
+_MOST_SAMPLED = 2**16
 
 
 def record_split(
-    split: Split, inputs: Sequence[Column], target: Column, training: pl.DataFrame | None, separate: bool
+    split: Split,
+    inputs: Sequence[Column],
+    target: Column,
+    sides: tuple[pl.DataFrame, pl.DataFrame],
+    whole: bool,
+    separate: bool,
 ) -> dict[str, Any]:
-    """JSON: the split's rule, and for training rows that are all in memory, one bit for each by its hash.
+    """JSON: the split's rule, and hashes of the training and held-out `sides`, which are samples unless `whole`.
 
-    That hash covers only what the model used, so other columns may change. Where the inputs alone tell the rows
+    Each training row sets one bit. Where they are too many for that, the hashes of a sample of each side are kept.
+    A hash covers only what the model used, so other columns may change. Where the inputs alone tell the rows
     apart, so may the labels.
     """
-    record = {"format": FORMAT, "split": asdict(split), "separate": separate, "trained": None}
-    if training is None or training.height > _MOST_BITS // 2:
-        return record
+    if sides[0].height > _MOST_BITS // 2 or not whole:
+        sides, whole = (_thinned(sides[0]), _thinned(sides[1])), False
     for columns in (inputs, [*inputs, target]):
-        hashes = Split(columns, 0, 0).hashes(training)
+        rule = Split(columns, 0, 0)
+        hashes = rule.hashes(sides[0])
         if np.unique(hashes).size > 0.9 * hashes.size:
             break
-    bits = np.zeros(min(_MOST_BITS, _BITS_PER_ROW * training.height), bool)
+    record = {"format": FORMAT, "split": asdict(split), "columns": list(map(asdict, columns))}
     # Where rows repeat by nature, having seen an equal one is no advantage.
-    bits[hashes % bits.size] = not Split(columns, 0, 0).adapted_to(training).repeats_by_nature
-    packed = base64.b64encode(zlib.compress(np.packbits(bits).tobytes())).decode()
-    return record | {"trained": {"columns": list(map(asdict, columns)), "bits": packed}}
+    hashes = hashes[: 0 if rule.adapted_to(sides[0]).repeats_by_nature else None]
+    if not whole:
+        samples = {"trained": _packed(hashes), "held_out": _packed(rule.hashes(sides[1]))}
+        return record | samples | {"separate": separate}
+    bits = np.zeros(min(_MOST_BITS, _BITS_PER_ROW * sides[0].height), bool)
+    bits[hashes % bits.size] = True
+    return record | {"bits": _packed(np.packbits(bits))}
 
 
 def may_have_trained_on(record: Mapping[str, Any], rows: pl.DataFrame) -> np.ndarray:
     """For each of a dataset's `validation_rows`, whether the dataset with this `split` could have trained on it."""
     check_format("The record of the split", record["format"], FORMAT)
-    held_out = _held_out(record["split"], rows)
-    if not record["trained"]:
-        return np.zeros(rows.height, bool) if held_out is None or record["separate"] else ~held_out
-    if not (used := _parsed(record["trained"]["columns"], rows)):
+    if not (used := _parsed(record["columns"], rows)):
         return np.ones(rows.height, bool)
-    bits = np.unpackbits(
-        np.frombuffer(zlib.decompress(base64.b64decode(record["trained"]["bits"])), np.uint8)
-    )
-    seen = bits[Split(used[0], 0, 0).hashes(used[1]) % bits.size].view(bool)
+    hashes, held_out = Split(used[0], 0, 0).hashes(used[1]), _held_out(record["split"], rows)
+    if "bits" not in record:
+        return _by_samples(record, hashes, held_out)
+    bits = np.unpackbits(_unpacked(record["bits"], np.uint8))
+    seen = bits[hashes % bits.size].view(bool)
     # Some bits are set by chance. The rule clears those rows, unless it is clearly about rows that have changed.
     if held_out is not None and held_out.any() and seen[held_out].mean() < bits.mean() + 0.15:
         return seen & ~held_out
     return seen
+
+
+def _by_samples(record: Mapping[str, Any], hashes: np.ndarray, held_out: np.ndarray | None) -> np.ndarray:
+    """The rule clears the rows that it would hold out. With no rule that applies, all rows pass for new.
+
+    The sample of training rows puts that to the test. If more of the cleared rows are in it than were of the rows
+    known to be held out, only those known ones count.
+    """
+    trained, known = (_unpacked(record[side], np.uint32) for side in ("trained", "held_out"))
+    cleared = np.ones(hashes.size, bool) if held_out is None or record["separate"] else held_out
+    seen = np.isin(hashes, trained)
+    # Rows that many share count once, and different rows have the same hash now and then.
+    chance = np.isin(np.unique(known), trained).sum() / max(np.unique(known).size, 1) + trained.size / 2**32
+    expected = chance * np.unique(hashes[cleared]).size
+    if np.unique(hashes[cleared & seen]).size > 2 * expected + 5:
+        cleared = np.isin(hashes, known)
+    return seen | ~cleared
+
+
+def _thinned(cells: pl.DataFrame) -> pl.DataFrame:
+    return cells.gather_every(cells.height // _MOST_SAMPLED + 1)
+
+
+def _packed(values: np.ndarray) -> str:
+    return base64.b64encode(zlib.compress(values.tobytes(), 1)).decode()
+
+
+def _unpacked(text: str, dtype: type) -> np.ndarray:
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype)
 
 
 def _held_out(stored: Mapping[str, Any], rows: pl.DataFrame) -> np.ndarray | None:

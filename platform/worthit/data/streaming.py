@@ -5,16 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from worthit.data.encoding import Encoder
 from worthit.data.features import stacked_matrices
 from worthit.data.piece import Piece
 from worthit.data.spill import Spill
-from worthit.training import ArraySource, Batch, Source
+from worthit.training import ArraySource, Batch, Source, read_ahead
 
 # The share of the memory allowed that one chunk takes. A few are alive at once: in use, read ahead, being joined.
 _CHUNK_SHARE = 1 / 6
-_LEAST_MIXED, _MOST_MIXED = 8, 64
+_SMALL_CHUNK_SHARE = 1 / 48
+_MOST_MIXED = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,27 +80,14 @@ class SharedSource(ArraySource):
 class FileSource(Source):
     """Each chunk joins shards from all over the table, so that a sorted table trains as a shuffled one."""
 
-    def __init__(
-        self, encoder: Encoder, pieces: Sequence[Piece], rows: int, weight: float, ordered: bool
-    ) -> None:
-        self._weight, spill = weight, Spill()
+    least_mixed = 8
+
+    def __init__(self, encoder: Encoder, pieces: Sequence[Piece], rows: int, weight: float) -> None:
+        self._encoder, self._weight, spill = encoder, weight, Spill()
         self.n_rows, self.n_features = rows, encoder.features.width
         self.n_classes, self.loss_scale = len(encoder.target.classes), encoder.target.scale**2
-        chunk_rows = max(
-            64,
-            int(
-                encoder.plan.options.memory_mb * 2**20 * _CHUNK_SHARE / (4 * encoder.features.values_per_row)
-            ),
-        )
-        pieces = [
-            part
-            for piece in pieces
-            for part in piece.cut(chunk_rows // _LEAST_MIXED if ordered else 2 * chunk_rows)
-        ]
+        pieces = [part for piece in pieces for part in piece.cut(self._shard_rows)]
         self._shards = [FileShard(encoder, piece, number, spill) for number, piece in enumerate(pieces)]
-        fitting = int(chunk_rows * len(pieces) / sum(piece.size for piece in pieces))
-        mixed = min(_MOST_MIXED, max(fitting, _LEAST_MIXED if ordered else 1))
-        self._chunk_count = -(-len(pieces) // mixed)
 
     @property
     def total_weight(self) -> float:
@@ -108,12 +97,66 @@ class FileSource(Source):
         return self._shards
 
     def chunks(self, seed: int, epoch: int, start: int = 0) -> Iterator[Batch]:
-        random, count = np.random.default_rng([seed, epoch]), self._chunk_count
-        # Each stretch of `count` neighbouring shards gives one to every chunk.
-        stretches = -(-len(self._shards) // count)
-        dealt = np.concatenate([random.permutation(count) for _ in range(stretches)])[: len(self._shards)]
-        for chunk in range(start, count):
-            yield _joined([self._shards[number].load() for number in np.flatnonzero(dealt == chunk)])
+        for shards in self._dealt(seed, epoch)[start:]:
+            yield _joined([shard.load() for shard in shards])
+
+    @property
+    def _chunk_rows(self) -> int:
+        return self._rows_in(_CHUNK_SHARE)
+
+    @property
+    def _shard_rows(self) -> int:
+        return self._chunk_rows // self.least_mixed
+
+    def _rows_in(self, share: float) -> int:
+        memory = self._encoder.plan.options.memory_mb * 2**20
+        return max(64, int(memory * share / (4 * self._encoder.features.values_per_row)))
+
+    def _dealt(self, seed: int, epoch: int) -> list[list[FileShard]]:
+        """The shards in hands of about a chunk. Each stretch of neighbouring shards gives one to every hand."""
+        shards, random = self._shards, np.random.default_rng([seed, epoch])
+        fitting = int(self._chunk_rows * len(shards) / sum(shard.piece.size for shard in shards))
+        hands: list[list[FileShard]] = [
+            [] for _ in range(0, len(shards), min(_MOST_MIXED, max(fitting, self.least_mixed)))
+        ]
+        for first in range(0, len(shards), len(hands)):
+            for hand, shard in zip(
+                random.permutation(len(hands)), shards[first : first + len(hands)], strict=False
+            ):
+                hands[hand].append(shard)
+        return hands
+
+
+class UnorderedSource(FileSource):
+    """Typed numbers in no order need no mixing, so chunks can be small enough to stay in the processor's cache.
+
+    One thread decodes the next piece, while another cuts this one into chunks.
+    """
+
+    least_mixed = 1
+
+    @property
+    def _chunk_rows(self) -> int:
+        return self._rows_in(_SMALL_CHUNK_SHARE)
+
+    @property
+    def _shard_rows(self) -> int:
+        return self._rows_in(_CHUNK_SHARE)
+
+    def chunks(self, seed: int, epoch: int, start: int = 0) -> Iterator[Batch]:
+        hands = self._dealt(seed, epoch)
+        counts = [max(1, round(sum(shard.piece.size for shard in hand) / self._chunk_rows)) for hand in hands]
+        ends = np.cumsum(counts)
+        first = int(np.searchsorted(ends, start, "right"))
+        decoded = ([self._encoder.examples_of(shard.piece) for shard in hand] for hand in hands[first:])
+        for parts, count, end in zip(read_ahead(decoded), counts[first:], ends[first:], strict=True):
+            for index in range(max(0, start - end + count), count):
+                yield _joined([self._share(*part, index, count) for part in parts])
+            del parts
+
+    def _share(self, cells: pl.DataFrame, lines: range | np.ndarray, index: int, count: int) -> Batch:
+        rows = slice(cells.height * index // count, cells.height * (index + 1) // count)
+        return self._encoder.training_batch(cells[rows], lines[rows])
 
 
 def _joined(batches: list[Batch]) -> Batch:

@@ -14,6 +14,7 @@ from .compiled_rule import compile_rule as compile_rule
 from .executor import Cluster as Cluster
 from .executor import Executor as Executor
 from .executor import Workers as Workers
+from .feed import read_ahead as read_ahead
 from .fitting import fit as fit
 from .history import Fitted as Fitted
 from .history import History as History

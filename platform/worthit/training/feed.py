@@ -76,11 +76,12 @@ def feed(source: Source, seed: int, epochs: range, first_chunk: int) -> Generato
     if source.in_memory and source.n_rows < _WORTH_A_THREAD:
         yield from portions()
     else:
-        for held in _read_ahead(in_pairs()):
+        for held in read_ahead(in_pairs()):
             yield from held
 
 
-def _read_ahead(items: Generator[list[T], None, None]) -> Iterator[list[T]]:
+def read_ahead(items: Generator[T, None, None]) -> Iterator[T]:
+    """The same items, of which none may be None. A thread makes each while the one before it is in use."""
     with closing(items), ThreadPoolExecutor(1, thread_name_prefix="worthit-read") as reader:
         coming = reader.submit(next, items, None)
         while (item := coming.result()) is not None:

@@ -232,3 +232,37 @@ def test_rows_are_still_known_when_unused_columns_or_labels_change(change):
     said = may_have_trained_on(old.split, rows)
     assert said[truth].all()
     assert said[~truth].mean() < 0.15
+
+
+def streamed(frame, path, **options):
+    frame.write_parquet(path, row_group_size=2000)
+    dataset = load_dataset(path, "y", read="memory_mb=1", **options)
+    assert dataset.streamed
+    return dataset
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda frame: frame,
+        lambda frame: frame.with_columns(added=pl.col("a") * pl.col("b")),
+        lambda frame: frame.drop("exported"),
+        lambda frame: frame.with_columns(exported=2),
+        lambda frame: frame.with_columns(pl.col("y").reverse()),
+    ],
+)
+def test_rows_of_streamed_data_are_known_whatever_else_changes(change, tmp_path):
+    frame = numbers(30_000).with_columns(exported=1)
+    old = streamed(frame, tmp_path / "old.parquet")
+    rows = streamed(change(frame), tmp_path / "new.parquet").validation_rows
+    held_out = load_dataset(frame, "y").validation_rows["a"].to_list()
+    unseen = rows.filter(~may_have_trained_on(json.loads(json.dumps(old.split)), rows))
+    assert unseen["a"].is_in(held_out).all()
+    assert unseen.height > 200
+
+
+def test_streamed_rows_beside_a_validation_file_are_known_and_new_ones_are_not(tmp_path):
+    frame = numbers(40_000)
+    old = streamed(frame[:30_000], tmp_path / "old.parquet", validation=frame[30_000:35_000])
+    assert may_have_trained_on(old.split, frame[:2000]).all()
+    assert not may_have_trained_on(old.split, frame[30_000:]).any()

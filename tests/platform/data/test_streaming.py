@@ -132,3 +132,16 @@ def test_a_sample_of_a_sorted_file_is_fair(most_pieces, tmp_path):
     assert sample.n_unique() == 2000
     assert np.abs(np.histogram(sample, 4, (0, ROWS))[0] - 500).max() < 130
     assert not table.sample(2000, seed=2, most_pieces=most_pieces)["n"].cast(int).equals(sample)
+
+
+@pytest.mark.parametrize("group_rows", [50, 1000])
+def test_unordered_numbers_come_in_small_chunks_that_hold_each_training_row_once(frame, group_rows, tmp_path):
+    frame.write_parquet(path := tmp_path / "rows.parquet", row_group_size=group_rows)
+    source = load_dataset(path, "y", read="memory_mb=0.15").train
+    chunks = list(source.chunks(seed=0, epoch=0))
+    assert max(map(len, chunks)) < 400
+    np.testing.assert_array_equal(everything(chunks), everything([shard.load() for shard in source.shards()]))
+    for start in (1, 7, len(chunks) - 1, len(chunks)):
+        assert [one.X.tobytes() for one in source.chunks(0, 0, start)] == [
+            one.X.tobytes() for one in chunks[start:]
+        ]
