@@ -50,6 +50,13 @@ def as_element(typing: Any, array: Any, number: Any) -> Any:
 
 
 @intrinsic
+def per_line(typing: Any, array: Any) -> Any:
+    """How many of an array's or pointer's elements fill a cache line. Unlike `itemsize`, a constant to the compiler."""
+    count = 512 // array.dtype.bitwidth
+    return types.intp(array), lambda context, _, __, ___: context.get_constant(types.intp, count)
+
+
+@intrinsic
 def prefetch(typing: Any, address: Any) -> Any:
     """Starts to fetch the cache line at a `pointer`. Any address is harmless."""
 

@@ -39,7 +39,7 @@ def broken() -> list[Broken]:
 
 def named(name: str, kind: str | None = None) -> list[Plugin]:
     """The plugins with this name, in any letter case, whether switched off or not."""
-    return [plugin for plugin in _known(kind) if _folded(plugin.name) == _folded(name)]
+    return _known(kind, _folded(name))
 
 
 def lookup(kind: str, name: str) -> type[Any]:
@@ -132,10 +132,12 @@ def _discovered() -> Discovery:
         return _discovery
 
 
-def _known(kind: str | None) -> list[Plugin]:
+def _known(kind: str | None, folded_name: str | None = None) -> list[Plugin]:
     if kind is not None and kind not in KINDS:
         raise unknown("plugin kind", kind, KINDS)
-    plugins = [plugin for plugin in _discovered().plugins if kind in (None, plugin.kind)]
+    plugins = [plugin for plugin in _discovered().plugins if kind is None or plugin.kind == kind]
+    if folded_name is not None:
+        plugins = [plugin for plugin in plugins if _folded(plugin.name) == folded_name]
     return sorted(plugins, key=lambda plugin: (KINDS.index(plugin.kind), plugin.name))
 
 
@@ -161,6 +163,8 @@ def _switched_off() -> set[str]:
 
 
 def _is_off(plugin: Plugin) -> bool:
+    if DISABLE_VARIABLE not in os.environ:
+        return False
     names = (plugin.name, f"{plugin.package}:{plugin.name}", f"{plugin.package}:*")
     return not _switched_off().isdisjoint(map(_folded, names))
 

@@ -11,7 +11,7 @@ from worthit.training.batch import Batch
 from worthit.training.source import Source
 
 # In values. Below the first, handing a shard to a thread costs more than it saves.
-_SMALLEST_SHARD = 1_000_000
+_SMALLEST_SHARD = 450_000
 _USUAL_SHARD = 8_000_000
 _MOST_SHARDS = 16
 

@@ -130,10 +130,10 @@ class Run:
 
     def _stays_far_above_start(self) -> bool:
         """A log-loss never overflows: at a step size that is far too large it just stays high."""
-        recent = np.array(self.history.objective[-5:]) / self.objective.source.loss_scale
-        if self.history.schedule != "constant" or self.wildness > 1000 or recent.min() <= 10 * self._start():
+        if self.history.schedule != "constant" or self.wildness > 1000:
             return False
-        return bool(recent[-1] > 0.5 * recent[0])
+        recent = np.array(self.history.objective[-5:]) / self.objective.source.loss_scale
+        return bool(recent.min() > 10 * self._start() and recent[-1] > 0.5 * recent[0])
 
     def _validation_loss(self, parameters: Vector) -> float:
         loss, weight = self._validators(_loss_and_weight, self.objective.model, parameters)

@@ -119,7 +119,9 @@ def _one_blas_thread() -> Iterator[None]:
     """The shards already use every core, and BLAS threads that spin while they wait would slow them."""
     with _blas["lock"]:
         if not _blas["users"]:
-            _blas["limit"] = _thread_pools().limit(limits=1)
+            _blas["threads"] = [pool.get_num_threads() for pool in _thread_pools()]
+            for pool in _thread_pools():
+                pool.set_num_threads(1)
         _blas["users"] += 1
     try:
         yield
@@ -127,7 +129,8 @@ def _one_blas_thread() -> Iterator[None]:
         with _blas["lock"]:
             _blas["users"] -= 1
             if not _blas["users"]:
-                _blas["limit"].restore_original_limits()
+                for pool, threads in zip(_thread_pools(), _blas["threads"], strict=True):
+                    pool.set_num_threads(threads)
 
 
 @cache
@@ -135,4 +138,4 @@ def _thread_pools() -> Any:
     import scipy.linalg  # noqa: F401  (its BLAS is not numpy's, and is found only once loaded)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers

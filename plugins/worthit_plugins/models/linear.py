@@ -14,6 +14,7 @@ class Linear(LinearModel):
 
     name: ClassVar[str] = "linear"
     tasks: ClassVar[tuple[str, ...]] = ("regression",)
+    is_quadratic: ClassVar[bool] = True
 
     def cost(self) -> Callable[..., Any]:
         from worthit_plugins.models.costs import squared

@@ -11,7 +11,7 @@ from math import log
 from worthit.training import Memory, Objective, values_per_row
 
 _MOST_PARAMETERS = 3000
-_CALL_COST = 100_000
+_CALL_COST = 60_000
 
 
 def pass_cost(objective: Objective, size: int) -> float:
@@ -19,7 +19,7 @@ def pass_cost(objective: Objective, size: int) -> float:
     per_value = (1.5 * scores if sample.is_sparse else 0.15 + 0.05 * scores) + 3.0 * (
         not objective.source.in_memory
     )
-    return objective.n_rows * (values_per_row(sample) * per_value + 5 * scores) + 30 * size + _CALL_COST
+    return objective.n_rows * (values_per_row(sample) * per_value + 3 * scores) + 30 * size + _CALL_COST
 
 
 def rows_worth_measuring(
@@ -29,7 +29,7 @@ def rows_worth_measuring(
     if size > _MOST_PARAMETERS:
         return 0
     n_rows, one_pass, to_go = objective.n_rows, pass_cost(objective, size), log(min(excess, 1e30))
-    row_cost, fixed_cost = 0.012 * size**2 + 2 * size + 60, 0.015 * size**3 + _CALL_COST
+    row_cost, fixed_cost = _row_cost(objective, size), 0.007 * size**3 + 5 * size**2 + 1.5 * _CALL_COST
     if n_rows * row_cost + fixed_cost < 3 * _CALL_COST:
         return n_rows
     # Classifiers take a few steps even with exact Hessians.
@@ -44,6 +44,13 @@ def rows_worth_measuring(
         if cost < best_cost:
             best_rows, best_cost = rows, cost
     return best_rows
+
+
+def _row_cost(objective: Objective, size: int) -> float:
+    """Of one row in a Hessian. Sparse rows, and those of a model with several scores, are first written out."""
+    if objective.sample.is_sparse or size > objective.source.n_features + 1:
+        return 0.012 * size**2 + 2 * size + 60
+    return 0.004 * size**2 + 0.3 * size + (10 if objective.source.n_classes else 3)
 
 
 def _passes_left(gains: list[float], to_go: float, memory: Memory) -> float:

@@ -17,6 +17,8 @@ def step(objective: Objective, parameters: Vector, memory: Memory, pairs: int) -
     if not memory and (start := _optimum_of_sample(objective, parameters, memory, pairs)) is not None:
         return start
     value, gradient = objective(parameters)
+    if not gradient.any():
+        return None
     if objective.sample.is_sparse and "diagonal" not in memory:
         preconditioning.measure_diagonal(objective, parameters, memory)
     # Classes that can be separated have no optimum without a penalty: the loss only nears 0.
@@ -28,20 +30,27 @@ def step(objective: Objective, parameters: Vector, memory: Memory, pairs: int) -
     if excess > 1 and (
         rows := hessian_budget.rows_worth_measuring(objective, len(parameters), gains, excess, memory)
     ):
-        preconditioning.measure_hessian(objective, parameters, memory, rows)
+        exact = preconditioning.measure_hessian(objective, parameters, memory, rows)
         quasi_newton.forget(memory)
         direction, gain = _direction(objective, gradient, memory)
         gains, memory["rows"] = [gain], np.array(rows)
         excess = _excess(objective, gradient, gains, memory) / enough
+        # On a parabola the step leaves only what rounding the Hessian to float32 has hidden.
+        if exact is not None and 1e-7 * (exact @ direction**2) < objective.tolerance * (value - gain):
+            return _last_step(objective, parameters + direction, value - gain)
     memory["gains"] = np.array(gains)
 
     if not gain > 0 or (excess <= 1 and not preconditioning.has_hessian(memory)):
         return None
     if excess > 1 or gain > max(1e-4 * value, enough):
         return quasi_newton.advance(objective, parameters, direction, memory, pairs)
-    # This step is the last, and its outcome is known without a pass.
-    objective.assume(parameters + direction, value - gain, np.zeros_like(gradient))
-    return parameters + direction
+    return _last_step(objective, parameters + direction, value - gain)
+
+
+def _last_step(objective: Objective, parameters: Vector, value: float) -> Vector:
+    """Its outcome is known without a pass."""
+    objective.assume(parameters, value, np.zeros_like(parameters))
+    return parameters
 
 
 def _direction(objective: Objective, gradient: Vector, memory: Memory) -> tuple[Vector, float]:
@@ -57,7 +66,7 @@ def _excess(objective: Objective, gradient: Vector, gains: list[float], memory: 
         return gains[-1] * (gains[-1] / gains[-2] if is_falling_fast else 1.0)
     # Small steps alone prove nothing in a narrow valley. With a penalty λ the gap is at most ‖g‖² / 2λ, which is so
     # seldom reached that it is held to a looser standard.
-    penalty = max(float(np.max(objective.penalty)), 0.01 / objective.total_weight)
+    penalty = max(float(np.asarray(objective.penalty).max()), 0.01 / objective.total_weight)
     return max(gains[-1], float(gradient @ gradient) / (2 * penalty) / 900)
 
 

@@ -42,18 +42,22 @@ def measure_diagonal(objective: Objective, parameters: Vector, memory: Memory) -
     memory["diagonal"] = np.where(diagonal > 0, diagonal, 1.0)
 
 
-def measure_hessian(objective: Objective, parameters: Vector, memory: Memory, rows: int) -> None:
-    """Factorises the Hessian of this many rows, with as many digits as its condition calls for."""
+def measure_hessian(objective: Objective, parameters: Vector, memory: Memory, rows: int) -> Vector | None:
+    """Factorises the Hessian of this many rows, with as many digits as its condition calls for.
+
+    If that is the Hessian everywhere, but for rounding that stays harmless, it returns its diagonal.
+    """
     model, size = _model(objective), len(parameters)
     penalty = objective.penalty + np.zeros(size)
     memory.pop("whitening", None)
-    if size > 32 and objective.tolerance > 1e-12 and "needs_float64" not in memory:
-        factor, least_pivot = _cholesky(
-            _mean_hessian(objective, parameters, memory, rows, "float32"), penalty
-        )
+    if objective.tolerance > 1e-12 and "needs_float64" not in memory:
+        hessian = _mean_hessian(objective, parameters, memory, rows, "float32")
+        diagonal = hessian.diagonal().copy()
+        factor, least_pivot = _cholesky(hessian, penalty)
         if least_pivot > 1e-5:
             memory["factor"] = factor
-            return
+            is_exact = model.is_quadratic and rows == objective.n_rows and least_pivot > 1e-3
+            return diagonal if is_exact else None
         memory["needs_float64"] = np.array(True)
     factor, least_pivot = _cholesky(_mean_hessian(objective, parameters, memory, rows, "float64"), penalty)
     wants_every_digit = objective.tolerance < 1e-12 and not penalty.any()
@@ -63,6 +67,7 @@ def measure_hessian(objective: Objective, parameters: Vector, memory: Memory, ro
         memory["whitening"] = _whitening(np.vstack([root, np.diag(np.sqrt(penalty))]), objective.sample)
     elif least_pivot > 0:
         memory["factor"] = factor
+    return None
 
 
 def _mean_hessian(objective: Objective, parameters: Vector, memory: Memory, rows: int, dtype: str) -> Array:
@@ -92,7 +97,8 @@ def _cholesky(hessian: Array, penalty: Vector) -> tuple[Array, float]:
     diagonal = np.where(diagonal > 0, diagonal * (1 + 1e-10), 1.0)
     hessian.flat[:: len(hessian) + 1] = diagonal
     factor, failed = lapack.dpotrf(hessian.T, lower=True, overwrite_a=True)
-    return factor.T, 0.0 if failed else float(np.nan_to_num(factor.diagonal() ** 2 / diagonal).min())
+    least_pivot = float((factor.diagonal() ** 2 / diagonal).min())
+    return factor.T, least_pivot if least_pivot > 0 and not failed else 0.0
 
 
 def _doubt(hessian: Array, sample: Batch, rows: int, dtype: str) -> Vector:

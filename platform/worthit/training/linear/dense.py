@@ -74,14 +74,14 @@ def steps_kernel(
         ahead = 2 + 16 * LANES // width
         if last < 0:
             return
-        load_row(X, order[0], transform, following)
+        load_row(X, order[0], transform, 1.0, following)
         start, stop, rate, share = 0, 0, 0.0, 1.0
         for i in range(last + 1):
             index, coming = order[i], order[min(i + ahead, last)]
             prefetch_row(X, coming)
             prefetch(pointer(y, coming))
             row, following = following, row
-            load_row(X, order[min(i + 1, last)], transform, following)
+            load_row(X, order[min(i + 1, last)], transform, 1.0, following)
             if single or i == stop:
                 rate, done = rate_at(schedule, done), done + 1
                 start, stop = i, min(i + batch_size, last + 1)

@@ -11,7 +11,7 @@ import numpy as np
 
 from worthit.compiling import kernel
 from worthit.lanes import four_totals, read, repeat_as, write
-from worthit.simd import LANES, across, padded, pointer, prefetch
+from worthit.simd import LANES, across, padded, per_line, pointer, prefetch
 from worthit.training.aliases import Array, Vector
 from worthit.training.linear.rows import Four, Pointer, add_four, copy_tail, four_dots, four_from, rows_at
 
@@ -24,35 +24,32 @@ def block_rows(width: int, itemsize: int) -> int:
     return max(4, min(64, 8192 // (width * itemsize) // 4 * 4))
 
 
-def _prefetch_four_lanes(coming: Pointer, j: int, itemsize: int) -> None:
-    for line in range(itemsize):
-        prefetch(pointer(coming, 4 * j + line * (64 // itemsize)))
+def _prefetch_four_lanes(coming: Pointer, j: int) -> None:
+    for line in range(4 * LANES // per_line(coming)):
+        prefetch(pointer(coming, 4 * j + line * per_line(coming)))
 
 
-def _centred_dots(
-    weights: Pointer, rows: Four, shift: Pointer, width: int, coming: Pointer, itemsize: int
-) -> Four:
+def _score_and_add(
+    weights: Pointer, rows: Four, sums: Pointer, slopes: Pointer, earlier: Four, shift: Pointer, width: int,
+    coming: Pointer,
+) -> None:  # fmt: skip
+    """Adds four earlier rows times their slopes to the sums, and puts the scores of `rows` in the slopes' place.
+
+    In one loop, so that the arithmetic on rows that are in cache fills the wait for those that are not.
+    """
     a = b = c = d = repeat_as(weights, 0.0)
+    p, q = repeat_as(sums, slopes[0]), repeat_as(sums, slopes[1])
+    r, s = repeat_as(sums, slopes[2]), repeat_as(sums, slopes[3])
     for j in range(0, width, LANES):
-        _prefetch_four_lanes(coming, j // 2, itemsize // 2)
+        _prefetch_four_lanes(coming, j)
         weight, origin = read(weights, j), read(shift, j)
         a, b = a + weight * (read(rows[0], j) - origin), b + weight * (read(rows[1], j) - origin)
         c, d = c + weight * (read(rows[2], j) - origin), d + weight * (read(rows[3], j) - origin)
-    return four_totals(a, b, c, d)
-
-
-def _add_centred(
-    into: Pointer, factors: Four, rows: Four, shift: Pointer, width: int, coming: Pointer, itemsize: int
-) -> None:
-    a, b = repeat_as(into, factors[0]), repeat_as(into, factors[1])
-    c, d = repeat_as(into, factors[2]), repeat_as(into, factors[3])
-    for j in range(0, width, LANES):
-        _prefetch_four_lanes(coming, j // 2, itemsize // 2)
-        origin = read(shift, j)
-        partial = a * (read(rows[0], j) - origin) + b * (read(rows[1], j) - origin)
-        partial = partial + c * (read(rows[2], j) - origin) + d * (read(rows[3], j) - origin)
+        partial = p * (read(earlier[0], j) - origin) + q * (read(earlier[1], j) - origin)
+        partial = partial + r * (read(earlier[2], j) - origin) + s * (read(earlier[3], j) - origin)
         # Added last, so that the next four rows need not wait for these.
-        write(into, j, read(into, j) + partial)
+        write(sums, j, read(sums, j) + partial)
+    slopes[0], slopes[1], slopes[2], slopes[3] = four_totals(a, b, c, d)
 
 
 def _prepare(X: Array, transform: Array, parameters: Array, work: Array) -> tuple[Pointer, Pointer, Pointer]:
@@ -97,32 +94,30 @@ def one_score(cost: Callable[..., Any]) -> Callable[..., float]:
         weights, sums, tail = _prepare(X, transform, parameters, work)
         features, width, shift, slopes = X.shape[1], work.shape[1], pointer(transform, 0), pointer(buffer, 0)
         block, loss, pending = block_rows(width, X.itemsize), 0.0, 0
-        for start in range(0, len(X), block):
-            count, first = min(block, len(X) - start), rows_at(X, start, block, tail)
-            # Each of the two loops fetches half of the next block, so memory never stands idle.
+        first = rows_at(X, 0, block, tail)
+        # A block's slopes are added in the round after the one that scores it, so there is one round more.
+        for start in range(0, len(X) + block, block):
+            count, earlier = min(block, len(X) - start), first
+            if count > 0:
+                first = rows_at(X, start, block, tail)
             coming = pointer(X, (start + block) * features + 512)
-            for i in range(0, count, 4):
-                rows, ahead = (
-                    four_from(pointer(first, i * features), features),
-                    pointer(coming, i * features // 2),
+            for i in range(0, block, 4):
+                at = i * features
+                rows, scored = (
+                    four_from(pointer(first, at), features),
+                    four_from(pointer(earlier, at), features),
                 )
-                dots = _centred_dots(weights, rows, shift, width, ahead, X.itemsize)
-                slopes[i], slopes[i + 1], slopes[i + 2], slopes[i + 3] = dots
+                _score_and_add(
+                    weights, rows, sums, pointer(slopes, i), scored, shift, width, pointer(coming, at)
+                )
             targets = (pointer(y, start), pointer(row_weights, start), len(row_weights) > 0, count)
             cost_sum, slope_sum = across(
-                weighted_cost, padded(count), (slopes, parameters[0, features], *targets)
+                weighted_cost, padded(block), (slopes, parameters[0, features], *targets)
             )
             loss += cost_sum
             gradient[0, features] += slope_sum
-            for i in range(0, count, 4):
-                rows, ahead = (
-                    four_from(pointer(first, i * features), features),
-                    pointer(coming, (block + i) * features // 2),
-                )
-                factors = (slopes[i], slopes[i + 1], slopes[i + 2], slopes[i + 3])
-                _add_centred(sums, factors, rows, shift, width, ahead, X.itemsize)
-            pending += count
-            if pending >= _FLUSH_EVERY or start + count == len(X):
+            pending += block
+            if pending >= _FLUSH_EVERY or count <= 0:
                 _flush(sums, width, transform, gradient)
                 pending = 0
         return loss
@@ -130,9 +125,9 @@ def one_score(cost: Callable[..., Any]) -> Callable[..., float]:
     return kernel(loss_gradient)
 
 
-def _centre(rows: Four, shift: Pointer, width: int, into: Four, coming: Pointer, itemsize: int) -> None:
+def _centre(rows: Four, shift: Pointer, width: int, into: Four, coming: Pointer) -> None:
     for j in range(0, width, LANES):
-        _prefetch_four_lanes(coming, j, itemsize)
+        _prefetch_four_lanes(coming, j)
         origin = read(shift, j)
         write(into[0], j, read(rows[0], j) - origin)
         write(into[1], j, read(rows[1], j) - origin)
@@ -153,7 +148,7 @@ def score_per_class(cost: Callable[..., Any]) -> Callable[..., float]:
         for start in range(0, len(X), 4):
             coming = pointer(X, (start + 4) * features + 512)
             raw = four_from(rows_at(X, start, block_rows(width, X.itemsize), tail), features)
-            _centre(raw, pointer(transform, 0), width, rows, coming, X.itemsize)
+            _centre(raw, pointer(transform, 0), width, rows, coming)
             for k in range(outputs):
                 dots, intercept = four_dots(pointer(weights, k * width), rows, width), parameters[k, features]
                 slopes[0][k], slopes[1][k] = dots[0] + intercept, dots[1] + intercept

@@ -27,6 +27,8 @@ class LinearModel(Model):
 
     # One score for each class, in place of one in all.
     per_class: ClassVar[bool] = False
+    # Whether the cost is a parabola in the score, so that one exact step of Newton's method ends at the optimum.
+    is_quadratic: ClassVar[bool] = False
     # The greatest second derivative of the cost by a score.
     max_curvature: ClassVar[float] = 1.0
     # The curvature assumed when shortening an outlier's step. A cost with a bounded slope cannot blow up, and

@@ -4,23 +4,27 @@ from typing import Any
 
 from worthit.compiling import kernel
 from worthit.lanes import four_totals, read, repeat_as, write
-from worthit.simd import LANES, across, as_element, pointer, prefetch
+from worthit.simd import LANES, across, as_element, per_line, pointer, prefetch
 from worthit.training.aliases import Array, Vector
 
 Pointer = Any
 Four = tuple[Any, Any, Any, Any]
 
 
-def _standardise(j: int, raw: Pointer, count: int, shift: Pointer, scale: Pointer, row: Pointer) -> None:
-    origin, factor = shift[j], scale[j]
-    row[j] = (as_element(row, raw[j]) - origin) * factor if j < count else as_element(row, origin)
+def _standardise(
+    j: int, raw: Pointer, count: int, shift: Pointer, scale: Pointer, factor: float, row: Pointer
+) -> None:
+    origin, spread = shift[j], scale[j]
+    row[j] = factor * ((as_element(row, raw[j]) - origin) * spread if j < count else as_element(row, origin))
 
 
-def load_row(X: Array, index: int, transform: Array, row: Pointer) -> None:
-    """Writes a standardised row, then the intercept's 1, then zeros."""
+def load_row(X: Array, index: int, transform: Array, factor: float, row: Pointer) -> None:
+    """Writes a standardised row, then the intercept's 1, then zeros, all times the factor."""
     count, width = X.shape[1], transform.shape[1]
     shift, scale = pointer(transform, 0), pointer(transform, width)
-    across(_standardise, width, (pointer(X, index * count), count, shift, scale, row))
+    across(
+        _standardise, width, (pointer(X, index * count), count, shift, scale, as_element(row, factor), row)
+    )
 
 
 def prefetch_row(X: Array, index: int) -> None:
@@ -28,7 +32,7 @@ def prefetch_row(X: Array, index: int) -> None:
     start, j = pointer(X, index * count), 0
     while j < count:
         prefetch(pointer(start, j))
-        j += 64 // X.itemsize
+        j += per_line(X)
     prefetch(pointer(start, count - 1))
 
 
@@ -79,20 +83,13 @@ def scores(X: Array, transform: Array, weights: Array, rows: Array, out: Array) 
     width = rows.shape[1]
     for start in range(0, len(X), 4):
         for i in range(min(4, len(X) - start)):
-            load_row(X, start + i, transform, pointer(rows, i * width))
+            load_row(X, start + i, transform, 1.0, pointer(rows, i * width))
         for k in range(len(weights)):
             dots = four_dots(pointer(weights, k * width), four_from(pointer(rows, 0), width), width)
             out[start, k], out[start + 1, k], out[start + 2, k], out[start + 3, k] = dots
 
 
-def _multiply(j: int, row: Pointer, factor: float) -> None:
-    row[j] *= factor
-
-
 @kernel
 def design(X: Array, transform: Array, factors: Vector, out: Array) -> None:
-    """Fills `out` with the rows as `load_row` gives them, each times its factor."""
     for i in range(len(X)):
-        row = pointer(out, i * out.shape[1])
-        load_row(X, i, transform, row)
-        across(_multiply, out.shape[1], (row, as_element(row, factors[i])))
+        load_row(X, i, transform, factors[i], pointer(out, i * out.shape[1]))

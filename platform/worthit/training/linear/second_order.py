@@ -10,11 +10,13 @@ from worthit.training.aliases import Array, Vector
 from worthit.training.batch import Batch
 from worthit.training.curvature import top_eigenvalue
 from worthit.training.linear import rows as kernels
+from worthit.training.linear.gram import gram
 from worthit.training.linear.model import LinearModel
 from worthit.training.linear.standardised import Standardised, frozen
 from worthit.training.objective import values_per_row
 
 _BLOCK_VALUES = 100_000
+_WIDEST_WITHOUT_BLAS = 128
 
 
 def safe_rate(curvature: float, sample: Batch, batch_size: int, penalty: float) -> float:
@@ -46,15 +48,14 @@ def design(batch: Batch, factors: Vector, dtype: Any = np.float64) -> Array:
 
 def hessian_root(batch: Batch, model: LinearModel, parameters: Vector, dtype: Any = np.float64) -> Array:
     """A, for which AᵀA is the Hessian of the summed loss of a model with one score."""
-    is_constant = type(model).curvatures is LinearModel.curvatures
-    curvatures = (
-        model.max_curvature if is_constant else model.curvatures(model.scores(parameters, batch.X))[:, 0]
-    )
-    return design(batch, np.sqrt(_weights(batch) * curvatures), dtype)
+    return design(batch, _root_curvatures(batch, model, parameters), dtype)
 
 
 def hessian(batch: Batch, model: LinearModel, parameters: Vector, dtype: Any) -> Array:
     """The Hessian of the summed loss. With a score for each class it is softmax's, (diag p − p pᵀ) ⊗ x xᵀ."""
+    is_narrow = len(parameters) <= _WIDEST_WITHOUT_BLAS and not (model.per_class or batch.is_sparse)
+    if is_narrow and np.dtype(dtype) == np.float32:
+        return gram(Standardised.of(batch.X), _root_curvatures(batch, model, parameters))
     total = np.zeros((len(parameters), len(parameters)))
     block = max(_BLOCK_VALUES // len(parameters), min(4 * len(parameters), 2048))
     for start in range(0, len(batch), block):
@@ -79,6 +80,14 @@ def hessian_diagonal(batch: Batch, model: LinearModel, parameters: Vector) -> Ve
     X = batch.X
     squares = type(X)((X.data * X.data, X.indices, X.indptr), shape=X.shape)
     return np.vstack([squares.T @ curvatures, curvatures.sum(axis=0)]).T.ravel()
+
+
+def _root_curvatures(batch: Batch, model: LinearModel, parameters: Vector) -> Vector:
+    if type(model).curvatures is not LinearModel.curvatures:
+        return np.sqrt(_weights(batch) * model.curvatures(model.scores(parameters, batch.X))[:, 0])
+    if batch.weights is None:
+        return np.full(len(batch), model.max_curvature**0.5)
+    return np.sqrt(batch.weights * model.max_curvature)
 
 
 def _weights(batch: Batch) -> Vector:

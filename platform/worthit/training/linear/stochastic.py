@@ -12,7 +12,7 @@ from typing import Any
 
 from worthit.compiling import kernel
 from worthit.lanes import four_totals, read, repeat_as, total, write
-from worthit.simd import LANES, padded, pointer, prefetch
+from worthit.simd import LANES, padded, per_line, pointer, prefetch
 from worthit.training.aliases import Array, Vector
 from worthit.training.linear.dense import damping
 from worthit.training.linear.rows import (
@@ -35,8 +35,8 @@ def _gather(
     shift, scale = pointer(transform, 0), pointer(transform, transform.shape[1])
     aa = bb = cc = dd = ab = ac = bc = ad = bd = cd = repeat_as(shift, 0.0)
     for j in range(0, width, LANES):
-        for line in range(j, j + LANES, 64 // transform.itemsize):
-            _prefetch_each(coming, line)
+        for line in range(LANES // per_line(shift)):
+            _prefetch_each(coming, j + line * per_line(shift))
         origin, factor = read(shift, j), read(scale, j)
         a, b = (read(raw[0], j) - origin) * factor, (read(raw[1], j) - origin) * factor
         c, d = (read(raw[2], j) - origin) * factor, (read(raw[3], j) - origin) * factor
@@ -80,23 +80,32 @@ def _pace(i: int, index: int, square: float, scale: float, settings: Any) -> tup
     )
 
 
+@kernel(fastmath={"contract"})
+def _then(score: float, slope: float, effect: float) -> float:
+    """A score after an earlier step. The compiler may not regroup it, which would lengthen the wait."""
+    return score + slope * effect
+
+
 @cache
 def steps_kernel(cost: Callable[..., Any], per_class: bool) -> Callable[..., None]:
     def one_score(
         weights: Pointer, outputs: int, intercepts: Pointer, rows: Four, width: int, products: Any, y: Four,
         lengths: Four, scales: Any, scores: Four,
     ) -> Four:  # fmt: skip
+        a, b, c, d = lengths
+        p, q, r, s = a / scales[1], b / scales[2], c / scales[3], d / scales[4]
         dots, intercept = four_dots(weights, rows, width), intercepts[0]
-        first, slope = cost(scales[0] * dots[0] + intercept, y[0][0])
-        a, intercept = slope * (lengths[0] / scales[1]), intercept + slope * lengths[0]
-        second, slope = cost(scales[1] * (dots[1] + a * products[0]) + intercept, y[1][0])
-        b, intercept = slope * (lengths[1] / scales[2]), intercept + slope * lengths[1]
-        third, slope = cost(scales[2] * (dots[2] + a * products[1] + b * products[2]) + intercept, y[2][0])
-        c, intercept = slope * (lengths[2] / scales[3]), intercept + slope * lengths[2]
-        moved = dots[3] + a * products[3] + b * products[4] + c * products[5]
-        fourth, slope = cost(scales[3] * moved + intercept, y[3][0])
-        intercepts[0] = intercept + slope * lengths[3]
-        add_four(weights, (a, b, c, slope * (lengths[3] / scales[4])), rows, width)
+        # Each step waits for the slope before it, so all that needs no slope is worked out beforehand.
+        first, u = cost(scales[0] * dots[0] + intercept, y[0][0])
+        score = _then(scales[1] * dots[1] + intercept, u, scales[1] * p * products[0] + a)
+        second, v = cost(score, y[1][0])
+        score = _then(scales[2] * dots[2] + intercept, u, scales[2] * p * products[1] + a)
+        third, w = cost(_then(score, v, scales[2] * q * products[2] + b), y[2][0])
+        score = _then(scales[3] * dots[3] + intercept, u, scales[3] * p * products[3] + a)
+        score = _then(score, v, scales[3] * q * products[4] + b)
+        fourth, x = cost(_then(score, w, scales[3] * r * products[5] + c), y[3][0])
+        intercepts[0] = intercept + u * a + v * b + w * c + x * d
+        add_four(weights, (u * p, v * q, w * r, x * s), rows, width)
         return first, second, third, fourth
 
     def class_step(
