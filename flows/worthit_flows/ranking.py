@@ -7,6 +7,7 @@ from typing import Any, Literal
 from worthit import analysis, tracking
 from worthit.errors import InputError, WorthitError
 from worthit.findings import Finding
+from worthit.reporting import COLOURS
 from worthit.workspace import redact
 from worthit_flows.runtime import describe
 
@@ -68,7 +69,9 @@ class Ranking:
     def add(self, trial: Any, outcome: Any) -> Entry:
         """Records a result or an exception. Only the best keeps its model, so that a long sweep fits in memory."""
         result, error = (None, outcome) if isinstance(outcome, Exception) else (outcome, None)
-        tags = {**self.tags, **tracking.plugin_tags(trial.plugins)}
+        # MLflow would pick colours by chance, and often gives two of a few curves the same.
+        colour = COLOURS[len(self.entries) % len(COLOURS)]
+        tags = {**self.tags, **tracking.plugin_tags(trial.plugins), "mlflow.runColor": colour}
         entry = Entry(
             trial,
             self.parent.child(trial.name, tags, result.metrics["seconds"] if result else 0),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from worthit.findings import Finding
-from worthit.reporting import Table, number, printable
+from worthit.reporting import Table, printable
 from worthit.storage import to_jsonable
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def print_table(table: Table) -> None:
     console = Console()
     if not console.is_terminal:
         console.width = _PIPE_WIDTH
-    lines = [[printable(number(cell)) for cell in row] for row in [table.columns, *table.rows]]
+    lines = [list(map(printable, row)) for row in [table.columns, *table.texts()]]
     widths = {index: max(len(line[index]) for line in lines) for index in range(len(table.columns))}
     for title in table.spare:
         if title in table.columns and sum(widths.values()) + 2 * (len(widths) - 1) > console.width:

@@ -21,7 +21,7 @@ from worthit_flows.cli.output import print_json, say
 @click.option("--name", metavar="NAME", help="Link to the latest run of this name.")
 @json_option
 def command(port: int | None, name: str | None, as_json: bool) -> None:
-    """Start MLflow's UI, and print a link to the latest comparison's curves."""
+    """Start MLflow's UI, and print links to the latest comparison's curves and table."""
     uri = tracking.configured_uri()
     served = scheduling.served_at(workspace.current()) if port is None else None
     if running := tracking.configured_ui() or (served and served.mlflow):
@@ -48,9 +48,11 @@ def _print_link(
     with using_the_store():
         from worthit_flows.housekeeping import open_runs
 
-        link = tracking.latest_link(open_runs() or tracking.open_store(), server_url, name)
+        links = tracking.latest_links(open_runs() or tracking.open_store(), server_url, name)
     wait()
     if as_json:
-        print_json({"url": server_url, "link": link})
-    else:
-        say(link)
+        print_json({"url": server_url, "link": links.link, "table": links.table})
+        return
+    say(links.link)
+    if links.table:
+        say(f"As a table: {links.table}", err=True)

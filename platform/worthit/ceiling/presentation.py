@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from PIL import Image
 
 from worthit.ceiling.results import Analysis, Fix
@@ -17,16 +17,15 @@ _LONGEST_TEXT = 400
 
 
 def metrics_of(analysis: Analysis) -> dict[str, float]:
-    """Keyed by stage name, so that two analyses line up in MLflow."""
-    metrics = {"baseline": analysis.baseline, "examples": analysis.examples}
+    """Keyed by stage name, so that two analyses line up in MLflow. It lists keys in order, so the gains come first."""
+    metrics = {"ceiling/baseline": analysis.baseline, "examples": analysis.examples}
     for row in analysis.stages:
         name = row.name.replace("+", " and ")
-        metrics |= {f"{key}/{name}": getattr(row, key) for key in ("score", "gain", "low", "high")}
-    metrics |= {f"seconds/{name}": seconds for name, seconds in analysis.seconds.items()}
-    metrics |= {f"failures/{name}": 0 for name in analysis.seconds}
-    metrics |= {f"failures/{each.name}": each.count for each in analysis.failures}
-    metrics |= {f"bypass/{each.name}": each.change for each in analysis.bypasses}
-    return {f"ceiling/{key}": value for key, value in metrics.items()}
+        metrics |= {f"ceiling/{key}/{name}": getattr(row, key) for key in ("score", "gain", "low", "high")}
+    metrics |= {f"stage/seconds/{name}": seconds for name, seconds in analysis.seconds.items()}
+    metrics |= {f"stage/failures/{name}": 0 for name in analysis.seconds}
+    metrics |= {f"stage/failures/{each.name}": each.count for each in analysis.failures}
+    return metrics | {f"stage/bypass/{each.name}": each.change for each in analysis.bypasses}
 
 
 def waterfall(analysis: Analysis) -> Figure:
@@ -46,8 +45,14 @@ def waterfall(analysis: Analysis) -> Figure:
         _label(axes, place, max(start + row.high, start), f"{100 * row.gain:+.1f} → {row.score:.1%}")
     names = [plain(row.name).replace("+", "\n+ ") for row in rows]
     axes.set_xticks(range(len(rows) + 1), ["as it is", *names])
-    axes.set_ylim(0, max(1, *(row.score - row.gain + row.high for row in rows)) + 0.09)
-    axes.set_yticks(np.linspace(0, 1, 6))
+    # The gains are what matters, and on an axis from 0 those of a good pipeline would be slivers.
+    top = max(1, *(row.score - row.gain + row.high for row in rows))
+    lowest = min(analysis.baseline, *(row.score - row.gain + row.low for row in rows))
+    bottom = max(lowest - max((top - lowest) / 3, 0.01), 0)
+    axes.set_yticks(
+        [tick for tick in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(bottom, 1) if tick <= 1.0001]
+    )
+    axes.set_ylim(bottom, top + 0.09 * (top - bottom))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(visible=False, axis="x")
     return figure

@@ -1,7 +1,7 @@
 """Pictures of what a pipeline saw: its heat map, boxes, character splits and text."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count
 from pathlib import Path
 
@@ -57,7 +57,7 @@ def save_annotated(page: Page, source: Path, folder: Path) -> Path:
 
 def marked(page: Page, labels: Labels) -> np.ndarray:
     """A small picture with right words in green, wrong ones in red, and those that were missed in orange."""
-    picture, scale = _resized(page.image, 240 if page.cropped else 440)
+    picture, scale = _resized(page.image, 240 if page.cropped else 640)
     words = [word for word in page.words if page.cropped or counts(word.text)]
     missed = []
     if labels.measure == "scene":
@@ -68,8 +68,17 @@ def marked(page: Page, labels: Labels) -> np.ndarray:
         written = set(map(normalise, [labels.text, *labels.text.split()]))
         right = {place for place, word in enumerate(words) if normalise(word.text) in written}
     read = [(word, _RIGHT if place in right else _WRONG) for place, word in enumerate(words)]
-    _draw_words(picture, scale, missed + read, smallest=16)
-    return np.asarray(picture)
+    _draw_words(picture, scale, missed + read, smallest=14)
+    return np.vstack([np.asarray(picture), _key(picture.width)])
+
+
+@lru_cache(maxsize=16)
+def _key(width: int) -> np.ndarray:
+    """A strip that says what the colours mean."""
+    strip = Image.new("RGB", (width, 22), "white")
+    for place, (text, colour) in enumerate([("right", _RIGHT), ("wrong", _WRONG), ("missed", _MISSED)]):
+        ImageDraw.Draw(strip).text((74 * place, 3), f"■ {text}", colour, _font(14))
+    return np.asarray(strip)
 
 
 def _resized(image: np.ndarray, longest: int) -> tuple[Image.Image, float]:

@@ -78,7 +78,7 @@ class Training:
         `penalty` is what the cost being minimised adds to ½ Σ error².
         """
         history = self.history
-        history.seconds.append(sum(history.seconds[-1:]) + self._now() - self._clock)
+        history.seconds.append(history.seconds[-1] + self._now() - self._clock if history.seconds else 0.0)
         history.epochs, history.planned_epochs = passes, planned
         history.examples.append(passes * history.rows)
         for probe, curve in ((self.train, history.train_loss), (self.validation, history.validation_loss)):
@@ -101,7 +101,6 @@ class Training:
     @contextmanager
     def running(self, rows: int) -> Iterator[None]:
         self.history.rows = self.history.batch_size = rows
-        self._clock = self._now()
         self.record(None, 0, 1)
         with event.install_listener("numba:compiler_lock", self._compiling):
             yield

@@ -1,5 +1,5 @@
+from .colours import COLOURS as COLOURS
 from .convergence import add_convergence_plots as add_convergence_plots
-from .figures import COLOURS as COLOURS
 from .figures import Curve as Curve
 from .figures import curves_figure as curves_figure
 from .figures import draw_curves as draw_curves

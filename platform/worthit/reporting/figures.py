@@ -12,19 +12,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart, and two more.
-COLOURS = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-    "#222222",
-    "#8c564b",
-    "#6a3d9a",
-    "#999933",
-)
+from worthit.reporting.colours import COLOURS
+
 NAMED_CURVES = len(COLOURS)
 _OTHERS = "#c4c8cc"
 
@@ -130,10 +119,11 @@ def _scale_x(axes: Axes, curves: Sequence[Curve]) -> None:
 
 
 def _scale_y(axes: Axes, curves: Sequence[Curve]) -> None:
-    low = min(curve.y.min() for curve in curves)
+    """Fits the curves that have names. A grey one may leave the plot."""
+    low = min(curve.y.min() for curve in curves[:NAMED_CURVES])
     start = float(np.median([curve.y[0] for curve in curves]))
     high = min(max(curve.y.max() for curve in curves), 1.25 * max(start, curves[0].y.min()))
-    if low > 0 and high > 20 * low:
+    if low > 0 and high > 8 * low:
         axes.set_yscale("log")
         axes.set_ylim(low / 1.3, high * 1.3)
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))

@@ -5,6 +5,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
+from typing import Any
+
+# A column that needs more holds numbers of very different sizes, and each keeps its own.
+_MOST_DECIMALS = 7
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,25 @@ class Table:
 
     def is_numeric(self, column: int) -> bool:
         return any(is_number(row[column]) for row in self.rows)
+
+    def texts(self) -> list[tuple[str, ...]]:
+        """The rows as they are shown."""
+        return list(zip(*map(_aligned, zip(*self.rows, strict=True)), strict=True))
+
+
+def _aligned(cells: Sequence[Any]) -> list[str]:
+    """A column's fractions get the same number of decimals, so that their points line up."""
+    texts = list(map(number, cells))
+    fractions = {
+        place: text
+        for place, (cell, text) in enumerate(zip(cells, texts, strict=True))
+        if is_number(cell) and not isinstance(cell, Integral) and "e" not in text and abs(cell) < 1e5
+    }
+    decimals = max((len(text.partition(".")[2]) for text in fractions.values()), default=0)
+    if decimals <= _MOST_DECIMALS:
+        for place in fractions:
+            texts[place] = f"{cells[place]:,.{decimals}f}"
+    return texts
 
 
 def number(value: object) -> str:

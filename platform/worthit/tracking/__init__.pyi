@@ -8,7 +8,7 @@ from .history import end_with_children as end_with_children
 from .history import latest_result as latest_result
 from .history import latest_runs as latest_runs
 from .history import mark_dead as mark_dead
-from .links import latest_link as latest_link
+from .links import latest_links as latest_links
 from .loading import load as load
 from .model_registry import ModelRegistry as ModelRegistry
 from .model_registry import log_model as log_model

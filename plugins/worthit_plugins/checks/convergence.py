@@ -73,7 +73,8 @@ def _message(trial: analysis.TrialEvidence, reading: Reading) -> str:
         return f"Converged: {course}{'' if reading.is_exact else ' and has levelled off'}."
     if reading.verdict == "noisy":
         return f"Noisy{at}: {course}. The steps are too large to settle."
-    fall = percent(max(reading.recent, 0.0) / abs(reading.end or 1.0))
+    recent = max(reading.recent, 0.0)
+    fall = percent(recent / (abs(reading.end) + recent or 1.0))
     if reading.verdict == "improving":
         return f"Still improving{at}: {course}. It fell by {fall} over the second half of the run."
     return f"Stalled{at}: {course}. It fell by {fall} over the second half of the run, too slowly to arrive."

@@ -67,3 +67,24 @@ def test_numbers_and_text_for_people():
         "007",
     ]
     assert printable("a\x1b[2Jb\r") == r"a\x1b[2Jb\r"
+
+
+def test_the_points_of_a_column_line_up():
+    rows = [[1, 0.852, 20743.0, 0.5], [2, 0.8536, 20736.1, 1e-9], [3, None, 4e17, float("nan")]]
+    assert Table("abcd", rows).texts() == [
+        ("1", "0.8520", "20,743.0", "0.5"),
+        ("2", "0.8536", "20,736.1", "1e-09"),
+        ("3", "–", "4e+17", "–"),
+    ]
+
+
+def test_a_long_table_says_how_many_rows_it_folds_away_and_shows_the_best():
+    report = Report("Ranking")
+    report.add_table("Trials", Table(["trial"], [[number] for number in range(60)], best=40))
+    assert "All 60 rows" in Parsed(report.html()).text
+    assert report.html().count('<tr class="later">') == 44
+
+
+def test_grey_curves_do_not_set_the_scale():
+    curves = [Curve(str(rank), [0, 1], [1, 0.5 if rank < 10 else 1e-6]) for rank in range(60)]
+    assert curves_figure("Loss", "x", "y", curves).axes[0].get_ylim()[0] > 0.4
