@@ -86,7 +86,7 @@ def train_subset(
 
 def _train_on_all(trial: tables.Trial, dataset: data.Dataset, settings: tables.Settings) -> None:
     """The run that `train` would make. If it does not converge, the curve is the optimizer's and not the data's."""
-    ranking = steps.run_trials([trial], dataset, settings, tables.SweepFolder(), on_cluster=False)
+    ranking = steps.run_trials([trial], dataset, settings, tables.SweepFolder())
     if ranking.best is None:
         raise ranking.failure()
     session = current()

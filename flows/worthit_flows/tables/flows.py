@@ -88,6 +88,6 @@ def _sweep(
         trials = tables.plan_trials(models, optimizers, dataset, class_weight)
         key = steps.record_inputs(dataset, trials, settings)
         with tables.SweepFolder.claimed(session.workspace, key) as folder:
-            ranking = steps.run_trials(trials, dataset, settings, folder, on_cluster=cluster is not None)
+            ranking = steps.run_trials(trials, dataset, settings, folder)
             best = steps.register_best(ranking, dataset)
             return steps.report(ranking, dataset, best)

@@ -46,9 +46,7 @@ def record_inputs(dataset: Dataset, trials: list[Trial], settings: Settings) -> 
     return current().inputs([dataset.fingerprint], [*plugins.values(), *executor], " ".join(estimators))
 
 
-def run_trials(
-    trials: list[Trial], dataset: Dataset, settings: Settings, folder: SweepFolder, on_cluster: bool
-) -> Ranking:
+def run_trials(trials: list[Trial], dataset: Dataset, settings: Settings, folder: SweepFolder) -> Ranking:
     """Runs the trials that an interrupted sweep has not finished, and records them all."""
     session = current()
     shared: dict[str, object] = {
@@ -71,10 +69,8 @@ def run_trials(
         )
         session.note([Finding("resumed", message, evidence={"trials": len(finished)})])
     missing = [trial for trial in trials if trial not in finished]
-    # Workers on other machines cannot see the workspace.
-    checkpoints = SweepFolder() if on_cluster and len(missing) > 1 else folder
     for trial, outcome in map_trials(
-        run_trial, missing, dataset, settings, checkpoints, label=lambda one: one.name
+        run_trial, missing, dataset, settings, folder, label=lambda one: one.name
     ):
         entry = ranking.add(trial, outcome)
         if entry.result and len(ranking.entries) < len(trials):

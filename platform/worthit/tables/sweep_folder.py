@@ -38,15 +38,18 @@ class SweepFolder:
             yield cls()
             return
         try:
-            yield cls(path := workspace.root / "sweeps" / key)
+            (path := workspace.root / "sweeps" / key).mkdir(parents=True, exist_ok=True)
+            yield cls(path)
             shutil.rmtree(path, ignore_errors=True)
         finally:
+            with contextlib.suppress(OSError):
+                (workspace.root / "sweeps" / key).rmdir()
             Path(lock.lock_file).unlink(missing_ok=True)
             lock.release()
 
     def checkpoint(self, trial: Trial) -> Checkpoint | None:
-        """Where a long trial saves its state while it runs."""
-        return Checkpoint(self.path / f"{_name(trial)}.npz") if self.path else None
+        """Where a long trial saves its state while it runs. None on a worker that cannot see the workspace."""
+        return Checkpoint(self.path / f"{_name(trial)}.npz") if self.path and self.path.is_dir() else None
 
     def keep(self, trial: Trial, result: TrialResult) -> None:
         if self.path is None:

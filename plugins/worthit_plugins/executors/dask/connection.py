@@ -100,9 +100,24 @@ def _start(stack: ExitStack, workers: int | None) -> Any:
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         silence_logs=logging.CRITICAL,
     )
-    return stack.enter_context(distributed.Client(stack.enter_context(cluster), set_as_default=False))
+    client = stack.enter_context(distributed.Client(stack.enter_context(cluster), set_as_default=False))
+    cluster.sync(_WithoutHttp.close, cluster.scheduler)
+    client.register_plugin(_WithoutHttp())
+    return client
+
+
+class _WithoutHttp(distributed.WorkerPlugin):
+    """Dask has no setting that keeps its processes from opening an HTTP port, so each is closed once it is open."""
+
+    async def setup(self, worker: Any) -> None:
+        await self.close(worker)
+
+    @staticmethod
+    async def close(node: Any) -> None:
+        node.http_server.stop()
 
 
 def _join(stack: ExitStack, address: str, workers: int | None, patience: float) -> Any:
