@@ -37,6 +37,7 @@ durations = Pipeline(
         Stage("convert", convert),
     ],
     score=lambda minutes, truth: minutes == truth["minutes"],
+    sources=lambda path: [],
 )
 
 

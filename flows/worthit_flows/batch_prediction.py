@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from worthit import tracking
+from worthit import external, registry, tracking
+from worthit.data import find_files
 from worthit_flows.prediction import Written, write_predictions
-from worthit_flows.runtime import FlowResult, current, flow, task
+from worthit_flows.runtime import FlowResult, current, fingerprint, flow, task
 
 
 @dataclass(kw_only=True)
@@ -25,11 +26,28 @@ class Predictions(FlowResult):
 @flow("predict")
 def batch_predict(model: str, data: Any, *, output: str | os.PathLike[str], read: Any = None) -> Predictions:
     """Writes one row for each row of the data. The file is replaced whole, or not at all."""
-    version = choose_version(model)
+    version, path = choose_version(model), Path(output).expanduser().absolute()
+    if current().name:
+        note_inputs(version, data, path)
     written = predict_rows(version, data, output, read)
     current().run.log(metrics={"rows": written.rows}, tags={"worthit.model": version})
-    path = Path(output).expanduser().absolute()
     return Predictions(model=version, rows=written.rows, output=path, findings=written.findings)
+
+
+def note_inputs(version: str, data: str, output: Path) -> None:
+    """Lets an experiment file skip the run, unless the model reads images or runs code that is not a plugin's."""
+    model = tracking.load(version)
+    if model.kind == "ocr" or isinstance(getattr(model, "predictor", None), external.FittedExternal):
+        return
+    name, _, number = version.rpartition("/")
+    # A model that was deleted and trained again starts at version 1, but in another run.
+    made_by = next(
+        one.run_id for one in tracking.open_registry(name).versions(name) if one.version == int(number)
+    )
+    code = [plugin.code_hash for kind in ("model", "recommender") for plugin in registry.available(kind)]
+    # Folders' names can be columns.
+    rows = fingerprint(source for file in find_files(data) for source in (str(file), file))
+    current().inputs([rows], [], " ".join([version, made_by, *code]), output)
 
 
 @task

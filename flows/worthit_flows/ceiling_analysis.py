@@ -12,7 +12,7 @@ from worthit import ceiling as ceilings
 from worthit.ceiling import Analysis, Bypass, Gain, Pipeline, PipelinePlugin, Trouble
 from worthit.reporting import Table
 from worthit.workspace import file_name
-from worthit_flows.runtime import FlowResult, current, flow, progress, task
+from worthit_flows.runtime import FlowResult, current, fingerprint, flow, progress, task
 
 Data = str | os.PathLike[str] | Iterable[Any]
 
@@ -42,7 +42,12 @@ def ceiling(
     data: Data, *, pipeline: str | PipelinePlugin | Pipeline, sample: int | None = None, seed: int = 0
 ) -> CeilingResult:
     """Says which stage of a pipeline deserves the work. `data` is a path, or the examples themselves."""
-    label, built = build_pipeline(pipeline)
+    if isinstance(pipeline, Pipeline):
+        label, built = " → ".join(stage.name for stage in pipeline.stages), pipeline
+    else:
+        plugin = registry.create("pipeline", pipeline)
+        label, built = registry.spec_of(plugin), build_pipeline(plugin)
+        note_inputs(plugin, built, data)
     examples = load_examples(built, data, sample, seed)
     analysis = run_oracles(built, examples, seed)
     record_analysis(analysis, label)
@@ -59,26 +64,27 @@ def ceiling(
     )
 
 
-def note_pipeline(plugin: Any) -> None:
-    """Records the versions of a pipeline plugin and its stages."""
+def note_inputs(plugin: Any, pipeline: Pipeline, data: Data) -> None:
+    """Records the versions of a pipeline plugin and its stages, and for an experiment file what they read."""
+    session = current()
     stages = plugin.plugins().values() if hasattr(plugin, "plugins") else []
-    # Stages load weights and images that no key here could cover, so such a run is never skipped as unchanged.
-    current().inputs([], [plugin, *stages], extra=current().run.id)
+    path = Path(data).expanduser() if session.name and isinstance(data, str | os.PathLike) else None
+    if path and (sources := pipeline.sources(path)) is not None:
+        session.inputs([fingerprint([path, *sources])], [plugin, *stages])
+    else:
+        # Stages may load anything, so this key equals no other.
+        session.inputs([], [plugin, *stages], extra=session.run.id)
 
 
 @task
-def build_pipeline(pipeline: str | PipelinePlugin | Pipeline) -> tuple[str, Pipeline]:
-    """Finds the pipeline, and loads its models."""
-    if isinstance(pipeline, Pipeline):
-        return " → ".join(stage.name for stage in pipeline.stages), pipeline
-    plugin = registry.create("pipeline", pipeline)
+def build_pipeline(plugin: PipelinePlugin) -> Pipeline:
+    """Loads the pipeline's models."""
     built = plugin.build()
     if not isinstance(built, Pipeline):
         raise InputError(
             f"{plugin.name}: build() must return a worthit.ceiling.Pipeline, but gave {built!r:.80}."
         )
-    note_pipeline(plugin)
-    return registry.spec_of(plugin), built
+    return built
 
 
 @task
@@ -102,7 +108,7 @@ def record_analysis(analysis: Analysis, label: str) -> None:
     scores = [analysis.baseline, *(row.score for row in analysis.stages)]
     session.run.log(
         metrics=ceilings.metrics_of(analysis),
-        curves={"ceiling/cumulative": (range(len(scores)), scores)},
+        curves={"ceiling/scores": (range(len(scores)), scores)},
         tags={"mlflow.runName": f"ceiling of {label}"[:250], "ceiling.work_on": analysis.work_on},
     )
     galleries = ceilings.galleries_of(analysis)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from worthit.ceiling import sampled
 from worthit.ocr import Evaluation, Labels, OcrPipeline, Reader, evaluate, read_labels
 from worthit.reporting import Report, Table
-from worthit_flows.ceiling_analysis import note_pipeline
+from worthit_flows.ceiling_analysis import note_inputs
 from worthit_flows.runtime import FlowResult, current, flow, progress, task
 
 _WORST_SHOWN = 30
@@ -44,8 +44,9 @@ def ocr_evaluate(
 ) -> OcrEvaluationResult:
     """Scores an OCR pipeline on labelled images."""
     labels = load_labels(data, sample, seed)
-    evaluation = read_images(pipeline, labels)
-    return record_scores(evaluation)
+    reader = load_reader(pipeline)
+    note_inputs(reader.plugin, reader.pipeline, data)
+    return record_scores(read_images(reader, labels))
 
 
 @task
@@ -56,10 +57,14 @@ def load_labels(data: str | os.PathLike[str], sample: int | None, seed: int) -> 
 
 
 @task
-def read_images(pipeline: str | OcrPipeline | None, labels: list[Labels]) -> Evaluation:
+def load_reader(pipeline: str | OcrPipeline | None) -> Reader:
+    """Loads the pipeline's models."""
+    return Reader(pipeline)
+
+
+@task
+def read_images(reader: Reader, labels: list[Labels]) -> Evaluation:
     """Reads and scores every image."""
-    reader = Reader(pipeline)
-    note_pipeline(reader.plugin)
     with progress(f"Reading with {reader.name}", len(labels)) as bar:
         return evaluate(reader, labels, bar.advance)
 

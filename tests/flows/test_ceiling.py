@@ -20,9 +20,9 @@ def test_the_manuals_pipeline_reaches_json_mlflow_and_the_report(cli, mlflow_cli
 
     run = mlflow_client.get_run(result["run_id"])
     assert run.data.metrics["ceiling/gain/find"] == result["stages"][0]["gain"]
-    assert run.data.metrics["ceiling/bypass/tidy"] < 0
+    assert run.data.metrics["stage/bypass/tidy"] < 0
     assert "plugin.pipeline.durations.hash" in run.data.tags
-    curve = mlflow_client.get_metric_history(result["run_id"], "ceiling/cumulative")
+    curve = mlflow_client.get_metric_history(result["run_id"], "ceiling/scores")
     assert [point.value for point in curve] == [
         result["baseline"],
         *(each["score"] for each in result["stages"]),

@@ -10,6 +10,7 @@ from worthit import registry
 from worthit.data import validation_fraction
 from worthit.errors import InputError
 from worthit.ocr import Labels, OcrClassifier, OcrWeights, TrainablePipeline, read_labels
+from worthit_flows import runtime
 
 PathLike = str | os.PathLike[str]
 MOST_COPIES = 1000
@@ -83,20 +84,13 @@ def split_labels(data: PathLike, validation: float | PathLike) -> tuple[list[Lab
 
 
 def fingerprint(labels: Sequence[Labels]) -> str:
-    digest = hashlib.sha256()
-    for each in labels:
-        digest.update(each.image.read_bytes() + repr((each.words, each.measure)).encode())
-    return digest.hexdigest()[:32]
+    return runtime.fingerprint(source for each in labels for source in each.sources())
 
 
 def materials(weights: OcrWeights | None, fonts: PathLike | None) -> str:
     """A hash of the starting weights and of the files in the font folder, which options only name."""
-    digest = hashlib.sha256()
-    for parameters in weights.parts.values() if weights else ():
-        digest.update(parameters.tobytes())
-    for file in sorted(Path(fonts).rglob("*.[oOtT][tT][fFcC]")) if fonts else ():
-        digest.update(file.read_bytes() if file.is_file() else b"")
-    return digest.hexdigest()[:32]
+    files = sorted(Path(fonts).rglob("*.[oOtT][tT][fFcC]")) if fonts else []
+    return runtime.fingerprint([*(weights.parts.values() if weights else ()), *files])
 
 
 def _digest(text: str) -> bytes:

@@ -34,7 +34,7 @@ def ocr_synth(
         raise unknown("kind of picture", kind, get_args(PictureKind))
     inputs.check_count("count", count, _MOST_PICTURES)
     renderer = inputs.trainable(pipeline)
-    current().inputs([], [renderer], inputs.materials(None, fonts))
+    current().inputs([], [renderer], inputs.materials(None, fonts), Path(output, pictures.LABELS))
     with pictures.new_folder(output) as folder:
         count = count or (50 if kind == "scenes" else 1000)
         labels = render(renderer, kind, count, str(fonts) if fonts else None, seed, folder)
@@ -48,7 +48,7 @@ def ocr_multiply(
     """Writes `copies` pictures of each labelled word: itself, and the rest distorted."""
     inputs.check_count("copies", copies, inputs.MOST_COPIES)
     labels, distortions = inputs.placed_labels(data), choose_distortions(inputs.listed(distortion))
-    current().inputs([inputs.fingerprint(labels)], distortions)
+    current().inputs([inputs.fingerprint(labels)], distortions, output=Path(output, pictures.LABELS))
     with pictures.new_folder(output) as folder:
         return publish(
             "Multiplied examples", multiply(labels, distortions, copies, seed, folder), folder, output

@@ -83,7 +83,10 @@ def ocr_train(
     output, font_folder = output and inputs.made_folder(output), str(fonts) if fonts else None
     session = current()
     plugins = [*classifiers.values(), *optimizers.values(), *distortions]
-    session.inputs([inputs.fingerprint([*labels, *held_out])], plugins, inputs.materials(start, fonts))
+    written = Path(output, OcrWeights.file) if output else None
+    session.inputs(
+        [inputs.fingerprint([*labels, *held_out])], plugins, inputs.materials(start, fonts), written
+    )
 
     with tempfile.TemporaryDirectory(dir=session.workspace.folder("scratch")) as folder:
         course = Course(

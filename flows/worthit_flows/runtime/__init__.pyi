@@ -2,6 +2,7 @@ from .cluster import on_executor as on_executor
 from .dead_runs import bury_dead_runs as bury_dead_runs
 from .failures import clear_failures as clear_failures
 from .failures import describe as describe
+from .fingerprints import fingerprint as fingerprint
 from .flows import Flow as Flow
 from .flows import flow as flow
 from .prefect_server import connected as connected

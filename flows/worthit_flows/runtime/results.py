@@ -46,7 +46,7 @@ class Unchanged(FlowResult):
     earlier: dict[str, Any]
 
     def summary(self) -> str:
-        return "Data, options and plugin code are unchanged since the last run, so nothing was trained again."
+        return "Data, options and plugin code are unchanged since the last run, so its result stands."
 
     def to_json(self) -> dict[str, Any]:
         own = {key: value for key, value in super().to_json().items() if key != "earlier"}

@@ -14,6 +14,7 @@ from worthit import registry, tracking
 from worthit.findings import Finding
 from worthit.storage import StoredModel, write_text
 from worthit.workspace import Workspace
+from worthit_flows.runtime.fingerprints import fingerprint
 from worthit_flows.runtime.results import FlowResult, Unchanged
 
 if TYPE_CHECKING:
@@ -43,18 +44,27 @@ class Session:
     findings: list[Finding] = field(default_factory=list)
     report: Path | None = None
     registration: "tracking.Registration | None" = None
+    output: Path | None = None
     tasks_started: int = 0
 
     def note(self, findings: Iterable[Finding]) -> None:
         """Adds findings. They reach the result, MLflow's tags and the run-finished hook."""
         self.findings += [finding for finding in findings if finding not in self.findings]
 
-    def inputs(self, fingerprints: Iterable[str], plugins: Iterable[object], extra: str = "") -> str:
+    def inputs(
+        self,
+        fingerprints: Iterable[str],
+        plugins: Iterable[object],
+        extra: str = "",
+        output: Path | None = None,
+    ) -> str:
         """Records what the run stands on, and returns one key for its data, options and code.
 
         Call it from the flow itself, before training: a run from an experiment file ends here if the last
-        one had the same key. `extra` is anything else that decides the result.
+        one had the same key. `extra` is anything else that decides the result. `output` is a file that the run
+        writes, which must also still be as it was left.
         """
+        self.output = output.expanduser().absolute() if output and self.name else None
         data = " ".join(fingerprints)
         tags = {**tracking.plugin_tags(plugins), "worthit.code": _own_code_hash()}
         text = json.dumps([self.flow, data, self.options, tags, extra], sort_keys=True)
@@ -121,6 +131,8 @@ class Session:
         result.flow_run_id, result.run_id, result.findings = self.flow_run_id, self.run.id, self.findings
         result.report, result.registration = self.report, self.registration
         stored = result.earlier if isinstance(result, Unchanged) else result.to_json()
+        if self.output:
+            stored = {**stored, "output_fingerprint": fingerprint([self.output])}
         self.run.log_json(tracking.RESULT_FILE, stored)
         tags = {
             "worthit.outcome": result.summary(),
@@ -130,7 +142,9 @@ class Session:
         self.run.end()
 
     def _still_stands(self, earlier: Mapping[str, Any]) -> bool:
-        """Not if a trial failed, since the fault may have passed, or if the model was deleted from the registry."""
+        """Not if a trial failed, since the fault may have passed, or if the model or the output is gone."""
+        if self.output and earlier.get("output_fingerprint") != fingerprint([self.output]):
+            return False
         if any(run.get("status") == "failed" for run in earlier.get("runs", ())):
             return False
         entry = earlier["registration"]

@@ -61,6 +61,8 @@ class Pipeline:
     Lines with the keys `input` and `truth`.
     `prepare(input)` runs untimed before the first stage, for instance to open a file.
     `show(output, truth)` is text or an RGB array for the galleries.
+    `sources(path)` lists what decides the result besides code, options and DATA: a `Path` for each file or folder,
+    or any other value. With None that is unknown, so an experiment file never skips the analysis as unchanged.
     """
 
     stages: Sequence[Stage]
@@ -69,6 +71,7 @@ class Pipeline:
     miss: Callable[[Any], float | Ratio] = lambda truth: 0.0
     prepare: Callable[[Any], Any] = lambda given: given
     show: Callable[[Any, Any], Any] = lambda output, truth: str(output)
+    sources: Callable[[Path], Iterable[Any] | None] = lambda path: None
 
     def __post_init__(self) -> None:
         # A plain function is a stage with its name and no oracle.

@@ -21,6 +21,7 @@ from .dates import as_times as as_times
 from .decoding import plain_lines as plain_lines
 from .exposure import may_have_trained_on as may_have_trained_on
 from .features import Features as Features
+from .fingerprints import file_digest as file_digest
 from .frames import VECTOR as VECTOR
 from .frames import load_frame as load_frame
 from .frames import plain as plain

@@ -85,6 +85,10 @@ class Labels:
         if not self.text:
             object.__setattr__(self, "text", " ".join(word.text for word in self.words))
 
+    def sources(self) -> list[object]:
+        """All that a result on this image stands on, wherever the file lies."""
+        return [self.image, self.words, self.measure, self.text]
+
     @classmethod
     def of_crop(cls, image: Path, text: str, splits: tuple[float, ...] | None = None) -> Labels:
         """An image that is one word. That word's box is empty, and stands for the whole image."""

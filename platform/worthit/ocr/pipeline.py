@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from worthit import registry
 from worthit.ceiling import Example, Pipeline, Stage
@@ -35,7 +35,8 @@ class OcrPipeline:
 
     A stage plugin maps a `Page` to a `Page`, and its `role` class variable says which of the four it can be.
     It may also have a `load()` method, which is called before any page and refuses if its models are missing,
-    and `thread_safe = True`, which lets it be given several pages at once.
+    `sources()`, which lists its models as `Pipeline.sources` does, and `thread_safe = True`, which lets it be
+    given several pages at once.
     """
 
     name: ClassVar[str]
@@ -67,14 +68,15 @@ class OcrPipeline:
     def build(self) -> Pipeline:
         if self.recognise is None:
             raise InputError(f"{self.name}: a pipeline cannot read without a recognise stage.")
-        stages = [_stage(role, plugin) for role, plugin in self.plugins().items()]
+        plugins = self.plugins()
         return Pipeline(
-            stages,
+            [_stage(role, plugin) for role, plugin in plugins.items()],
             score=lambda page, labels: tally(page.words, labels).ratio,
             miss=lambda labels: tally((), labels).ratio._replace(earned=0),
             load=_examples,
             prepare=lambda given: given if isinstance(given, Page) else _labelled_page(given),
             show=_show,
+            sources=lambda path: _sources(plugins.values(), path),
         )
 
     def plugins(self) -> dict[str, PageStage]:
@@ -108,6 +110,13 @@ def _examples(path: Path) -> list[Example]:
 
     # The first stage is told where the image is and whether it is cropped, and nothing else.
     return [Example(replace(each, words=(), text=""), each, each.image.name) for each in read_labels(path)]
+
+
+def _sources(plugins: Collection[Any], path: Path) -> list[object] | None:
+    if not all(hasattr(plugin, "sources") for plugin in plugins):
+        return None
+    models = [source for plugin in plugins for source in plugin.sources()]
+    return [*models, *(source for each in _examples(path) for source in each.truth.sources())]
 
 
 def _show(page: Page, labels: Labels) -> np.ndarray:

@@ -70,7 +70,7 @@ class Reader:
         if not isinstance(self.plugin, OcrPipeline):
             raise InputError(f"The pipeline {self.plugin.name!r} does not read images: it is no OcrPipeline.")
         self.name = registry.spec_of(self.plugin)
-        self._pipeline = self.plugin.build()
+        self.pipeline = self.plugin.build()
         self._turn = nullcontext() if self.plugin.thread_safe else threading.Lock()
 
     def read(self, paths: Iterable[str | Path] | str | Path, *, cropped: bool = False) -> Iterator[Reading]:
@@ -100,6 +100,6 @@ class Reader:
             return Reading(path, error=str(error))
         try:
             with self._turn:
-                return Reading(path, self._pipeline(page))
+                return Reading(path, self.pipeline(page))
         except Exception as error:
             return Reading(path, error=f"{self.name} failed on {path}: {described(error)}.")

@@ -28,6 +28,7 @@ class OcrWeights:
     """One parameter vector for each part of the named pipeline. `origin` says how each was made."""
 
     kind: ClassVar[str] = "ocr"
+    file: ClassVar[str] = f"{FORMAT}.npz"
     input_columns: ClassVar[list[str]] = ["path"]
     output_columns: ClassVar[Mapping[str, type]] = {"text": str, "error": str}
 

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from support.experiments import write_experiment, write_rows
 from support.prefect_api import flow_run
@@ -29,7 +30,7 @@ def test_an_example_runs_from_another_folder(cli, examples, prefect_url, mlflow_
     if name == "predict":
         expected = cli("predict", "prices", examples / "new_houses.csv").stdout
         assert (result["model"], (folder.parent / "predictions.csv").read_text()) == ("prices/1", expected)
-    if name.startswith(("recommender", "learning", "compare", "ocr")):
+    if name != "online":
         assert cli("run", folder / f"{name}.toml", "--json").json["unchanged"]
 
 
@@ -55,6 +56,49 @@ def test_it_retrains_exactly_when_data_options_or_plugin_code_change(cli):
     assert retrains()
     assert "unchanged" in cli("run", file).stdout
     assert retrains("--force")
+
+
+def test_predictions_are_written_again_exactly_when_rows_model_or_output_change(cli):
+    cli("run", training := write_experiment("."))
+    Path("answers.toml").write_text(
+        'flow = "predict"\nmodel = "prices"\ndata = "rows.csv"\noutput = "out.csv"'
+    )
+
+    def writes():
+        return not cli("run", "answers.toml", "--json").json["unchanged"]
+
+    assert [writes(), writes()] == [True, False]
+    Path("out.csv").write_text("spoilt")
+    assert writes()
+    write_rows(Path(), 301)
+    assert writes()
+    cli("run", training)
+    cli("models", "promote", "prices", 2)
+    assert [writes(), writes()] == [True, False]
+
+
+def test_a_ceiling_analysis_runs_again_when_an_image_or_a_word_list_changes(cli, examples):
+    for name in ("sign.png", "signs.jsonl"):
+        shutil.copy(examples / name, name)
+    Path("words.txt").write_text("Harbour")
+    Path("c.toml").write_text('flow = "ceiling"\ndata = "signs.jsonl"\npipeline = "classic:words=words.txt"')
+
+    def runs():
+        return not cli("run", "c.toml", "--json").json["unchanged"]
+
+    assert [runs(), runs()] == [True, False]
+    Path("words.txt").write_text("Ferry")
+    assert runs()
+    Image.open("sign.png").convert("L").save("sign.png")
+    assert runs()
+
+
+def test_a_pipeline_that_does_not_list_its_sources_is_never_skipped(cli, examples):
+    code = (examples / "durations.py").read_text()
+    Path("own.py").write_text(code.replace("sources=lambda path: [],", ""))
+    keys = f'data = "{examples / "durations.jsonl"}"\npipeline = "durations"\nplugin = "own.py"'
+    Path("c.toml").write_text(f'flow = "ceiling"\n{keys}')
+    assert [cli("run", "c.toml", "--json").json["unchanged"] for _ in range(2)] == [False, False]
 
 
 def test_a_comparison_with_a_failed_trial_is_not_called_unchanged(cli):

@@ -26,6 +26,9 @@ class Trained:
     def load(self) -> OcrWeights:
         return self._weights
 
+    def sources(self) -> list[object]:
+        return list(self._weights.parts.values())
+
     @cached_property
     def _weights(self) -> OcrWeights:
         from worthit_plugins.ocr.classic import weights
@@ -107,6 +110,9 @@ class Spelling:
 
     def load(self) -> UsersWords:
         return self._own
+
+    def sources(self) -> list[object]:
+        return [self._own.spellings]
 
     @cached_property
     def _own(self) -> UsersWords:

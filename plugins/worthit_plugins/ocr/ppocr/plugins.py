@@ -31,6 +31,9 @@ class PpocrDetect:
 
         return detector(self.models)
 
+    def sources(self) -> list[object]:
+        return [model_files.locate(self.models, "det").parent]
+
     def __call__(self, page: Page) -> Page:
         from worthit_plugins.ocr.ppocr.detection import detect
 
@@ -52,6 +55,9 @@ class PpocrRecognise:
         from worthit_plugins.ocr.ppocr.networks import recogniser
 
         return recogniser(self.models)
+
+    def sources(self) -> list[object]:
+        return [model_files.locate(self.models, "rec").parent]
 
     def __call__(self, page: Page) -> Page:
         from worthit_plugins.ocr.ppocr.recognition import recognise
