@@ -44,6 +44,33 @@ def pointer(typing: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def bytes_at(typing: Any, address: Any, size: Any) -> Any:
+    """An array of the bytes at an address that is given as a number. Something else must keep them alive."""
+    kind = types.Array(types.uint8, 1, "C")
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array, one = context.make_array(kind)(context, builder), values[1].type(1)
+        start = builder.inttoptr(values[0], array.data.type)
+        context.populate_array(
+            array, data=start, shape=[values[1]], strides=[one], itemsize=one, meminfo=None
+        )
+        return array._getvalue()
+
+    return kind(types.int64, types.intp), build
+
+
+@intrinsic
+def eight_bytes(typing: Any, data: Any, start: Any) -> Any:
+    """data[start : start + 8] of contiguous bytes, as one little-endian number."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = builder.gep(context.make_array(data)(context, builder, values[0]).data, [values[1]])
+        return builder.load(builder.bitcast(first, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(data, types.intp), build
+
+
+@intrinsic
 def as_element(typing: Any, array: Any, number: Any) -> Any:
     """The number in the type of an array's or pointer's elements, so that float32 arithmetic stays float32."""
     return array.dtype(array, array.dtype), lambda _, __, ___, values: values[1]

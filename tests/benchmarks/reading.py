@@ -71,7 +71,7 @@ def write_libsvm(path, rows=100_000):
 
 def read_german(path):
     frame = pd.read_csv(path, sep=";", decimal=",", parse_dates=["sold"], date_format="%d/%m/%Y")
-    return frame.assign(sold=frame.sold.astype("int64"), weekday=frame.sold.dt.weekday.astype(str))
+    return frame.assign(sold=frame.sold.astype("int64"), weekday=frame.sold.dt.day_of_week.astype(str))
 
 
 def fit_frame(read, path):
@@ -120,7 +120,10 @@ FILES = {
         lambda path: mixed(100_000).write_ndjson(path),
         partial(fit_frame, partial(pd.read_json, lines=True)),
     ),
-    "mixed-20k.xlsx": (lambda path: mixed(20_000).write_excel(path), partial(fit_frame, pd.read_excel)),
+    "mixed-20k.xlsx": (
+        lambda path: mixed(20_000).write_excel(path),
+        partial(fit_frame, partial(pd.read_excel, engine="calamine")),
+    ),
     "sparse-100k.svm": (write_libsvm, fit_libsvm),
     "ratings-2m.csv": (lambda path: ratings(2_000_000).write_csv(path), None),
 }

@@ -8,17 +8,16 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from worthit.compiling import kernel
 from worthit.data import as_numbers, as_text
 from worthit.data.frames import VECTOR
 from worthit.data.numbers import Decimal, decimal_shown
+from worthit.online.cells import pooled, tokenise
 from worthit.online.packed import UNPACKABLE, pack, pack_flat, read_packed
 from worthit.online.state import TOKEN
-from worthit.online.tokens import DROPPED, TAG, add_text, column_key
+from worthit.online.tokens import DROPPED, TAG, column_key
 
-_TILE_ROWS = 128
 _WRITTEN_NUMBER = r"^[-+−(]?\p{Sc}?\s?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[%\p{Sc}]?\)?$"
 # A quick first look: digits and one of the marks, with no letter but an exponent's.
 _MAY_BE_WRITTEN = re.compile(r"(?=[\W\deE]+$)(?=.*\d).*[,%'$\x80-\U0010ffff]").match
@@ -51,20 +50,12 @@ def events_of_frame(frame: pl.DataFrame, states: np.ndarray) -> Events:
     if VECTOR in frame.dtypes:
         return events_of_mappings([_with_entries(row) for row in frame.iter_rows(named=True)], states)
     keys = {name: key for name in frame.columns if (key := key_of(states, name)) & TAG != DROPPED}
+    offsets = np.zeros(frame.height + 1, np.int64)
     if not keys or frame.is_empty():
-        return Events(np.empty(0, TOKEN), np.zeros(frame.height + 1, np.int64))
-    newest = pl.CompatLevel.newest()
-    cells = pa.concat_arrays([text_of(frame[name]).to_arrow(compat_level=newest) for name in keys])
-    buffers = [np.frombuffer(buffer, np.uint8) for buffer in cells.buffers()[1:]]
-    starts = np.cumsum([len(buffer) for buffer in buffers])
-    data = np.concatenate(buffers, out=_pooled(starts[-1], np.dtype(np.uint8)))
-    views = data[: 16 * len(cells)].view(np.int32)
-    sizes = _pooled(len(cells), views.dtype).reshape(len(keys), -1)
-    np.multiply(views[::4], cells.is_valid().to_numpy(zero_copy_only=False), out=sizes.ravel())
-    room = sizes.sum(axis=0, dtype=np.int64) // 2 + 2 * len(keys)
-    tokens, offsets = _pooled(room.sum(), TOKEN), np.zeros(frame.height + 1, np.int64)
-    _tokenise_cells(np.array(list(keys.values())), sizes, views, starts, data, room, tokens, offsets)
-    return Events(tokens, offsets)
+        return Events(np.empty(0, TOKEN), offsets)
+    texts = pl.DataFrame([text_of(series) for series in frame if series.name in keys])
+    table = texts.to_arrow(compat_level=pl.CompatLevel.newest())
+    return Events(tokenise(table, np.array(list(keys.values())), offsets), offsets)
 
 
 def events_of_mappings(mappings: Sequence[Mapping[str, Any]], states: np.ndarray) -> Events:
@@ -81,7 +72,7 @@ def events_of_mappings(mappings: Sequence[Mapping[str, Any]], states: np.ndarray
 def events_of_packed(packed: Sequence[bytes], states: np.ndarray) -> Events | None:
     """None if one of them is not flat."""
     data = np.frombuffer(b"".join(packed), np.uint8)
-    tokens, offsets = _pooled(len(data) + 2, TOKEN), np.zeros(len(packed) + 1, np.int64)
+    tokens, offsets = pooled(len(data) + 2, TOKEN), np.zeros(len(packed) + 1, np.int64)
     flat = _tokenise_packed(states, np.cumsum([0, *map(len, packed)]), data, tokens, offsets)
     return Events(tokens, offsets) if flat else None
 
@@ -121,11 +112,6 @@ def _plain_cell(cell: str) -> str:
     return with_plain_numbers(pl.DataFrame({"cell": [text]}), None, "point").item()
 
 
-def _pooled(count: int, dtype: np.dtype) -> np.ndarray:
-    """From Arrow's pool, which reuses memory. Fresh pages from the system cost more than filling them."""
-    return np.frombuffer(pa.allocate_buffer(int(count) * dtype.itemsize), dtype)
-
-
 def _with_entries(row: dict[str, Any]) -> dict[str, Any]:
     return {
         name: {entry["index"]: entry["value"] for entry in cell} if isinstance(cell, list) else cell
@@ -136,38 +122,6 @@ def _with_entries(row: dict[str, Any]) -> dict[str, Any]:
 @kernel(_nrt=False)
 def _key_of(states: Any, name: bytes) -> np.uint64:
     return column_key(states[0], name, 0, len(name))
-
-
-@kernel(_nrt=False)
-def _tokenise_cells(
-    keys: Any, sizes: Any, views: Any, starts: Any, data: Any, room: Any, tokens: Any, offsets: Any
-) -> None:
-    """Reads Arrow's string views: a length, then up to 12 bytes in place, or else a buffer's number and an offset.
-
-    Going down one column at a time is twice as fast as going along rows. So each row of a tile is given its
-    room, `offsets` holds how far it is filled, and the gaps are closed afterwards.
-    """
-    rows = len(room)
-    for first in range(0, rows, _TILE_ROWS):
-        last, count = min(first + _TILE_ROWS, rows), offsets[first]
-        begin = count
-        for row in range(first, last):
-            offsets[row + 1] = begin
-            begin += room[row]
-            room[row] = offsets[row + 1]
-        for column in range(len(keys)):
-            for row in range(first, last):
-                size, view = np.int64(sizes[column, row]), 4 * (column * rows + row)
-                start = 4 * view + 4
-                if size > 12:
-                    start = starts[views[view + 2]] + views[view + 3]
-                offsets[row + 1] = add_text(tokens, offsets[row + 1], keys[column], data, start, start + size)
-        for row in range(first, last):
-            for index in range(room[row], offsets[row + 1]):
-                source, target = tokens[np.uint64(index)], tokens[np.uint64(count)]
-                target.key, target.value = source.key, source.value
-                count += 1
-            offsets[row + 1] = count
 
 
 @kernel(_nrt=False)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow.compute as pc
 
 from worthit.data import MISSING, as_keys, choose_task
 from worthit.online.state import MAX_CLASSES
@@ -46,13 +47,14 @@ class Labels:
         return float(self._indices[key])
 
     def codes(self, cells: pl.Series) -> np.ndarray:
+        # Through Arrow: a Polars query would queue behind those of the threads that parse.
+        texts = cells.to_arrow()
         if not self.classifying:
-            numbers = cells.str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
+            numbers = pl.Series(pc.utf8_trim_whitespace(texts)).cast(pl.Float64, strict=False).to_numpy()
             return np.where(np.abs(numbers) < 1e100, numbers, np.nan)
-        cells = cells.fill_null("")
-        distinct = cells.unique(maintain_order=True)
-        codes = [self.code(label_of(cell)) for cell in distinct]
-        return cells.replace_strict(distinct, codes, return_dtype=pl.Float64).to_numpy().astype(float)
+        coded = texts.dictionary_encode("encode")
+        codes = [self.code(label_of(cell)) for cell in coded.dictionary.to_pylist()]
+        return np.array(codes, float)[coded.indices.to_numpy()]
 
     def fault(self, label: Label | None) -> str | None:
         """Why the label cannot be learned from."""

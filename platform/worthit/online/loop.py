@@ -19,6 +19,7 @@ from worthit.online.features import standardised, write_features
 from worthit.online.packed import TOO_LARGE, read_packed
 from worthit.online.scoring import score_class, score_number
 from worthit.online.state import TREND_RATES
+from worthit.simd import pointer, prefetch
 
 # The label that asks for a prediction only.
 UNLABELLED = math.inf
@@ -95,6 +96,7 @@ def loop_for(apply: Callable[..., None]) -> Loop:
         state = states[0]
         while event < len(labels) and state.memory.totals.events < until:
             label, start, end = labels[event], offsets[event], offsets[event + 1]
+            _fetch_weights(state, table, tokens, end, offsets[min(event + 2, len(labels))])
             if not math.isnan(label) and not handle(state, table, options, tokens, start, end, label):
                 break
             event += 1
@@ -123,14 +125,32 @@ def _row(state: Any, feature: int, output: int) -> np.uint64:
     return ((state.keys[feature] >> np.uint64(8)) + np.uint64(output)) & state.mask
 
 
+@kernel(_nrt=False, fastmath={"contract"})
+def _dot(state: Any, table: Any, count: int, output: int) -> float:
+    """In two sums of fixed order. Left free, the compiler uses gather instructions, which are slower."""
+    even = odd = 0.0
+    for index in range(np.uint64(count // 2)):
+        first, second = np.uint64(2) * index, np.uint64(2) * index + np.uint64(1)
+        even += table[_row(state, first, output), 0] * state.values[first]
+        odd += table[_row(state, second, output), 0] * state.values[second]
+    if count % 2:
+        even += table[_row(state, count - 1, output), 0] * state.values[count - 1]
+    return even + odd
+
+
+def _fetch_weights(state: Any, table: Any, tokens: Any, start: int, end: int) -> None:
+    first = np.uint64(_outputs(state.memory)[0])
+    for index in range(np.uint64(start), np.uint64(end)):
+        row = ((tokens[index].key >> np.uint64(8)) + first) & state.mask
+        prefetch(pointer(table, np.int64(row) * table.shape[1]))
+
+
 def _predict(state: Any, table: Any, count: int) -> None:
     memory, answer = state.memory, state.answer
     first, last = _outputs(memory)
     highest = -math.inf
     for output in range(first, last):
-        score = 0.0
-        for index in range(np.uint64(count)):
-            score += table[_row(state, index, output), 0] * state.values[index]
+        score = _dot(state, table, count, output)
         for trend in range(_TRENDS):
             score += (
                 table[len(table) - _TRENDS + trend, 0] * memory.trend[output, trend] * _TREND_SCALES[trend]

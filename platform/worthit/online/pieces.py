@@ -16,7 +16,7 @@ from worthit.findings import Finding
 from worthit.online.parsing import Format
 from worthit.online.positions import Position
 
-PIECE_BYTES = 2**21
+PIECE_BYTES = 2**22
 HEAD_BYTES = 2**16
 _PATIENCE_SECONDS = 0.25
 

@@ -30,7 +30,7 @@ SAVE_SECONDS = 2.0
 # A long call also registers its model after this long, and then at ten times the interval.
 REGISTER_SECONDS = 60.0
 _LOOK_SECONDS = 0.5
-_PIECES_AHEAD = 4
+_PIECES_AHEAD = 3
 # Saving takes at most about this share of the time.
 _SAVING_SHARE = 0.03
 

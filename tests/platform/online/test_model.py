@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from sklearn.metrics import accuracy_score, log_loss
 from support.streams import assert_same_model, clicks, taught
 from worthit import InputError, WorthitError
 from worthit.online import OnlineModel
+from worthit.online.events import events_of_frame, events_of_mappings
 from worthit.training import Rule
 
 
@@ -32,16 +34,41 @@ def tokens(model, event):
     return model.learner.predict_one(event).tolist()
 
 
-def test_the_hash_is_fnv_1a_then_murmurs_finaliser(blank):
+def test_the_hash_is_murmurs_finaliser_over_each_eight_bytes(blank):
     def reference(text):
-        state = 0xCBF29CE484222325
-        for byte in text.encode():
-            state = (state ^ byte) * 0x100000001B3 % 2**64
-        for factor in (0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53):
-            state = (state ^ state >> 33) * factor % 2**64
-        return state ^ state >> 33
+        state, data = 0xCBF29CE484222325, text.encode()
+        for start in range(0, len(data), 8):
+            state ^= int.from_bytes(data[start : start + 8], "little")
+            for factor in (0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53):
+                state = (state ^ state >> 33) * factor % 2**64
+            state ^= state >> 33
+        return state
 
-    assert tokens(blank, {"City": " Zürich "}) == [((reference("city") ^ reference("zürich")) & ~255, 1.0)]
+    for cell in (" Zürich ", "@AZ[`az{", "Llanfairpwllgwyngyll"):
+        key = reference("city") ^ reference(cell.strip().lower())
+        assert tokens(blank, {"City": cell}) == [(key & ~255, 1.0)]
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(
+    st.lists(
+        st.none() | st.text("0123456789", max_size=20) | st.text("019e.-+ /:AaNnü\t", max_size=30), min_size=1
+    ),
+    st.integers(0, 70),
+)
+def test_a_table_and_mappings_give_the_same_tokens(blank, cells, skipped):
+    column = pl.Series(cells * 9, dtype=pl.String)
+    # A null may hide text, and a column may start anywhere in several chunks.
+    frame = pl.DataFrame({"a": column, "b": column.reverse()}).with_columns(
+        c=pl.when(pl.col("a") > "1").then("b")
+    )
+    frame = pl.concat([frame[skipped:], frame], rechunk=False)
+    ours, theirs = (
+        events_of_frame(frame, blank.learner.states),
+        events_of_mappings(frame.to_dicts(), blank.learner.states),
+    )
+    assert ours.offsets.tolist() == theirs.offsets.tolist()
+    assert ours.tokens[: ours.offsets[-1]].tolist() == theirs.tokens[: ours.offsets[-1]].tolist()
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
