@@ -72,3 +72,11 @@ def print_header(*titles):
 
 def print_row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def cached(path):
+    """The file, once it is in the page cache, so that neither side waits for the disk."""
+    with path.open("rb") as file:
+        while file.read(2**22):
+            pass
+    return path

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from harness import WORTHIT, parser, print_header, print_row, run
+from harness import WORTHIT, cached, parser, print_header, print_row, run
 from online_peers import seconds_per_event, vw_line
 
 from worthit.online import OnlineModel, learn_stream
@@ -89,10 +89,14 @@ def click_logs(options):
 def file(options):
     ours, theirs = click_logs(options)
     learn_stream(options.data / CRITEO, target=1, name="warm")
+    seconds = {"Vowpal Wabbit": peers(options, "file", cached(theirs))}
+    cached(ours)
     start = time.perf_counter()
     count = learn_stream(ours, target=1, name="function").events
-    seconds = {"learn_stream": time.perf_counter() - start, "Vowpal Wabbit": peers(options, "file", theirs)}
-    seconds["worthit online"] = run(WORTHIT, "online", ours, "--target", 1, "--name", "command").seconds
+    seconds["learn_stream"] = time.perf_counter() - start
+    seconds["worthit online"] = run(
+        WORTHIT, "online", cached(ours), "--target", 1, "--name", "command"
+    ).seconds
     print_header(f"{count:,} events of 39 columns", "Seconds", "Events a second", "Times Vowpal Wabbit's")
     for name, taken in seconds.items():
         print_row(name, f"{taken:.1f}", f"{count / taken:,.0f}", f"{seconds['Vowpal Wabbit'] / taken:.2f}×")

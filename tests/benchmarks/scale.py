@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from harness import WORTHIT, best_seconds, parser, print_header, print_row, run
+from harness import WORTHIT, best_seconds, cached, parser, print_header, print_row, run
 
 FEATURES = [f"x{index}" for index in range(10)]
 WEIGHTS = np.arange(10, dtype=np.float32)
@@ -58,10 +58,7 @@ def out_of_core(folder, sizes):
 
         train(1)
         for millions in sizes:
-            # Both read from the page cache, not only the one that goes second.
-            with parquet(folder, millions).open("rb", buffering=0) as file:
-                while file.read(2**22):
-                    pass
+            cached(parquet(folder, millions))
             ours, peer = train(millions), run(sys.executable, __file__, "--peer", parquet(folder, millions))
             loss = json.loads(ours.stdout)["runs"][0]["metrics"]["validation_loss"]
             print_row(

@@ -14,11 +14,34 @@ _TOKEN = rf"[{_UNSPACED}]|[\w&&[^{_UNSPACED}]]+|[\p{{Sc}}\p{{Emoji_Presentation}
 
 def by_distinct(series: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Converts each distinct value once, where that saves work."""
-    if series.len() < 2000 or series.head(2000).n_unique() > 1000:
+    # In a long column, even a few thousand different values come many times each.
+    probe = min(max(2000, series.len() // 10), 20_000)
+    if series.len() < probe or 2 * series.head(probe).n_unique() > probe:
         return convert(series).alias(series.name)
     distinct = series.drop_nulls().unique()
     converted = convert(distinct)
     return series.replace_strict(distinct, converted, default=None, return_dtype=converted.dtype)
+
+
+def converted_where(
+    series: pl.Series, which: pl.Series, convert: Callable[[pl.Series], pl.Series]
+) -> pl.Series:
+    """The cells, with a slow conversion applied to only those that need it."""
+    if not which.any():
+        return series
+    rows = which.arg_true()
+    return (
+        convert(series)
+        if rows.len() == series.count()
+        else series.clone().scatter(rows, convert(series.gather(rows)))
+    )
+
+
+def normalised(text: pl.Series) -> pl.Series:
+    """In Unicode's form NFKC, which ASCII has already."""
+    return converted_where(
+        text, text.str.contains(r"[^\x00-\x7f]"), lambda cells: cells.str.normalize("NFKC")
+    )
 
 
 def as_text(series: pl.Series) -> pl.Series:
@@ -54,4 +77,4 @@ def as_keys(series: pl.Series, keep_case: bool = False) -> pl.Series:
 
 def tokens(series: pl.Series) -> pl.Series:
     """Each cell's words in lower case, as a list. Scripts without spaces give one token a character."""
-    return as_text(series).str.normalize("NFKC").str.to_lowercase().str.extract_all(_TOKEN)
+    return normalised(as_text(series)).str.to_lowercase().str.extract_all(_TOKEN)

@@ -18,6 +18,8 @@ from worthit.errors import InputError
 
 Kind: TypeAlias = Literal["number", "category", "text", "date", "vector"]
 
+_NO_ROWS = pl.Series(dtype=pl.UInt32)
+
 
 @dataclass(frozen=True)
 class Column:
@@ -47,7 +49,7 @@ class Column:
 def odd_cells(written: pl.Series, parsed: pl.Series) -> pl.Series:
     """The rows whose cell says something, but not a number or date."""
     if parsed.null_count() == written.null_count():
-        return pl.Series(dtype=pl.UInt32)
+        return _NO_ROWS
     failed = (parsed.is_null() & written.is_not_null()).arg_true()
     return failed.filter(
         ~as_text(written.gather(failed)).str.to_lowercase().is_in(list(NO_NUMBER)).fill_null(True)
@@ -62,10 +64,12 @@ def parse_rows(
     parsed, notes = {}, []
     for column in columns:
         series = written[column.name]
-        if column not in rows.parsed:
-            rows.parsed[column] = column.parse(series, options)
-        parsed[column.name] = rows.parsed[column]
-        if column.kind in ("number", "date") and len(odd := odd_cells(series, parsed[column.name])):
+        if (known := rows.parsed.get(column)) is None:
+            cells = column.parse(series, options)
+            odd = odd_cells(series, cells) if column.kind in ("number", "date") else _NO_ROWS
+            known = rows.parsed[column] = cells, odd
+        parsed[column.name], odd = known
+        if len(odd):
             notes.append(Note("odd-cells", len(odd), rows.place(odd[0]), shown(series[odd[0]]), column.name))
     return pl.DataFrame(parsed), notes
 

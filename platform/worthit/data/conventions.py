@@ -53,7 +53,7 @@ class Conventions:
             return replace(column, dates=order)
         if self._options.decimal:
             return replace(column, decimal=self._options.decimal)
-        if not self._comma_likely and not cells.str.contains(",", literal=True).any():
+        if not self._comma_likely and column.name not in self._with_commas:
             return replace(column, decimal="point")
         mark = decimal_shown(cells) or self._table_decimal or _thousands_shown(cells)
         if not mark and cells.filter(doubtful_numbers(cells)).str.contains(",", literal=True).any():
@@ -71,6 +71,12 @@ class Conventions:
             if answer := shown_by(as_text(rows.frame.get_column(column.name))):
                 return answer
         return None
+
+    @cached_property
+    def _with_commas(self) -> set[str]:
+        """In one query, since on a wide table each column's own would be most of the reading."""
+        found = self._sample.frame.select(pl.col(pl.String).str.contains(",", literal=True).any())
+        return {series.name for series in found if series.any()}
 
     @cached_property
     def _table_order(self) -> Order | None:

@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from worthit.data.cells import as_text, by_distinct
+from worthit.data.cells import as_text, by_distinct, normalised
 from worthit.data.names import name_words
 
 Order: TypeAlias = Literal["dmy", "mdy"]
@@ -84,12 +84,14 @@ def doubtful_dates(text: pl.Series) -> pl.Series:
 
 
 def _either(text: pl.Series) -> pl.DataFrame:
-    parts = text.str.to_lowercase().str.replace(_WEEKDAY, "").str.extract_groups(_EITHER).struct.unnest()
+    parts = by_distinct(
+        text, lambda cells: cells.str.to_lowercase().str.replace(_WEEKDAY, "").str.extract_groups(_EITHER)
+    ).struct.unnest()
     return parts.with_columns(pl.col("a", "b", "y").cast(pl.Int64, strict=False))
 
 
 def _parsed(text: pl.Series, order: Order | None) -> pl.Series:
-    text = text.str.normalize("NFKC").str.to_lowercase().str.replace(_WEEKDAY, "")
+    text = normalised(text).str.to_lowercase().str.replace(_WEEKDAY, "")
     day = text.str.replace(_CLOCK, "")
     a, b, year = pl.col("a"), pl.col("b"), pl.col("y")
     day_first = pl.lit(order == "dmy") if order else pl.when(a == b).then(True)

@@ -1,5 +1,6 @@
 """Bytes to text."""
 
+import numpy as np
 from charset_normalizer import from_bytes
 
 from worthit.errors import InputError
@@ -26,3 +27,9 @@ def plain_lines(data: bytes, encoding: str | None = None) -> bytes:
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data if data.endswith(b"\n") or not data else data + b"\n"
+
+
+def count_lines(data: bytes) -> int:
+    """Line endings of any kind."""
+    feeds = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+    return feeds + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)

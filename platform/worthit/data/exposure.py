@@ -39,7 +39,7 @@ def record_split(
     for columns in (inputs, [*inputs, target]):
         rule = Split(columns, 0, 0)
         hashes = rule.hashes(sides[0])
-        if np.unique(hashes).size > 0.9 * hashes.size:
+        if _distinct(hashes).size > 0.9 * hashes.size:
             break
     record = {"format": FORMAT, "split": asdict(split), "columns": list(map(asdict, columns))}
     # Where rows repeat by nature, having seen an equal one is no advantage.
@@ -78,11 +78,15 @@ def _by_samples(record: Mapping[str, Any], hashes: np.ndarray, held_out: np.ndar
     cleared = np.ones(hashes.size, bool) if held_out is None or record["separate"] else held_out
     seen = np.isin(hashes, trained)
     # Rows that many share count once, and different rows have the same hash now and then.
-    chance = np.isin(np.unique(known), trained).sum() / max(np.unique(known).size, 1) + trained.size / 2**32
-    expected = chance * np.unique(hashes[cleared]).size
-    if np.unique(hashes[cleared & seen]).size > 2 * expected + 5:
+    chance = np.isin(_distinct(known), trained).sum() / max(_distinct(known).size, 1) + trained.size / 2**32
+    expected = chance * _distinct(hashes[cleared]).size
+    if _distinct(hashes[cleared & seen]).size > 2 * expected + 5:
         cleared = np.isin(hashes, known)
     return seen | ~cleared
+
+
+def _distinct(hashes: np.ndarray) -> np.ndarray:
+    return pl.Series(hashes).unique().to_numpy()
 
 
 def _thinned(cells: pl.DataFrame) -> pl.DataFrame:

@@ -125,11 +125,15 @@ class Features:
             return matrix
         from scipy import sparse
 
-        row, column = np.nonzero(matrix)
-        row, column, value = map(
-            np.concatenate, zip((row, column, matrix[row, column]), *entries, strict=True)
+        row, column = np.indices(matrix.shape, np.int32).reshape(2, -1)
+        parts = zip((row, column, matrix.ravel()), *entries, strict=True)
+        row, column, value = (
+            np.concatenate(part, dtype=kind, casting="unsafe")
+            for part, kind in zip(parts, (np.int32, np.int32, dtype), strict=True)
         )
-        return sparse.csr_matrix((value, (row, column)), shape=(rows, self.width), dtype=dtype)
+        encoded = sparse.csr_matrix((value, (row, column)), shape=(rows, self.width))
+        encoded.eliminate_zeros()
+        return encoded
 
     def batches(self, data: Any, read: Read = None, findings: list[Finding] | None = None) -> Iterator[Any]:
         """Matrices for any file or frame, with one row for each of its rows. `findings` is filled at the end."""

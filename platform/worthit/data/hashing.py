@@ -22,17 +22,17 @@ def mix(state: np.uint64) -> np.uint64:
 
 def hash_texts(texts: pl.Series) -> np.ndarray:
     """The hash of each string. None may be null."""
-    ends = texts.str.len_bytes().cast(pl.Int64).cum_sum().to_numpy(writable=True)
+    array = texts.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+    _, ends, text = array.buffers()
     hashes = np.empty(len(texts), np.uint64)
-    _hash_each(np.frombuffer(texts.str.join().item().encode(), np.uint8), ends, hashes)
+    _hash_each(np.frombuffer(text, np.uint8), np.frombuffer(ends, np.int64)[array.offset :], hashes)
     return hashes
 
 
 @kernel
 def _hash_each(text: np.ndarray, ends: np.ndarray, hashes: np.ndarray) -> None:
-    start = 0
-    for index in range(len(ends)):
+    for index in range(len(hashes)):
         state = EMPTY
-        for position in range(start, ends[index]):
+        for position in range(np.uint64(ends[index]), np.uint64(ends[index + 1])):
             state = (state ^ np.uint64(text[position])) * np.uint64(0x100000001B3)
-        hashes[index], start = mix(state), ends[index]
+        hashes[index] = mix(state)

@@ -38,8 +38,9 @@ def find_leaks(
 
 def _explained(cells: pl.Series, y: np.ndarray, counts: np.ndarray | None) -> float:
     is_number = cells.dtype.is_numeric()
-    keys = (cells if is_number else cells.rank("dense")).cast(pl.Float64).fill_null(np.inf).to_numpy()
-    order = np.argsort(keys, kind="stable")
+    keys = (cells if is_number else cells.rank("dense")).to_numpy().astype(float)
+    keys[np.isnan(keys)] = np.inf
+    order = np.argsort(keys)
     keys, ordered = keys[order], y[order]
     same = keys[1:] == keys[:-1]
     # Among few values, the step from one to the next says nothing; names have no order at all.

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from worthit.data.cells import as_text, by_distinct
+from worthit.data.cells import as_text, by_distinct, converted_where, normalised
 
 Decimal: TypeAlias = Literal["point", "comma"]
 
@@ -28,17 +28,29 @@ def as_numbers(series: pl.Series, decimal: Decimal | None = None, presumed: Deci
     if series.dtype.is_numeric() or series.dtype == pl.Boolean:
         return _finite(series if series.dtype == pl.Float32 else series.cast(pl.Float64))
     text = series if series.dtype == pl.String else as_text(series)
-    plain = text.cast(pl.Float64, strict=False)
-    by_point = (decimal or presumed) == "point"
-    if by_point and plain.null_count() == text.null_count():
-        return _finite(plain)
-    failed = (plain.is_null() & text.is_not_null()).arg_true()
-    if by_point and not text.gather(failed).str.contains(r"\d").any():
-        return _finite(plain)
+    if (decimal or presumed) == "point":
+        plain = _plain(text, "point")
+        if (
+            plain.null_count() == text.null_count()
+            or not text.filter(plain.is_null()).str.contains(r"\d").any()
+        ):
+            return _finite(plain)
     mark = decimal or decimal_shown(text) or presumed
-    if mark == "comma":
-        return _finite(by_distinct(text, lambda cells: _parsed(cells, mark)))
-    return _finite(plain.scatter(failed, _parsed(text.gather(failed), mark)))
+    plain = _plain(text, mark)
+    if plain.null_count() > text.null_count():
+        failed = (plain.is_null() & text.str.contains(r"\d")).arg_true()
+        if failed.len():
+            plain.scatter(failed, by_distinct(text.gather(failed), lambda cells: _parsed(cells, mark)))
+    return _finite(plain)
+
+
+def _plain(text: pl.Series, mark: Decimal) -> pl.Series:
+    """The cells that have nothing but a sign, digits, this decimal mark and an exponent."""
+    if mark == "point":
+        return text.cast(pl.Float64, strict=False)
+    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    pointed = text.str.contains(".", literal=True)
+    return numbers.set(pointed.fill_null(False), None) if pointed.any() else numbers
 
 
 def decimal_shown(text: pl.Series) -> Decimal | None:
@@ -61,21 +73,29 @@ def doubtful_numbers(text: pl.Series) -> pl.Series:
 
 def _bare(text: pl.Series) -> pl.Series:
     """Without currency, percent sign and the spaces between thousands; negatives with a leading minus."""
-    return (
-        text.str.normalize("NFKC")
-        .str.replace_all(rf"{_CURRENCY}|%$|\x00", "")
-        .str.strip_chars()
-        .str.replace_all(r"[ '’_](\d{3})", "${1}")
-        .str.replace(r"^(?:\(\s*(.*?)\s*\)|(.*\d)-|[−–-]\s*(.*))$", "-${1}${2}${3}")
-        .str.strip_prefix("'")
+
+    def convert(cells: pl.Series) -> pl.Series:
+        cells = normalised(cells).str.replace_all(rf"{_CURRENCY}|%$|\x00", "").str.strip_chars()
+        cells = _replaced(cells, r"[ '’_](\d{3})", "${1}")
+        return _replaced(
+            cells, r"^(?:\(\s*(.*?)\s*\)|(.*\d)-|[−–]\s*(.*)|-\s+(.*))$", "-${1}${2}${3}${4}"
+        ).str.strip_prefix("'")
+
+    return converted_where(text, text.str.contains(r"[^-0-9.,]|-$"), convert)
+
+
+def _replaced(text: pl.Series, pattern: str, groups: str) -> pl.Series:
+    """Finding a pattern's groups takes many times as long as finding that it is absent."""
+    return converted_where(
+        text, text.str.contains(pattern), lambda cells: cells.str.replace_all(pattern, groups)
     )
 
 
 def _parsed(text: pl.Series, mark: Decimal) -> pl.Series:
     bare, written = pl.col("bare"), pl.col("written")
     readings = {
-        "point": bare.str.replace_all(",", ""),
-        "comma": bare.str.replace_all(r"\.", "").str.replace(",", "."),
+        "point": bare.str.replace_all(",", "", literal=True),
+        "comma": bare.str.replace_many([".", ","], ["", "."]),
     }
     number = pl.coalesce(
         pl.when(bare.str.contains(_WRITTEN_WITH[name])).then(readings[name])

@@ -27,8 +27,8 @@ class Rows:
     # Such as "line {} of a.csv".
     place_format: tuple[str, str]
     notes: tuple[Note, ...] = ()
-    # Each column as it was last parsed: a small table is looked at more than once.
-    parsed: dict[object, pl.Series] = field(default_factory=dict, init=False, compare=False)
+    # Each column as it was last parsed, and its odd rows: a small table is looked at more than once.
+    parsed: dict[object, tuple[pl.Series, pl.Series]] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def frame(self) -> pl.DataFrame:

@@ -67,7 +67,7 @@ def compare_profiles(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[Fin
 
 
 def _described(column: Column, cells: pl.Series) -> dict[str, Any]:
-    known = cells.drop_nulls()
+    known = cells.drop_nulls() if cells.has_nulls() else cells
     described: dict[str, Any] = {"kind": column.kind, "missing": cells.null_count() / max(1, cells.len())}
     # Dates move on in any table that grows, so only their gaps are compared.
     if not known.len() or column.kind == "date":

@@ -48,7 +48,8 @@ def _add(hashes: np.ndarray, cells: np.ndarray, salt: str) -> None:
 
 def _bits(column: Column, cells: pl.Series) -> np.ndarray:
     if column.kind in ("number", "date"):
-        return cells.cast(pl.Float32).to_numpy()
+        with np.errstate(over="ignore"):
+            return cells.to_numpy().astype(np.float32, copy=False)
     if column.kind == "vector":
         rows, index, values = (series.to_numpy() for series in entries_of(cells))
         each = np.zeros(rows.size, np.uint32)
@@ -96,9 +97,12 @@ class Split:
     def draws_of_whole(self, cells: pl.DataFrame) -> np.ndarray:
         """A number for each row of a whole table. The rows with the lowest are held out."""
         hashes = self.hashes(cells)
+        ordered = np.sort(hashes)
+        if not self.repeats_by_nature and not (ordered[_MOST_COPIES:] == ordered[:-_MOST_COPIES]).any():
+            return self._draws(hashes, None)
         order = np.argsort(hashes, kind="stable")
         copy = np.empty(hashes.size, np.uint32)
-        copy[order] = np.arange(hashes.size) - np.searchsorted(hashes[order], hashes[order])
+        copy[order] = np.arange(hashes.size) - np.searchsorted(ordered, ordered)
         return self._draws(hashes, copy if self.repeats_by_nature else copy * (copy >= _MOST_COPIES))
 
     def hold_out_of_piece(self, cells: pl.DataFrame, lines: Sequence[int] | np.ndarray) -> np.ndarray:

@@ -9,12 +9,13 @@ from typing import IO, ClassVar, NamedTuple
 
 from worthit.data.content import Content, recode
 from worthit.data.contracts import Block, Heading, Layout, LineReader, Wanted
-from worthit.data.decoding import encoding_of, plain_lines
+from worthit.data.decoding import count_lines, encoding_of, plain_lines
 from worthit.data.limits import MAX_LINE_BYTES, past_limit
 from worthit.data.options import ReadOptions
 from worthit.errors import InputError
 
 PIECE_BYTES = 2**22
+_BYTES_PER_COLUMN = 2**14
 
 
 class _Span(NamedTuple):
@@ -28,7 +29,7 @@ class _Span(NamedTuple):
 
 @dataclass(frozen=True)
 class TextFile:
-    """`Pieces` of about 4 MB. Rows that are appended after it was opened are not seen."""
+    """`Pieces` of about 4 MB, or more if it is wide. Rows that are appended after it was opened are not seen."""
 
     content: Content
     layout: Layout
@@ -48,8 +49,9 @@ class TextFile:
             start = _whole_lines(file, PIECE_BYTES, 1)
             layout = reader.layout(plain_lines(start).decode(), options, expect)
             file.seek(sum(map(len, start.splitlines(keepends=True)[: layout.skip])))
-            # Smaller pieces only when the memory allowed could not hold a few of the usual size.
-            size = max(2**10, min(PIECE_BYTES, int(options.memory_mb * 2**15)))
+            # Each column of each piece has a fixed cost, but the memory allowed must hold a few pieces.
+            size = max(PIECE_BYTES, _BYTES_PER_COLUMN * len(layout.heading.columns))
+            size = max(2**10, min(size, int(options.memory_mb * 2**16)))
             return cls(content, layout, tuple(_spans(file, layout, size)))
 
     @property
@@ -75,9 +77,7 @@ class TextFile:
 def _spans(file: IO[bytes], layout: Layout, size: int) -> Iterator[_Span]:
     line = layout.skip + 1
     while data := _whole_rows(file, layout, size, line):
-        lines = data.count(b"\n") + (data[-1] not in b"\r\n")
-        if b"\r" in data:
-            lines += data.count(b"\r") - data.count(b"\r\n")
+        lines = count_lines(data) + (data[-1] not in b"\r\n")
         yield _Span(file.tell() - len(data), len(data), line, lines, _checksum(data))
         line += lines
 

@@ -11,6 +11,7 @@ from typing import IO
 
 from worthit.data import open_table
 from worthit.data.content import unpacked_name
+from worthit.data.decoding import count_lines
 from worthit.data.locating import find_files, reader_for
 from worthit.errors import InputError
 from worthit.findings import Finding
@@ -21,7 +22,6 @@ from worthit.online.pieces import (
     Cutter,
     Piece,
     Reading,
-    count_lines,
     size_of_lines,
     whole_lines,
 )

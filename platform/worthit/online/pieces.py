@@ -6,9 +6,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from worthit.data import Block, ReadOptions, sniff
+from worthit.data.decoding import count_lines
 from worthit.data.limits import MAX_LINE_BYTES, past_limit
 from worthit.data.locating import reader_for
 from worthit.data.names import match_columns
@@ -91,11 +90,6 @@ def whole_lines(data: bytes, at_end: bool = True) -> int:
         data.rfind(b"\n") + 1
         or data.rfind(b"\r", 0, len(data) if at_end and data.count(b"\r") > 1 else -1) + 1
     )
-
-
-def count_lines(data: bytes) -> int:
-    feeds = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-    return feeds + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
 
 
 def size_of_lines(data: bytes, count: int) -> int:

@@ -100,8 +100,9 @@ class DelimitedLayout:
         if not data.isascii() or any(blank in data for blank in {b" ", b"\t", b'"', b"\0"} - {mark}):
             stripped = pl.col(pl.String).str.strip_chars()
             frame = frame.with_columns(pl.when(stripped != "").then(stripped))
-        columns = frame.get_columns()
-        return pl.DataFrame({name: columns[index] for index, name in names.items()})
+        frame = frame if len(names) == self.width else frame[:, list(names)]
+        frame.columns = list(names.values())
+        return frame
 
     def _parse_mixed(self, data: bytes, first_line: int) -> Block:
         """Only the lines that are out of the ordinary go the slow way."""
