@@ -18,6 +18,7 @@ from .dataset import Dataset as Dataset
 from .dataset import load_dataset as load_dataset
 from .dates import are_versions as are_versions
 from .dates import as_times as as_times
+from .decoding import count_byte as count_byte
 from .decoding import plain_lines as plain_lines
 from .exposure import may_have_trained_on as may_have_trained_on
 from .features import Features as Features

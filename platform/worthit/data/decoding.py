@@ -31,5 +31,11 @@ def plain_lines(data: bytes, encoding: str | None = None) -> bytes:
 
 def count_lines(data: bytes) -> int:
     """Line endings of any kind."""
-    feeds = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-    return feeds + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+    returns = count_byte(data, b"\r") - data.count(b"\r\n") if b"\r" in data else 0
+    return count_byte(data, b"\n") + returns
+
+
+def count_byte(data: bytes, byte: bytes) -> int:
+    """Many times as fast as `bytes.count`. Its stretches stay in the processor's cache."""
+    values, step = np.frombuffer(data, np.uint8), 2**19
+    return sum(int(np.count_nonzero(values[at : at + step] == byte[0])) for at in range(0, len(data), step))

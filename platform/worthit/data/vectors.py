@@ -81,16 +81,14 @@ class Vectors:
     def entries(self, vectors: pl.Series) -> Entries:
         """A cell may be listed twice; its values then add up."""
         indices, mean, scale = self._arrays
-        rows, index, values = (series.to_numpy() for series in entries_of(vectors))
-        place = np.searchsorted(indices, index).clip(max=self.width - 1)
-        known = indices[place] == index
+        placed = pl.col("index").replace_strict(indices, np.arange(self.width), default=None)
+        known = entries_of(vectors).with_columns(placed).drop_nulls()
+        rows, place, values = (series.to_numpy() for series in known)
         centred = np.flatnonzero(mean)
         return Entries(
-            np.concatenate([rows[known], np.repeat(np.arange(vectors.len()), centred.size)]),
-            np.concatenate([place[known], np.tile(centred, vectors.len())]),
-            np.concatenate(
-                [values[known] / scale[place[known]], np.tile(-(mean / scale)[centred], vectors.len())]
-            ),
+            np.concatenate([rows, np.repeat(np.arange(vectors.len()), centred.size)]),
+            np.concatenate([place, np.tile(centred, vectors.len())]),
+            np.concatenate([values / scale[place], np.tile(-(mean / scale)[centred], vectors.len())]),
         )
 
     @cached_property

@@ -131,8 +131,9 @@ def _of_json_lines(data: bytes, first_line: int, model: OnlineModel) -> Parsed:
 
 
 def _decoded(line: bytes) -> Mapping[str, Any] | None:
+    is_shallow = len(line) < 200 or line.count(b"{") + line.count(b"[") < 100
     try:
-        return msgspec.json.decode(line) if line.count(b"{") + line.count(b"[") < 100 else _checked(line)
+        return msgspec.json.decode(line) if is_shallow else _checked(line)
     except (msgspec.DecodeError, UnicodeError):
         # Python's own json module writes NaN and Infinity, which strict JSON lacks.
         return _checked(line)

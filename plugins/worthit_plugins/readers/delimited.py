@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from worthit.data import Block, Heading, Malformed
+from worthit.data import Block, Heading, Malformed, count_byte
 from worthit_plugins.readers.records import FIRST_SPACE, NONE, SPACES, records
 
 _QUOTE, _FEED, _RETURN = b'"\n\r'
@@ -27,7 +27,7 @@ class DelimitedLayout:
     kept: tuple[int, ...]
 
     def complete(self, data: bytes) -> int:
-        if _QUOTE not in data or data.count(_QUOTE) % 2 == 0:
+        if _QUOTE not in data or count_byte(data, b'"') % 2 == 0:
             return len(data)
         characters = np.frombuffer(data, np.uint8)
         quotes = np.flatnonzero(characters == _QUOTE)
@@ -61,13 +61,14 @@ class DelimitedLayout:
             feeds = np.flatnonzero(characters == _FEED)
             row_ends = np.flatnonzero(np.searchsorted(quotes, feeds) % 2 == 0)
             lines = first_line + np.concatenate([[0], row_ends[:-1] + 1])
-            before = np.searchsorted(np.flatnonzero(characters == mark[0]), quotes)
-            separators = np.count_nonzero(characters == mark[0]) - (before[1::2] - before[::2]).sum()
-            if len(lines) < feeds.size and data.count(mark) == feeds.size * (self.width - 1):
+            marks = np.flatnonzero(characters == mark[0])
+            before = np.searchsorted(marks, quotes)
+            separators = marks.size - (before[1::2] - before[::2]).sum()
+            if len(lines) < feeds.size and marks.size == feeds.size * (self.width - 1):
                 return None
         else:
-            lines = range(first_line, first_line + np.count_nonzero(characters == _FEED))
-            separators = np.count_nonzero(characters == mark[0])
+            lines = range(first_line, first_line + count_byte(data, b"\n"))
+            separators = count_byte(data, mark)
         # Polars refuses a long row, so with the right total there is no short one either.
         if not len(lines) or separators != len(lines) * (self.width - 1):
             return None

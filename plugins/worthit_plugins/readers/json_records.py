@@ -18,6 +18,7 @@ from worthit.data import (
     Loaded,
     Malformed,
     ReadOptions,
+    count_byte,
     load_frame,
     past_limit,
     plain,
@@ -40,7 +41,7 @@ class JsonLinesLayout:
         return len(data)
 
     def parse(self, data: bytes, first_line: int, numbers: Sequence[str] = ()) -> Block:
-        count = data.count(b"\n")
+        count = count_byte(data, b"\n")
         if data.startswith(b"{") and data.count(b"\n{") == count - 1:
             try:
                 frame = plain(pl.read_ndjson(data, infer_schema_length=None))
