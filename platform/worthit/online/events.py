@@ -85,7 +85,7 @@ def with_plain_numbers(frame: pl.DataFrame, decimal: Decimal | None, presumed: D
     """Rewrites cells such as 1.234,5 or 12% as the plain decimals that the kernels read."""
     rewritten = []
     for series in frame:
-        if series.dtype != pl.String or not series.str.contains(r"^[^a-zA-Z]*[,%'’\p{Sc}]").any():
+        if series.dtype != pl.String or not series.str.contains(r"^[^a-zA-Z]*[,%'’\p{Sc}０-９]").any():
             continue
         written = series.str.contains(_WRITTEN_NUMBER).arg_true()
         cells = series.gather(written)

@@ -12,6 +12,7 @@ import polars as pl
 
 from worthit.data import Block, Heading, Layout, Malformed, ReadOptions, plain_lines
 from worthit.data.names import match_columns
+from worthit.data.subtotals import subtotals
 from worthit.errors import InputError, unknown
 from worthit.online.columns import aligned
 from worthit.online.events import (
@@ -25,6 +26,8 @@ from worthit.online.events import (
 from worthit.online.model import OnlineModel
 from worthit.online.packed import flattened
 from worthit.online.settings import folded
+
+_TOTAL = "it is a row of totals (if it is an event, set --read footer=keep)"
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,8 @@ class Format:
             raise unknown("target column", str(target), names)
         if self.heading.has_header:
             block = _without_repeated_headers(block, place)
+        if self.options.footer == "drop":
+            block = _without(block, np.flatnonzero(subtotals(block.frame)).tolist(), _TOTAL)
         frame = block.frame.rename(dict(zip(block.frame.columns, names, strict=True)))
         if not plain_numbers or self.options.decimal == "comma":
             presumed: Any = "comma" if self.heading.decimal_comma_likely else "point"
@@ -95,12 +100,15 @@ def _without_repeated_headers(block: Block, place: int) -> Block:
     labels = block.frame.to_series(place)
     header = ", ".join(block.frame.columns)
     rows = (text_of(labels) == labels.name).arg_true()
-    repeats = [row for row in rows if _row_text(block, row) == header]
-    if not repeats:
+    return _without(block, [row for row in rows if _row_text(block, row) == header], "it repeats the header")
+
+
+def _without(block: Block, rows: list[int], reason: str) -> Block:
+    if not rows:
         return block
-    faults = [Malformed(int(block.lines[row]), "it repeats the header", header) for row in repeats]
+    faults = [Malformed(int(block.lines[row]), reason, _row_text(block, row)) for row in rows]
     keep = np.ones(block.frame.height, bool)
-    keep[repeats] = False
+    keep[rows] = False
     return replace(block.filter(keep), malformed=(*block.malformed, *faults))
 
 

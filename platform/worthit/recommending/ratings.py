@@ -128,9 +128,17 @@ def numbered(ids: Any) -> tuple[pl.Series, np.ndarray]:
 
 def positions(ids: pl.Series, known: pl.Series) -> np.ndarray:
     """Where each id stands among the known ones, or -1."""
-    table = known.to_frame("id").with_row_index("position")
-    found = ids.to_frame("id").join(table, on="id", how="left", maintain_order="left")["position"]
+    found = _looked_up(ids, known)
+    if ids.len() and not found.count():
+        # pandas saves a column of whole numbers as 7.0 once it has had a gap.
+        found = _looked_up(*(each.str.replace(r"^(\d+)\.0$", "${1}") for each in (ids, known)), repeats=True)
     return found.cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+
+
+def _looked_up(ids: pl.Series, known: pl.Series, repeats: bool = False) -> pl.Series:
+    table = known.to_frame("id").with_row_index("position")
+    table = table.unique("id", keep="first") if repeats else table
+    return ids.to_frame("id").join(table, on="id", how="left", maintain_order="left")["position"]
 
 
 def _series(values: Any) -> pl.Series:

@@ -290,3 +290,19 @@ def test_a_late_third_class_joins_unless_the_labels_were_flags(first, task, clas
     events = [event | {"click": first + event["click"]} for event in EVENTS]
     FILE.write_text(as_csv([*events, events[0] | {"click": first + 2}]))
     assert (learn(task=task).malformed, latest("m").classes) == (3 - len(classes), classes)
+
+
+def test_a_row_of_totals_is_set_aside_and_a_shop_named_total_is_not():
+    rows = [f"{'Total' if row % 9 == 0 else 'Oslo'},tea,{row % 7 + 0.5}" for row in range(200)]
+    FILE.write_text("\n".join(["shop,item,amount", *rows, ""]))
+    assert learn(target="amount", name="shops").events == 200
+    FILE.write_text("\n".join(["shop,item,amount", *rows[1:9] * 25, "Total,,650", ""]))
+    outcome = learn(target="amount")
+    assert (outcome.events, outcome.malformed) == (200, 1)
+    assert "line 202" in outcome.findings[0].message
+
+
+def test_full_width_digits_are_numbers():
+    Path("wide.csv").write_text(as_csv(EVENTS).replace("5", "５"))
+    FILE.write_text(as_csv(EVENTS))
+    assert learn("wide.csv", "wide").metrics == pytest.approx(learn().metrics)

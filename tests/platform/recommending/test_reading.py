@@ -15,6 +15,7 @@ from worthit.recommending import (
     read_items,
     read_ratings,
 )
+from worthit.recommending.ratings import positions
 
 ROWS = [
     (str(user), f"00{item}", (user * item) % 9 / 2, 1_300_000_000 + user * 86_400)
@@ -188,3 +189,10 @@ def test_stars_come_before_likes_and_a_version_is_no_time(tmp_path):
     file = read_ratings(written(tmp_path, text))
     assert file.columns == {"user": "user", "item": "item", "rating": "review_score"}
     assert sorted(file.ratings.frame().select("user", "item", "rating").rows()) == WANTED
+
+
+def test_ids_that_pandas_saved_as_floats_are_found_and_others_stay_apart():
+    whole, floats = pl.Series(["7", "12", "007"]), pl.Series(["12.0", "7.0", "3.0"])
+    assert positions(floats, whole).tolist() == [1, 0, -1]
+    assert positions(whole, floats).tolist() == [1, 0, -1]
+    assert positions(pl.Series(["7.0", "12"]), whole).tolist() == [-1, 1]
