@@ -56,7 +56,9 @@ def out_of_core(folder, sizes):
             options = ["--target=y", "--epochs=1", "--validation=0.01", "--json"]
             return run(WORTHIT, "train", parquet(folder, millions), *options, env={"WORTHIT_HOME": home})
 
-        train(1)
+        # Rows in memory and streamed ones compile different kernels.
+        for millions in (1, 10):
+            train(millions)
         for millions in sizes:
             cached(parquet(folder, millions))
             ours, peer = train(millions), run(sys.executable, __file__, "--peer", parquet(folder, millions))
