@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from typing import Any
 
 # A column that needs more holds numbers of very different sizes, and each keeps its own.
-_MOST_DECIMALS = 7
+_MOST_DIGITS = 8
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def _aligned(cells: Sequence[Any]) -> list[str]:
         if is_number(cell) and not isinstance(cell, Integral) and "e" not in text and abs(cell) < 1e5
     }
     decimals = max((len(text.partition(".")[2]) for text in fractions.values()), default=0)
-    if decimals <= _MOST_DECIMALS:
+    if all(len(f"{abs(cells[place]):.0f}") + decimals <= _MOST_DIGITS for place in fractions):
         for place in fractions:
             texts[place] = f"{cells[place]:,.{decimals}f}"
     return texts

@@ -82,11 +82,14 @@ def _table(store: Store, run: RunSummary, condition: str, trials: list[MlflowRun
     logged = {key for trial in trials for key in trial.data.metrics} or set(run.metrics)
     metrics = [key for key in _LEADING if key in logged] or sorted(logged)
     tags = ["worthit.verdict", "worthit.action"] if trials else ["worthit.outcome"]
-    columns = [f"tags.`{tag}`" for tag in tags] + [f"metrics.`{key}`" for key in metrics[:_MOST_METRICS]]
+    columns = [f"metrics.`{key}`" for key in metrics[:_MOST_METRICS]] + [f"tags.`{tag}`" for tag in tags]
+    # MLflow sets the width of only those columns whose order is given.
+    widths = {"attributes.`Run Name`": 290} | dict.fromkeys(columns, 125) | {columns[-1]: 500}
     view = {
         "searchFilter": condition,
         "selectedColumns": columns,
-        "columnWidths": {"attributes.`Run Name`": 290},
+        "columnOrder": list(widths),
+        "columnWidths": widths,
         **({"orderByKey": f"metrics.`{metrics[0]}`", "orderByAsc": True} if trials else {}),
     }
     try:
