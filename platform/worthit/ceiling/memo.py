@@ -1,14 +1,14 @@
 """Calls stages so that none is computed twice on the same input, and none can spoil another's input."""
 
 import copy
-import hashlib
-import pickle
 import time
 import uuid
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
+
+from worthit.ceiling.digests import digest_and_size
 
 # What is remembered of earlier examples. The example in hand is always remembered whole.
 KEPT_BYTES = 128 * 2**20
@@ -25,15 +25,10 @@ class Value:
 
     @classmethod
     def of(cls, content: Any) -> "Value":
-        sink = _Digest()
-        # The bytes are only hashed: nothing is stored or loaded.
-        writer = pickle.Pickler(sink, protocol=5)
-        writer.fast = True  # Equal values give equal bytes, whichever of their parts are shared.
         try:
-            writer.dump(content)
+            return cls(content, *digest_and_size(content))
         except Exception:
             return cls(content, uuid.uuid4().bytes, KEPT_BYTES)
-        return cls(content, sink.hash.digest(), sink.size)
 
     def copy(self) -> Any:
         """The content, for a function that may change it in place."""
@@ -94,14 +89,3 @@ def described(error: Exception) -> str:
 
 def _size(result: Result) -> int:
     return _ENTRY_BYTES + (result.value.size if result.value else 0)
-
-
-class _Digest:
-    def __init__(self) -> None:
-        self.hash = hashlib.sha256()
-        self.size = 0
-
-    def write(self, data: Any) -> None:
-        view = pickle.PickleBuffer(data).raw()
-        self.hash.update(view)
-        self.size += view.nbytes

@@ -41,7 +41,8 @@ def pooled(count: int, dtype: np.dtype) -> np.ndarray:
 
 def _addresses(arrays: Sequence[pa.Array]) -> tuple[np.ndarray, np.ndarray]:
     """A `_COLUMN` for each array, and all their buffers of long texts. They hold as long as the arrays live."""
-    columns, buffers = [], []
+    columns = []
+    buffers: list[int] = []
     for array in arrays:
         validity, views, *long = array.buffers()
         columns.append((validity.address if validity else 0, views.address, array.offset, len(buffers)))
@@ -50,7 +51,7 @@ def _addresses(arrays: Sequence[pa.Array]) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel(_nrt=False)
-def _tokenise(keys: Any, columns: Any, buffers: Any, tile: Any, tokens: Any, offsets: Any, start: int) -> int:
+def _tokenise(keys: Any, columns: Any, buffers: Any, tile: Any, tokens: Any, offsets: Any, start: int) -> Any:
     """Goes on from row `start`, and returns the first for whose tokens there was no room.
 
     The usual cells of a tile are read down each column, in vector lanes, and then gathered along the rows.
@@ -101,7 +102,7 @@ def _read_view(i: int, key: np.uint64, keys: Any, values: Any, counts: Any) -> N
     keys[i], values[i], counts[i] = short_token(key, text[0], text[1], np.int64(low & _LOW))
 
 
-def _text_of(column: Any, buffers: Any, row: int) -> tuple[Any, int, int]:
+def _text_of(column: Any, buffers: Any, row: Any) -> tuple[Any, int, Any]:
     """Some bytes, and where in them the cell starts and ends."""
     view = bytes_at(column.views + 16 * (column.offset + row), 16)
     size, place = np.int64(eight_bytes(view, 0) & _LOW), eight_bytes(view, 8)

@@ -121,7 +121,7 @@ def _outputs(memory: Any) -> tuple[int, int]:
     return (1 if memory.classes == 2 else 0), max(memory.classes, 1)
 
 
-def _row(state: Any, feature: int, output: int) -> np.uint64:
+def _row(state: Any, feature: Any, output: int) -> np.uint64:
     return ((state.keys[feature] >> np.uint64(8)) + np.uint64(output)) & state.mask
 
 

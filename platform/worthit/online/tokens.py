@@ -84,7 +84,7 @@ def add_text(tokens: Any, count: int, column: np.uint64, data: Any, start: int, 
 
 
 def short_token(
-    column: np.uint64, first: np.uint64, second: np.uint64, size: int
+    column: np.uint64, first: np.uint64, second: np.uint64, size: Any
 ) -> tuple[np.uint64, float, int]:
     """The key and value of a cell of up to 12 bytes, and its number of tokens: 0, 1, or `UNUSUAL` for `add_text`."""
     scan = scanned_short(first, second, size)

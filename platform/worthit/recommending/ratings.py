@@ -128,17 +128,19 @@ def numbered(ids: Any) -> tuple[pl.Series, np.ndarray]:
 
 def positions(ids: pl.Series, known: pl.Series) -> np.ndarray:
     """Where each id stands among the known ones, or -1."""
-    found = _looked_up(ids, known)
+    table = known.to_frame("id").with_row_index("position")
+    found = _looked_up(ids.to_frame("id"), table)
     if ids.len() and not found.count():
         # pandas saves a column of whole numbers as 7.0 once it has had a gap.
-        found = _looked_up(*(each.str.replace(r"^(\d+)\.0$", "${1}") for each in (ids, known)), repeats=True)
+        whole = pl.col("id").str.replace(r"^(\d+)\.0$", "${1}")
+        found = _looked_up(
+            ids.to_frame("id").select(whole), table.with_columns(whole).unique("id", keep="first")
+        )
     return found.cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
 
 
-def _looked_up(ids: pl.Series, known: pl.Series, repeats: bool = False) -> pl.Series:
-    table = known.to_frame("id").with_row_index("position")
-    table = table.unique("id", keep="first") if repeats else table
-    return ids.to_frame("id").join(table, on="id", how="left", maintain_order="left")["position"]
+def _looked_up(ids: pl.DataFrame, table: pl.DataFrame) -> pl.Series:
+    return ids.join(table, on="id", how="left", maintain_order="left")["position"]
 
 
 def _series(values: Any) -> pl.Series:

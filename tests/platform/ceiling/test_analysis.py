@@ -193,3 +193,17 @@ def test_gains_add_up_to_what_is_missing(failing, without_oracle):
     assert analysis.baseline + sum(row.gain for row in analysis.stages) == pytest.approx(1)
     assert all(row.low <= row.gain <= row.high for row in analysis.stages)
     assert "+".join(row.name for row in analysis.stages) == "+".join(NAMES)
+
+
+def test_a_large_array_is_known_by_its_content_even_after_a_change():
+    frozen = np.frombuffer(bytes(range(256)) * 1024, np.uint8)
+    own = frozen.copy()
+    window = own.view()
+    window.flags.writeable = False
+    assert memo.Value.of(frozen).digest == memo.Value.of(frozen).digest == memo.Value.of(window).digest
+    assert memo.Value.of(frozen).size >= frozen.nbytes
+    own[-1] = 0
+    assert (
+        len({memo.Value.of(each).digest for each in (frozen, window, frozen.reshape(2, -1), frozen[::-1])})
+        == 4
+    )
