@@ -1,9 +1,11 @@
 """Times every command, flow and Python entry point: cold, warm, and on ten times the input, with peak memory.
 
-Cold means that no compiled code is cached. A Python entry point's cold time also holds its imports.
+Cold means that no compiled code is cached. A Python entry point's cold time also holds its imports. A server is
+timed until it prints its link. `ocr fetch` is left out, since it is a download.
 """
 
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -27,31 +29,69 @@ COMMANDS = {
     "100,000 ratings": [
         "recommender fit ratings.csv --items films.csv --name films",
         "recommender compare ratings.csv",
+        "recommender learning-curve ratings.csv",
         "recommender top films --all --output out.csv",
         "recommender similar films --item 3",
     ],
     "10 scenes": [
-        "ocr synth --count {scenes} --output drawn",
+        "ocr synth --count {scenes} --output {name}",
         "ocr read scenes --pipeline classic",
         "ocr evaluate scenes --pipeline classic",
         "ceiling scenes --pipeline classic",
+        "ocr multiply scenes --output {name}",
     ],
-    "": ["runs", "models", "plugins list"],
+    "200 words": [
+        "ocr train --part reader --words {words} --epochs 1 --output {name}",
+        "ocr compare-distortions words --distortion blur --copies 2 --epochs 1",
+        "ocr learning-curve words --words {words} --epochs 1 --repeats 1",
+    ],
+    "": [
+        "demo",
+        "ui --port 0",
+        "serve orders.toml",
+        "runs",
+        "runs prune --keep 1000 --yes",
+        "models",
+        "models show orders",
+        "models promote orders 1",
+        "models rollback orders",
+        "plugins list",
+        "plugins new optimizer {name}",
+        "plugins check adam",
+    ],
 }
+SERVERS = ("ui", "serve")
 CALLS = {
     "20,000 orders": [
         "flows.train('orders.csv', 'amount')",
         "flows.compare('orders.csv', 'amount')",
         "flows.learning_curve('orders.csv', 'amount')",
+        "flows.run_experiment('orders.toml', force=True)",
         "flows.predict('orders', 'orders.csv')",
+        "flows.batch_predict('orders', 'orders.csv', output='out.csv')",
         "worthit.Regressor().fit(orders[NUMBERS], orders['amount'])",
         "worthit.Classifier().fit(orders[NUMBERS], orders['region'])",
     ],
-    "100,000 events": ["flows.online('clicks.csv', target='click', name=fresh_name())"],
-    "100,000 ratings": ["flows.recommender_fit('ratings.csv')"],
+    "100,000 events": [
+        "flows.online('clicks.csv', target='click', name=fresh_name())",
+        "worthit.online.learn_stream('clicks.csv', target='click', name=fresh_name())",
+    ],
+    "100,000 ratings": [
+        "flows.recommender_fit('ratings.csv')",
+        "flows.recommender_compare('ratings.csv')",
+        "flows.recommender_learning_curve('ratings.csv')",
+    ],
     "10 scenes": [
         "flows.ceiling('scenes', pipeline='classic')",
+        "flows.ocr_evaluate('scenes', pipeline='classic')",
+        "flows.ocr_synth(output=fresh_name(), count=10 * scale)",
+        "flows.ocr_multiply('scenes', output=fresh_name())",
         "list(Reader('classic').read(['scenes']))",
+    ],
+    "200 words": [
+        "flows.ocr_train(part='reader', words=200 * scale, epochs=1, output=fresh_name())",
+        "flows.ocr_compare_distortions('words', distortion='blur', copies=2, epochs=1)",
+        "flows.ocr_learning_curve('words', words=200 * scale, epochs=1, repeats=1)",
     ],
 }
 
@@ -87,15 +127,18 @@ def write_inputs(folder, scale):
     ratings.write_csv("ratings.csv")
     films.write_csv("films.csv")
     harness.run(WORTHIT, "ocr", "synth", "--count", 10 * scale, "--seed", 7, "--output", "scenes")
+    harness.run(WORTHIT, "ocr", "synth", "--kind", "words", "--count", 200 * scale, "--output", "words")
 
 
 def time_command(command, folder, scale):
     """Nothing is left for it to skip: it gets a new output folder, stream name and experiment file."""
-    shutil.rmtree(folder / "drawn", ignore_errors=True)
     name = f"n{time.time_ns()}"
     (folder / "orders.toml").write_text(f'name="{name}"\nflow="train"\ndata="orders.csv"\ntarget="amount"\n')
-    words = shlex.split(command.format(scenes=10 * scale).replace("--name clicks", f"--name {name}"))
-    return harness.run(WORTHIT, *words, cwd=folder)
+    command = command.replace("--name clicks", "--name {name}")
+    words = shlex.split(command.format(scenes=10 * scale, words=200 * scale, name=name))
+    if "rollback" in words:
+        harness.run(WORTHIT, *shlex.split(f"train {TABLE} --name orders"), cwd=folder)
+    return harness.run(WORTHIT, *words, cwd=folder, until=b"http://" if words[0] in SERVERS else None)
 
 
 def time_call(call, folders):
@@ -103,7 +146,7 @@ def time_call(call, folders):
     started = time.perf_counter()
     import pandas as pd
 
-    import worthit
+    import worthit.online
     import worthit_flows
     from worthit.ocr import Reader
 
@@ -111,6 +154,7 @@ def time_call(call, folders):
     names["fresh_name"] = lambda: f"n{time.time_ns()}"
     for turn, folder in enumerate(folders):
         os.chdir(folder)
+        names["scale"] = 10 if turn == 2 else 1
         names["orders"] = pd.read_csv("orders.csv") if "orders[" in call else None
         started = time.perf_counter() if turn else started
         eval(call, names)
@@ -134,7 +178,7 @@ def main(scratch, only):
     print_header("Entry point", "Usual input", "Cold", "Warm", "10× the input", "Peak memory", "At 10×")
     for size, command in cold(COMMANDS):
         runs = [time_command(command, *turn) for turn in [(usual, 1), (usual, 1), (large, 10)]]
-        label = " ".join(command.split()[: 2 if command.startswith(("ocr", "recommender", "plugins")) else 1])
+        label = re.match(r"((ocr|recommender|plugins|models|runs) )?[a-z-]+", command)[0]
         seconds = [f"{run.seconds:.1f} s" for run in runs]
         print_row(f"`worthit {label}`", size, *seconds, *(f"{run.peak_mb:,.0f} MB" for run in runs[1:]))
     for size, call in cold(CALLS):

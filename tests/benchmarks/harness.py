@@ -40,14 +40,14 @@ class Measured:
     stdout: str
 
 
-def run(*command, env=None, cwd=None):
-    """Runs a command to its end. Peak memory is the sampled sum over it and all of its children."""
+def run(*command, env=None, cwd=None, until=None):
+    """Runs a command to its end, or `until` it prints these bytes. Peak memory is sampled over all its processes."""
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
         start = time.perf_counter()
         process = psutil.Popen(
             list(map(str, command)), stdout=stdout, stderr=stderr, env=os.environ | (env or {}), cwd=cwd
         )
-        peak = 0
+        peak, ready = 0, None
         while True:
             with contextlib.suppress(psutil.Error):
                 peak = max(
@@ -56,7 +56,10 @@ def run(*command, env=None, cwd=None):
             with contextlib.suppress(psutil.TimeoutExpired):
                 code = process.wait(0.1)
                 break
-        seconds = time.perf_counter() - start
+            if until and not ready and until in os.pread(stdout.fileno(), 2**16, 0):
+                ready = time.perf_counter()
+                process.terminate()
+        seconds = (ready or time.perf_counter()) - start
         stdout.seek(0)
         stderr.seek(0)
         if code:
