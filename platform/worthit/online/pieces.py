@@ -72,10 +72,11 @@ class Cutter:
     def cut(self, arrived: bytes, at_end: bool, closed: bool) -> tuple[bytes, int]:
         """Whole events, and the number of their first line. Nothing can be added to a `closed` source."""
         data = self.held + arrived
-        end = len(data) if at_end and closed else self.format.complete(data[: whole_lines(data, at_end)])
+        lines = data if at_end and closed else data[: whole_lines(data, at_end)]
+        end = len(lines) if at_end and closed else self.format.complete(lines)
         if at_end and self.format.shows_whole(data[end:]):
             end = len(data)
-        data, self.held = data[:end], data[end:]
+        data, self.held = lines if end == len(lines) else data[:end], data[end:]
         if len(self.held) > MAX_LINE_BYTES:
             subject = f"Line {self.lines + count_lines(data) + 1:,} of {self.name}"
             raise past_limit(subject, len(self.held), MAX_LINE_BYTES, "bytes", "Take it out of the stream.")
