@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from worthit.tracking import Version
 
 
-@click.group("models", invoke_without_command=True)
+@click.group("models", invoke_without_command=True, subcommand_metavar="[COMMAND] [ARGS]...")
 @json_option
 @click.pass_context
 def command(context: click.Context, as_json: bool) -> None:

@@ -17,7 +17,7 @@ _LONGEST_OUTCOME = 110
 _name_option = click.option("--name", metavar="NAME", help="Only the runs of this name.")
 
 
-@click.group("runs", invoke_without_command=True)
+@click.group("runs", invoke_without_command=True, subcommand_metavar="[COMMAND] [ARGS]...")
 @_name_option
 @click.option(
     "-n", "--limit", type=click.IntRange(1, 50_000), default=20, show_default=True, help="How many to list."
