@@ -122,7 +122,11 @@ def _outputs(memory: Any) -> tuple[int, int]:
 
 
 def _row(state: Any, feature: Any, output: int) -> np.uint64:
-    return ((state.keys[feature] >> np.uint64(8)) + np.uint64(output)) & state.mask
+    return _row_of_key(state, state.keys[feature], output)
+
+
+def _row_of_key(state: Any, key: np.uint64, output: int) -> np.uint64:
+    return ((key >> np.uint64(8)) + np.uint64(output)) & state.mask
 
 
 @kernel(_nrt=False, fastmath={"contract"})
@@ -139,9 +143,9 @@ def _dot(state: Any, table: Any, count: int, output: int) -> float:
 
 
 def _fetch_weights(state: Any, table: Any, tokens: Any, start: int, end: int) -> None:
-    first = np.uint64(_outputs(state.memory)[0])
+    first = _outputs(state.memory)[0]
     for index in range(np.uint64(start), np.uint64(end)):
-        row = ((tokens[index].key >> np.uint64(8)) + first) & state.mask
+        row = _row_of_key(state, tokens[index].key, first)
         prefetch(pointer(table, np.int64(row) * table.shape[1]))
 
 
