@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from worthit.data.columns import Column
 from worthit.data.encoding import Encoder
 from worthit.data.examples import Examples, Plan
 from worthit.data.exposure import record_split
-from worthit.data.features import Features
+from worthit.data.features.matrix import Features
+from worthit.data.features.target import Target, Task
+from worthit.data.files.notes import listed
+from worthit.data.files.options import Read
+from worthit.data.files.sampling import Sample
+from worthit.data.files.table import Table, open_table, stacked
 from worthit.data.holdout import validation_fraction
 from worthit.data.leaks import find_leaks
-from worthit.data.matching import Original
-from worthit.data.notes import listed
-from worthit.data.options import Read
-from worthit.data.planning import make_plan, target_name
+from worthit.data.parsing.columns import Column
+from worthit.data.parsing.matching import Original
 from worthit.data.profiles import profile_of
-from worthit.data.sampling import Sample
+from worthit.data.roles import make_plan, target_name
 from worthit.data.streaming import FileSource, SharedSource, UnorderedSource
 from worthit.data.survey import Map, Survey, is_remote, survey
-from worthit.data.table import Table, open_table, stacked
-from worthit.data.target import Target, Task
 from worthit.data.validation import read_validation
 from worthit.errors import InputError
 from worthit.findings import Finding

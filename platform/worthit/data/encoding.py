@@ -8,11 +8,11 @@ import polars as pl
 
 from worthit.compiling import kernel
 from worthit.data.examples import Plan
-from worthit.data.features import Features
-from worthit.data.numeric import measures
-from worthit.data.piece import Piece
+from worthit.data.features.matrix import Features
+from worthit.data.features.numeric import measures
+from worthit.data.features.target import Target
+from worthit.data.files.piece import Piece
 from worthit.data.recycling import recycled
-from worthit.data.target import Target
 from worthit.training import Batch
 
 

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from worthit.data.columns import Column, parse_rows, plain_numbers
-from worthit.data.contracts import Wanted
-from worthit.data.features import Statistics
-from worthit.data.frames import detached
-from worthit.data.notes import Note, shown
-from worthit.data.numeric import Moments, measures
-from worthit.data.options import ReadOptions
-from worthit.data.piece import Rows
+from worthit.data.features.matrix import Statistics
+from worthit.data.features.numeric import Moments, measures
+from worthit.data.features.target import Labels
+from worthit.data.files.contracts import Wanted
+from worthit.data.files.frames import detached
+from worthit.data.files.notes import Note, shown
+from worthit.data.files.options import ReadOptions
+from worthit.data.files.piece import Rows
+from worthit.data.files.table import stacked
+from worthit.data.parsing.columns import Column, parse_rows, plain_numbers
 from worthit.data.split import Split
-from worthit.data.table import stacked
-from worthit.data.target import Labels
 from worthit.errors import InputError
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from worthit.data.columns import Column
-from worthit.data.limits import check_format
-from worthit.data.names import match_columns
+from worthit.data.files.limits import check_format
+from worthit.data.files.names import match_columns
+from worthit.data.parsing.columns import Column
 from worthit.data.split import Split
 
 FORMAT = 1

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from worthit.data.columns import Column
+from worthit.data.parsing.columns import Column
 from worthit.findings import Finding
 
 # The share of a constant guess's error that a column must remove.

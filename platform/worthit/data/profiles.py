@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from worthit.data.columns import Column
-from worthit.data.limits import check_format
-from worthit.data.names import match_columns
-from worthit.data.notes import listed
+from worthit.data.files.limits import check_format
+from worthit.data.files.names import match_columns
+from worthit.data.files.notes import listed
+from worthit.data.parsing.columns import Column
 from worthit.findings import Finding
 
 FORMAT = 1

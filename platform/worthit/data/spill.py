@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from worthit.data.content import scratch_folder
+from worthit.data.files.content import scratch_folder
 from worthit.training import Batch
 
 _LEAST_FREE_BYTES = 2**31

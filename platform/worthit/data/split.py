@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 
 from worthit.compiling import kernel
-from worthit.data.columns import Column
+from worthit.data.features.vectors import entries_of
+from worthit.data.files.names import name_key
 from worthit.data.hashing import hash_texts
-from worthit.data.names import name_key
-from worthit.data.vectors import entries_of
+from worthit.data.parsing.columns import Column
 
 # Copies of one row past this many are separate draws, or one commonplace row could fill a side.
 _MOST_COPIES = 16

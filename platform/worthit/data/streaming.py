@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from worthit.data.encoding import Encoder
-from worthit.data.features import stacked_matrices
-from worthit.data.piece import Piece
+from worthit.data.features.matrix import stacked_matrices
+from worthit.data.files.piece import Piece
 from worthit.data.spill import Spill
 from worthit.training import ArraySource, Batch, Source, read_ahead
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from worthit.data.contracts import Block, Loaded
 from worthit.data.dataset import Dataset, load_dataset
 from worthit.data.encoding import Encoder
-from worthit.data.features import Features, Statistics
-from worthit.data.notes import Notes
-from worthit.data.options import Read
-from worthit.data.piece import Part
-from worthit.data.table import Table, open_table, stacked
+from worthit.data.features.matrix import Features, Statistics
+from worthit.data.files.contracts import Block, Loaded
+from worthit.data.files.notes import Notes
+from worthit.data.files.options import Read
+from worthit.data.files.piece import Part
+from worthit.data.files.table import Table, open_table, stacked
 from worthit.errors import InputError
 from worthit.training import ArraySource, Batch
 

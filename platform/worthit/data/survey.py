@@ -9,15 +9,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from worthit.data.columns import parse_rows
-from worthit.data.contracts import Wanted
 from worthit.data.examples import Examples, Plan, Summary, missing_target
-from worthit.data.notes import Note, Notes
-from worthit.data.numeric import measures, median_of
-from worthit.data.piece import Piece
-from worthit.data.sampling import Sample
-from worthit.data.table import Table
-from worthit.data.target import Labels
+from worthit.data.features.numeric import measures, median_of
+from worthit.data.features.target import Labels
+from worthit.data.files.contracts import Wanted
+from worthit.data.files.notes import Note, Notes
+from worthit.data.files.piece import Piece
+from worthit.data.files.sampling import Sample
+from worthit.data.files.table import Table
+from worthit.data.parsing.columns import parse_rows
 from worthit.training import in_threads
 
 # Calls a function on each piece, anywhere, and gives the results in order.

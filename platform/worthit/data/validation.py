@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from worthit.data.columns import Column
 from worthit.data.examples import Examples, Plan
-from worthit.data.features import Features, refuse_changed_kinds
-from worthit.data.names import match_columns
-from worthit.data.notes import Note, Notes, listed, shown
-from worthit.data.sampling import Sample
+from worthit.data.features.matrix import Features, refuse_changed_kinds
+from worthit.data.features.target import Target
+from worthit.data.files.names import match_columns
+from worthit.data.files.notes import Note, Notes, listed, shown
+from worthit.data.files.sampling import Sample
+from worthit.data.files.table import Table
+from worthit.data.parsing.columns import Column
 from worthit.data.split import Split
 from worthit.data.survey import row_bytes
-from worthit.data.table import Table
-from worthit.data.target import Target
 from worthit.errors import InputError
 from worthit.findings import Finding
 

@@ -6,8 +6,8 @@ from math import ceil, sqrt
 import numpy as np
 
 from worthit.training import Batch, History, Memory, Model, Rule, Schedule, Steps, Vector, rate_at
-from worthit.training.feed import shuffled
-from worthit.training.pace import is_damped
+from worthit.training.prefetch import shuffled
+from worthit.training.step_sizes import is_damped
 from worthit.training.stepping import Stepper
 
 # A chosen step size falls as 1 / √(1 + steps / this).

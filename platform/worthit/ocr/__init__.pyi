@@ -1,3 +1,8 @@
+from .augmentation import Crop as Crop
+from .augmentation import Distortion as Distortion
+from .augmentation import choose_distortions as choose_distortions
+from .augmentation import copy_of as copy_of
+from .augmentation import crops_of as crops_of
 from .chunks import Chunk as Chunk
 from .chunks import ChunkSource as ChunkSource
 from .chunks import joined as joined
@@ -15,11 +20,6 @@ from .learning import OcrClassifier as OcrClassifier
 from .learning import PictureKind as PictureKind
 from .learning import Rendered as Rendered
 from .learning import TrainablePipeline as TrainablePipeline
-from .multiplying import Crop as Crop
-from .multiplying import Distortion as Distortion
-from .multiplying import choose_distortions as choose_distortions
-from .multiplying import copy_of as copy_of
-from .multiplying import crops_of as crops_of
 from .page import Box as Box
 from .page import Labels as Labels
 from .page import Page as Page

@@ -15,7 +15,7 @@ from worthit.training import Batch, Model
 if TYPE_CHECKING:
     import numpy as np
 
-    from worthit.ocr.multiplying import Distortion
+    from worthit.ocr.augmentation import Distortion
     from worthit.ocr.weights import OcrWeights
 
 PictureKind = Literal["characters", "words", "scenes"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from worthit.data.names import match_columns
+from worthit.data.files.names import match_columns
 from worthit.online.settings import folded
 
 

@@ -11,8 +11,8 @@ import polars as pl
 
 from worthit.compiling import kernel
 from worthit.data import as_numbers, as_text
-from worthit.data.frames import VECTOR
-from worthit.data.numbers import Decimal, decimal_shown
+from worthit.data.files.frames import VECTOR
+from worthit.data.parsing.numbers import Decimal, decimal_shown
 from worthit.online.cells import pooled, tokenise
 from worthit.online.packed import UNPACKABLE, pack, pack_flat, read_packed
 from worthit.online.state import TOKEN

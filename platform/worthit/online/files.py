@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import IO
 
 from worthit.data import open_table
-from worthit.data.content import unpacked_name
-from worthit.data.decoding import count_lines
-from worthit.data.locating import find_files, reader_for
+from worthit.data.files.content import unpacked_name
+from worthit.data.files.decoding import count_lines
+from worthit.data.files.locating import find_files, reader_for
 from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.online.parsing import Format

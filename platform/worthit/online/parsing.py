@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from worthit.data import Block, Heading, Layout, Malformed, ReadOptions, plain_lines
-from worthit.data.names import match_columns
-from worthit.data.subtotals import subtotals
+from worthit.data.files.names import match_columns
+from worthit.data.files.subtotals import subtotals
 from worthit.errors import InputError, unknown
 from worthit.online.columns import aligned
 from worthit.online.events import (

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from worthit.data import Block, ReadOptions, sniff
-from worthit.data.decoding import count_lines
-from worthit.data.limits import MAX_LINE_BYTES, past_limit
-from worthit.data.locating import reader_for
-from worthit.data.names import match_columns
+from worthit.data.files.decoding import count_lines
+from worthit.data.files.limits import MAX_LINE_BYTES, past_limit
+from worthit.data.files.locating import reader_for
+from worthit.data.files.names import match_columns
 from worthit.findings import Finding
 from worthit.online.parsing import Format
 from worthit.online.positions import Position

@@ -14,8 +14,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from worthit.data.content import Content, recode, unpacking
-from worthit.data.decoding import encoding_of
+from worthit.data.files.content import Content, recode, unpacking
+from worthit.data.files.decoding import encoding_of
 from worthit.errors import InputError
 
 SAMPLE_BYTES = 4096

@@ -3,9 +3,9 @@
 import numpy as np
 
 from worthit.compiling import kernel
+from worthit.compiling.tiles import TILE, add_tile
 from worthit.lanes import LANES, aligned, load, total
 from worthit.recommending.rows import Rows
-from worthit.tiles import TILE, add_tile
 
 
 def squared_errors(

@@ -3,9 +3,9 @@
 import numpy as np
 
 from worthit.compiling import kernel
+from worthit.compiling.tiles import TILE, add_tile
 from worthit.lanes import LANES, aligned, aligned_zeros, larger, load, repeat, root, store
 from worthit.recommending.rows import Rows
-from worthit.tiles import TILE, add_tile
 
 # This many feature vectors stay in the first-level cache while every tile of the Gram matrix reads them.
 _CHUNK = 128

@@ -10,7 +10,7 @@ import polars as pl
 
 from worthit import external, registry
 from worthit.data import Features, Target
-from worthit.data.names import distinct
+from worthit.data.files.names import distinct
 from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.storage import load_folder, save_folder

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from worthit.data import Block, Pieces, ReadOptions, Wanted, as_text, plain, plain_lines, stacked
-from worthit.data.textfile import TextFile
+from worthit.data.files.textfile import TextFile
 from worthit.errors import InputError
 from worthit.testing.kit import NotApplicableError, require
 

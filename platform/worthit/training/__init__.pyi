@@ -14,7 +14,6 @@ from .compiled_rule import compile_rule as compile_rule
 from .executor import Cluster as Cluster
 from .executor import Executor as Executor
 from .executor import Workers as Workers
-from .feed import read_ahead as read_ahead
 from .fitting import fit as fit
 from .history import Fitted as Fitted
 from .history import History as History
@@ -31,6 +30,7 @@ from .objective import values_per_row as values_per_row
 from .optimizer import Optimizer as Optimizer
 from .optimizer import Rule as Rule
 from .optimizer import Solver as Solver
+from .prefetch import read_ahead as read_ahead
 from .source import Shard as Shard
 from .source import Source as Source
 from .steps import Schedule as Schedule

@@ -8,9 +8,9 @@ import numpy as np
 from worthit.training import pace
 from worthit.training.aliases import Array, Vector
 from worthit.training.batch import Batch
-from worthit.training.feed import feed
 from worthit.training.history import Fitted
 from worthit.training.objective import sample_of
+from worthit.training.prefetch import feed
 from worthit.training.run import Run
 from worthit.training.stepping import Stepper
 from worthit.training.steps import Steps, rate_at

@@ -9,7 +9,7 @@ from scipy import sparse
 from support.problems import Stream, problem
 from worthit import InputError, registry
 from worthit.training import ArraySource, Batch, Objective, State, fit
-from worthit.training.feed import shuffled
+from worthit.training.prefetch import shuffled
 
 
 def objective_at(model, source, parameters):

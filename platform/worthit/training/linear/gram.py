@@ -6,9 +6,9 @@ On narrow rows this is several times faster than BLAS, and each block is used wh
 import numpy as np
 
 from worthit.compiling import kernel
+from worthit.compiling.tiles import TILE, add_tile
 from worthit.lanes import LANES, aligned_zeros
 from worthit.simd import across, pointer
-from worthit.tiles import TILE, add_tile
 from worthit.training.aliases import Array, Vector
 from worthit.training.linear.rows import Pointer, load_row, prefetch_row
 from worthit.training.linear.standardised import Standardised, frozen

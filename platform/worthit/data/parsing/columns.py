@@ -6,14 +6,14 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from worthit.data.cells import as_keys, as_text
-from worthit.data.dates import Order, as_times
-from worthit.data.frames import VECTOR
-from worthit.data.notes import Note, shown
-from worthit.data.numbers import Decimal, as_numbers
-from worthit.data.options import ReadOptions
-from worthit.data.piece import Rows
-from worthit.data.spellings import NO_NUMBER
+from worthit.data.files.frames import VECTOR
+from worthit.data.files.notes import Note, shown
+from worthit.data.files.options import ReadOptions
+from worthit.data.files.piece import Rows
+from worthit.data.parsing.cells import as_keys, as_text
+from worthit.data.parsing.dates import Order, as_times
+from worthit.data.parsing.numbers import Decimal, as_numbers
+from worthit.data.parsing.spellings import NO_NUMBER
 from worthit.errors import InputError
 
 Kind: TypeAlias = Literal["number", "category", "text", "date", "vector"]

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from worthit.data.columns import Column
-from worthit.data.levels import Entries
+from worthit.data.features.one_hot import Entries
+from worthit.data.parsing.columns import Column
 
 
 def entries_of(vectors: pl.Series) -> pl.DataFrame:

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import IO, ClassVar, NamedTuple
 
-from worthit.data.content import Content, recode
-from worthit.data.contracts import Block, Heading, Layout, LineReader, Wanted
-from worthit.data.decoding import count_lines, encoding_of, plain_lines
-from worthit.data.limits import MAX_LINE_BYTES, past_limit
-from worthit.data.options import ReadOptions
+from worthit.data.files.content import Content, recode
+from worthit.data.files.contracts import Block, Heading, Layout, LineReader, Wanted
+from worthit.data.files.decoding import count_lines, encoding_of, plain_lines
+from worthit.data.files.limits import MAX_LINE_BYTES, past_limit
+from worthit.data.files.options import ReadOptions
 from worthit.errors import InputError
 
 PIECE_BYTES = 2**22

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from worthit.data.contracts import Block, Loaded, Pieces, Wanted
-from worthit.data.fingerprints import file_digest, frame_digest
-from worthit.data.frames import load_frame
-from worthit.data.locating import find_files, open_file, partition_values
-from worthit.data.names import find_column, match_columns
-from worthit.data.notes import Notes, listed, shown
-from worthit.data.options import Read, ReadOptions
-from worthit.data.piece import EVERYTHING, Part, Piece, Rows
+from worthit.data.files.contracts import Block, Loaded, Pieces, Wanted
+from worthit.data.files.fingerprints import file_digest, frame_digest
+from worthit.data.files.frames import load_frame
+from worthit.data.files.locating import find_files, open_file, partition_values
+from worthit.data.files.names import find_column, match_columns
+from worthit.data.files.notes import Notes, listed, shown
+from worthit.data.files.options import Read, ReadOptions
+from worthit.data.files.piece import EVERYTHING, Part, Piece, Rows
 from worthit.errors import InputError
 from worthit.findings import Finding
 

@@ -9,12 +9,12 @@ from typing import Any
 from urllib.parse import unquote
 
 from worthit import registry
-from worthit.data.content import unpacked_name, unpacking
-from worthit.data.contracts import Layout, Pieces
-from worthit.data.decoding import plain_lines
-from worthit.data.limits import check_columns
-from worthit.data.options import Read, ReadOptions
-from worthit.data.textfile import TextFile
+from worthit.data.files.content import unpacked_name, unpacking
+from worthit.data.files.contracts import Layout, Pieces
+from worthit.data.files.decoding import plain_lines
+from worthit.data.files.limits import check_columns
+from worthit.data.files.options import Read, ReadOptions
+from worthit.data.files.textfile import TextFile
 from worthit.errors import InputError
 from worthit.sorting import in_natural_order
 

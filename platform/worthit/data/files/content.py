@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from worthit.data.limits import MAX_PACKING_RATIO
+from worthit.data.files.limits import MAX_PACKING_RATIO
 from worthit.errors import InputError
 
 _OPENERS: dict[bytes, Callable[..., Any]] = {

@@ -4,8 +4,8 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from worthit.data.cells import as_text, by_distinct, normalised
-from worthit.data.names import name_words
+from worthit.data.files.names import name_words
+from worthit.data.parsing.cells import as_text, by_distinct, normalised
 
 Order: TypeAlias = Literal["dmy", "mdy"]
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from worthit.data.columns import Column
-from worthit.data.conventions import Conventions
-from worthit.data.names import match_columns
-from worthit.data.notes import counted, listed
-from worthit.data.options import Read
-from worthit.data.sampling import Sample
-from worthit.data.table import Table, open_table
+from worthit.data.files.names import match_columns
+from worthit.data.files.notes import counted, listed
+from worthit.data.files.options import Read
+from worthit.data.files.sampling import Sample
+from worthit.data.files.table import Table, open_table
+from worthit.data.parsing.columns import Column
+from worthit.data.parsing.conventions import Conventions
 from worthit.errors import InputError
 
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import polars as pl
 
-from worthit.data.cells import as_keys, as_text
-from worthit.data.columns import Column, Kind, odd_cells
-from worthit.data.conventions import Conventions
-from worthit.data.dates import DATE_WORDS, are_versions, as_times
-from worthit.data.frames import VECTOR
-from worthit.data.names import name_words
-from worthit.data.notes import listed, shown
-from worthit.data.numbers import as_numbers
-from worthit.data.sampling import Sample
-from worthit.data.spellings import NO_NUMBER
+from worthit.data.files.frames import VECTOR
+from worthit.data.files.names import name_words
+from worthit.data.files.notes import listed, shown
+from worthit.data.files.sampling import Sample
+from worthit.data.parsing.cells import as_keys, as_text
+from worthit.data.parsing.columns import Column, Kind, odd_cells
+from worthit.data.parsing.conventions import Conventions
+from worthit.data.parsing.dates import DATE_WORDS, are_versions, as_times
+from worthit.data.parsing.numbers import as_numbers
+from worthit.data.parsing.spellings import NO_NUMBER
 from worthit.findings import Finding
 
 # Numbers under such a name stand for things, and have no size.

@@ -11,8 +11,8 @@ from typing import IO, Any
 
 import polars as pl
 
-from worthit.data.names import distinct
-from worthit.data.table import stacked
+from worthit.data.files.names import distinct
+from worthit.data.files.table import stacked
 from worthit.errors import InputError
 from worthit.storage import replacing
 

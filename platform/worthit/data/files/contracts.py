@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
-from worthit.data.options import ReadOptions
+from worthit.data.files.options import ReadOptions
 from worthit.findings import Finding
 
 if TYPE_CHECKING:

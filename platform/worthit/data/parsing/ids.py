@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from worthit.data.columns import Column
-from worthit.data.names import name_words
+from worthit.data.files.names import name_words
+from worthit.data.parsing.columns import Column
 
 _ID_WORDS = {
     "id",

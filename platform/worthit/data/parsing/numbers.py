@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from worthit.data.cells import as_text, by_distinct, converted_where, normalised
+from worthit.data.parsing.cells import as_text, by_distinct, converted_where, normalised
 
 Decimal: TypeAlias = Literal["point", "comma"]
 

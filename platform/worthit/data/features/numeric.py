@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from worthit.data.columns import Column
+from worthit.data.parsing.columns import Column
 from worthit.errors import InputError
 
 _DAY = 86_400

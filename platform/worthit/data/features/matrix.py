@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from worthit.data.columns import Column, parse_rows, plain_numbers
-from worthit.data.contracts import Wanted
-from worthit.data.levels import Counts, Levels
-from worthit.data.limits import check_format
-from worthit.data.matching import Original
-from worthit.data.notes import Notes
-from worthit.data.numeric import Moments, Numeric, measures
-from worthit.data.options import Read
-from worthit.data.vectors import Sums, Vectors
+from worthit.data.features.numeric import Moments, Numeric, measures
+from worthit.data.features.one_hot import Counts, Levels
+from worthit.data.features.vectors import Sums, Vectors
+from worthit.data.files.contracts import Wanted
+from worthit.data.files.limits import check_format
+from worthit.data.files.notes import Notes
+from worthit.data.files.options import Read
+from worthit.data.parsing.columns import Column, parse_rows, plain_numbers
+from worthit.data.parsing.matching import Original
 from worthit.errors import InputError
 from worthit.findings import Finding
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from worthit.data.contracts import Wanted
-from worthit.data.frames import detached
-from worthit.data.notes import Notes
-from worthit.data.piece import Rows
-from worthit.data.table import Table, stacked
+from worthit.data.files.contracts import Wanted
+from worthit.data.files.frames import detached
+from worthit.data.files.notes import Notes
+from worthit.data.files.piece import Rows
+from worthit.data.files.table import Table, stacked
 
 # What is judged on these first rows alone stays the same when rows are appended.
 HEAD_ROWS = 200

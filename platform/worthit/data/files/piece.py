@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from worthit.data.contracts import Block, Pieces, Wanted
-from worthit.data.frames import plain
-from worthit.data.limits import MAX_CELL_BYTES, past_limit
-from worthit.data.notes import Note, shown
-from worthit.data.subtotals import subtotals
-from worthit.data.textfile import TextFile
-from worthit.data.trimming import footer_length, repeated_headers
+from worthit.data.files.contracts import Block, Pieces, Wanted
+from worthit.data.files.frames import plain
+from worthit.data.files.limits import MAX_CELL_BYTES, past_limit
+from worthit.data.files.notes import Note, shown
+from worthit.data.files.subtotals import subtotals
+from worthit.data.files.textfile import TextFile
+from worthit.data.files.trimming import footer_length, repeated_headers
 
 EVERYTHING = Wanted()
 

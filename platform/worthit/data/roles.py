@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from worthit.data.columns import parse_rows
 from worthit.data.examples import Plan
-from worthit.data.ids import find_ids
-from worthit.data.kinds import infer_columns
-from worthit.data.names import match_columns
-from worthit.data.notes import listed
-from worthit.data.sampling import HEAD_ROWS, Sample
+from worthit.data.features.target import as_target, refuse_spoiled_numbers
+from worthit.data.files.names import match_columns
+from worthit.data.files.notes import listed
+from worthit.data.files.sampling import HEAD_ROWS, Sample
+from worthit.data.files.table import Table, stacked
+from worthit.data.parsing.columns import parse_rows
+from worthit.data.parsing.ids import find_ids
+from worthit.data.parsing.kinds import infer_columns
 from worthit.data.split import Split
-from worthit.data.table import Table, stacked
-from worthit.data.target import as_target, refuse_spoiled_numbers
 from worthit.errors import InputError
 from worthit.findings import Finding
 

@@ -8,13 +8,13 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from worthit.data.cells import as_keys, as_text
-from worthit.data.columns import Column, odd_cells
-from worthit.data.limits import MAX_CLASSES, past_limit
-from worthit.data.names import name_words
-from worthit.data.notes import listed, shown
-from worthit.data.numbers import as_numbers
-from worthit.data.numeric import Moments
+from worthit.data.features.numeric import Moments
+from worthit.data.files.limits import MAX_CLASSES, past_limit
+from worthit.data.files.names import name_words
+from worthit.data.files.notes import listed, shown
+from worthit.data.parsing.cells import as_keys, as_text
+from worthit.data.parsing.columns import Column, odd_cells
+from worthit.data.parsing.numbers import as_numbers
 from worthit.errors import InputError
 from worthit.findings import Finding
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from worthit.data.contracts import Block, Heading, Loaded
-from worthit.data.limits import check_columns
-from worthit.data.names import distinct, is_pattern, numbered
+from worthit.data.files.contracts import Block, Heading, Loaded
+from worthit.data.files.limits import check_columns
+from worthit.data.files.names import distinct, is_pattern, numbered
 from worthit.errors import InputError
 
 # One row of a sparse column. Indices count from 0.

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from worthit.data.cells import tokens
-from worthit.data.columns import Column
+from worthit.data.parsing.cells import tokens
+from worthit.data.parsing.columns import Column
 
 MOST_LEVELS = {"category": 20_000, "text": 50_000}
 # Up to this many levels, even one that was seen once gets a feature.

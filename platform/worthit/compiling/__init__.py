@@ -28,7 +28,7 @@ from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 from numba.core.runtime import rtsys
 
-from worthit.scalar_numpy import STAND_INS
+from worthit.compiling.scalar_numpy import STAND_INS
 from worthit.workspace import user_cache
 
 # Everything but "no NaNs" and "no infinities", with which divergence would go unseen.

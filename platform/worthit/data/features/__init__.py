@@ -1,0 +1,1 @@
+"""From parsed columns to the numbers that models learn from."""
