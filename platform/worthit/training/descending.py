@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from worthit.training import pace
+from worthit.training import step_sizes
 from worthit.training.aliases import Array, Vector
 from worthit.training.batch import Batch
 from worthit.training.history import Fitted
@@ -25,7 +25,7 @@ class Descent:
     def __init__(self, run: Run, stepper: Stepper) -> None:
         self.run, self.stepper, self.rule = run, stepper, stepper.rule
         self.objective, self.history, self.values = run.objective, run.history, run.values
-        if stepper.loop and pace.is_damped(self.rule):
+        if stepper.loop and step_sizes.is_damped(self.rule):
             # Damped steps cannot overshoot, so a high cost is an outlier's, and passes.
             run.wildness = 1e15
 
@@ -59,16 +59,16 @@ class Descent:
 
     def _default_epochs(self, parameters: Vector) -> int:
         compiled = self.stepper.loop is not None
-        return pace.default_epochs(self.objective, len(parameters), self.history.batch_size, compiled)
+        return step_sizes.default_epochs(self.objective, len(parameters), self.history.batch_size, compiled)
 
     def _prepare(self, parameters: Vector) -> None:
         history, sample = self.history, self.objective.sample
         self._planned = history.planned_epochs * history.rows
         if not history.examples:
-            pace.choose_rate(self.run, self.rule, parameters)
+            step_sizes.choose_rate(self.run, self.rule, parameters)
             while self._planned > history.cost_window * _MOST_WINDOWS:
                 history.cost_window *= 2
-        self._schedule = pace.schedule_of(history, self.rule)
+        self._schedule = step_sizes.schedule_of(history, self.rule)
         self._penalty = np.ascontiguousarray(np.broadcast_to(self.objective.penalty, parameters.shape))
         self._costs = np.empty(0)
         # Points lie evenly, and also thickly at the start, where the loss moves fastest.
@@ -123,7 +123,7 @@ class Descent:
             schedule=self._schedule,
             done=self.values["steps"],
             costs=self._costs[: len(order)],
-            damped=pace.is_damped(self.rule),
+            damped=step_sizes.is_damped(self.rule),
             memory=self.run.memory,
         )
 
