@@ -5,7 +5,7 @@ import pytest
 from support.experiments import write_experiment
 from worthit import InputError
 from worthit.workspace import Workspace
-from worthit_flows.experiments import read_experiment
+from worthit_flows.experiment_files import read_experiment
 from worthit_flows.runtime import connected
 
 

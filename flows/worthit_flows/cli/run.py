@@ -2,7 +2,7 @@
 
 import click
 
-from worthit_flows import experiments
+from worthit_flows import experiment_files
 from worthit_flows.cli.options import json_option, plugin_option, running_flows
 from worthit_flows.cli.output import print_json, print_result, say
 
@@ -23,7 +23,7 @@ def command(file: str, force: bool, check: bool, as_json: bool) -> None:
         return
     # A faulty file must leave no workspace behind.
     with running_flows(start_server=False):
-        result = experiments.run_experiment(file, force=force)
+        result = experiment_files.run_experiment(file, force=force)
     if as_json:
         print_json({"unchanged": False, **result.to_json()})
     else:
@@ -31,9 +31,9 @@ def command(file: str, force: bool, check: bool, as_json: bool) -> None:
 
 
 def _check(file: str, as_json: bool) -> None:
-    experiment = experiments.read_experiment(file)
-    experiments.check_plugins(experiment)
-    experiments.check_inputs(experiment)
+    experiment = experiment_files.read_experiment(file)
+    experiment_files.check_plugins(experiment)
+    experiment_files.check_inputs(experiment)
     if as_json:
         print_json(experiment)
     else:

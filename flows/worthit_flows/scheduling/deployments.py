@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from worthit.errors import InputError
 from worthit.storage import write_text
 from worthit.workspace import Workspace
-from worthit_flows.experiments import Experiment
+from worthit_flows.experiment_files import Experiment
 from worthit_flows.scheduling.log import log
 
 # The only thing that Prefect can ask of a run. What runs is decided by the files on this machine.

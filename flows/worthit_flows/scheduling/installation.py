@@ -20,7 +20,7 @@ from worthit.workspace import (
     require_credentials,
     user_cache,
 )
-from worthit_flows.experiments import Experiment
+from worthit_flows.experiment_files import Experiment
 from worthit_flows.runtime import describe, standing_server
 from worthit_flows.runtime.prefect_server import configured_url
 from worthit_flows.scheduling import addresses

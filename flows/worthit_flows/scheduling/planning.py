@@ -5,7 +5,7 @@ from pathlib import Path
 
 from worthit import registry
 from worthit.errors import InputError
-from worthit_flows.experiments import Experiment, check_inputs, check_plugins, read_experiment
+from worthit_flows.experiment_files import Experiment, check_inputs, check_plugins, read_experiment
 from worthit_flows.scheduling.log import log
 
 # Prefect refuses these in a deployment's name, beside those that no model's name has.

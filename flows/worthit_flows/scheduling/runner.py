@@ -20,8 +20,8 @@ from prefect.client.schemas.responses import SetStateStatus
 from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
 from prefect.states import Cancelled, Crashed, Failed, Pending, Scheduled
 
-from worthit_flows.experiments import Experiment
-from worthit_flows.experiments.timing import spoken
+from worthit_flows.experiment_files import Experiment
+from worthit_flows.experiment_files.timing import spoken
 from worthit_flows.runtime.dead_runs import DIED
 from worthit_flows.scheduling import flow_runs, scheduled_run
 from worthit_flows.scheduling.forks import Fork

@@ -19,7 +19,7 @@ import msgspec
 
 from worthit import workspace as workspaces
 from worthit.errors import InputError, WorthitError
-from worthit_flows.experiments import Experiment
+from worthit_flows.experiment_files import Experiment
 from worthit_flows.runtime import connected, describe
 from worthit_flows.scheduling.forks import GRACE_SECONDS
 from worthit_flows.scheduling.log import log

@@ -13,8 +13,14 @@ from prefect.states import Completed, Failed
 from worthit import registry, workspace
 from worthit.errors import InputError, WorthitError
 from worthit.hooks import RunEvent
-from worthit_flows.experiments import Experiment, check_inputs, check_plugins, exclusively, read_experiment
-from worthit_flows.experiments.running import run_once
+from worthit_flows.experiment_files import (
+    Experiment,
+    check_inputs,
+    check_plugins,
+    exclusively,
+    read_experiment,
+)
+from worthit_flows.experiment_files.running import run_once
 from worthit_flows.runtime import Flow, FlowResult, bury_dead_runs, clear_failures, describe
 from worthit_flows.runtime.dead_runs import DIED
 from worthit_flows.scheduling.flow_runs import BAD_INPUT

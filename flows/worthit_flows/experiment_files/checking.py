@@ -6,9 +6,9 @@ import click
 
 from worthit import data, registry, tables
 from worthit.errors import InputError
-from worthit_flows.experiments.file import Experiment
-from worthit_flows.experiments.keys import parameters_of
-from worthit_flows.experiments.values import at, wrong
+from worthit_flows.experiment_files.file import Experiment
+from worthit_flows.experiment_files.keys import parameters_of
+from worthit_flows.experiment_files.values import at, wrong
 
 _WRITTEN = ("output", "renders")
 

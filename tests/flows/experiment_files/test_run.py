@@ -10,7 +10,7 @@ from PIL import Image
 
 from support.experiments import write_experiment, write_rows
 from support.prefect_api import flow_run
-from worthit_flows.experiments import exclusively, read_experiment
+from worthit_flows.experiment_files import exclusively, read_experiment
 
 EXAMPLES = sorted((Path(__file__).parents[3] / "docs/examples/experiments").glob("*.toml"))
 
@@ -125,7 +125,7 @@ def test_a_passing_fault_is_retried_and_bad_input_is_not(cli):
 
 def test_a_run_waits_for_another_of_the_same_experiment(cli, monkeypatch):
     file, waiting, holding = write_experiment("."), threading.Event(), threading.Event()
-    monkeypatch.setattr("worthit_flows.experiments.running._say", lambda _: waiting.set())
+    monkeypatch.setattr("worthit_flows.experiment_files.running._say", lambda _: waiting.set())
 
     def other_run():
         with exclusively(read_experiment(file)):

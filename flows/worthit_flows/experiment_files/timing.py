@@ -9,7 +9,7 @@ from typing import Any
 from cronsim import CronSim, CronSimError
 
 from worthit.errors import InputError, unknown
-from worthit_flows.experiments.values import at, text, wrong
+from worthit_flows.experiment_files.values import at, text, wrong
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _PART = r"(\d{1,9}(?:\.\d+)?) ?([smhdw]) ?"

@@ -13,10 +13,10 @@ from worthit import registry, workspace
 from worthit.errors import InputError
 from worthit.hooks import RunEvent
 from worthit.reporting import printable
-from worthit_flows.experiments.checking import check_inputs, check_plugins
-from worthit_flows.experiments.file import Experiment, read_experiment
-from worthit_flows.experiments.keys import flow_of
-from worthit_flows.experiments.timing import spoken
+from worthit_flows.experiment_files.checking import check_inputs, check_plugins
+from worthit_flows.experiment_files.file import Experiment, read_experiment
+from worthit_flows.experiment_files.keys import flow_of
+from worthit_flows.experiment_files.timing import spoken
 from worthit_flows.runtime import FlowResult, describe, start_early
 
 

@@ -11,7 +11,7 @@ import click
 import worthit_flows
 from worthit.errors import InputError, unknown
 from worthit_flows.cli.main import worthit
-from worthit_flows.experiments.values import at, one_or_many, text, wrong
+from worthit_flows.experiment_files.values import at, one_or_many, text, wrong
 
 PREDICT = "predict"
 

@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from worthit import InputError, workspace
-from worthit_flows.experiments import Schedule, check_inputs, check_plugins, keys, read_experiment
-from worthit_flows.experiments.timing import seconds, spoken
+from worthit_flows.experiment_files import Schedule, check_inputs, check_plugins, keys, read_experiment
+from worthit_flows.experiment_files.timing import seconds, spoken
 
 TRAIN = 'flow = "train"\ndata = "rows.csv"\ntarget = "y"\n'
 COMPARE = TRAIN.replace("train", "compare")
@@ -141,7 +141,9 @@ def test_the_stores_stay_put_while_paths_follow_the_file(read, bare_workspace, t
 
 
 def test_a_file_is_read_without_the_slow_imports(examples):
-    script = "import sys, worthit_flows.experiments as e; e.read_experiment(sys.argv[1]); print(*sys.modules)"
+    script = (
+        "import sys, worthit_flows.experiment_files as e; e.read_experiment(sys.argv[1]); print(*sys.modules)"
+    )
     loaded = subprocess.check_output(
         [sys.executable, "-c", script, examples / "experiments/train.toml"], text=True
     )
