@@ -45,7 +45,15 @@ def learning_curve(
             "learning-curve takes one model and one optimizer. To choose between several, use compare."
         )
     table = steps.TableOptions(
-        data, target, drop, validation, task or tables.task_of(models), weight, read, seed
+        data,
+        target,
+        drop,
+        validation,
+        task or tables.task_of(models),
+        weight,
+        read,
+        seed,
+        tables.class_weight_of(models, class_weight),
     )
     settings = tables.Settings(executor, epochs, seed)
 

@@ -40,7 +40,15 @@ def train(
     if len(models) > 1 or len(optimizers) > 1:
         raise InputError("train takes one model and one optimizer. To sweep several, use compare.")
     table = steps.TableOptions(
-        data, target, drop, validation, task or tables.task_of(models), weight, read, seed
+        data,
+        target,
+        drop,
+        validation,
+        task or tables.task_of(models),
+        weight,
+        read,
+        seed,
+        tables.class_weight_of(models, class_weight),
     )
     return _sweep(table, models, optimizers, tables.Settings(executor, epochs, seed), class_weight)
 
@@ -70,7 +78,15 @@ def compare(
         optimizer or ("auto" if len(models) > 1 else USUAL_OPTIMIZERS), patience
     )
     table = steps.TableOptions(
-        data, target, drop, validation, task or tables.task_of(models), weight, read, seed
+        data,
+        target,
+        drop,
+        validation,
+        task or tables.task_of(models),
+        weight,
+        read,
+        seed,
+        tables.class_weight_of(models, class_weight),
     )
     return _sweep(table, models, optimizers, tables.Settings(executor, epochs, seed), class_weight)
 

@@ -26,6 +26,7 @@ class TableOptions:
     weight: str | None
     read: Any
     seed: int
+    class_weight: Any = None
 
 
 @task

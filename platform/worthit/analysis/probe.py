@@ -11,7 +11,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from worthit.analysis.losses import guessing_loss
-from worthit.training import ArraySource, History, LinearModel, Source, Vector, fit
+from worthit.training import ArraySource, History, LinearModel, Source, Vector, as_seen_by, fit
 
 _MOST_STEPS = 60
 # The trials of a comparison share their source, and so their optimum.
@@ -34,8 +34,12 @@ def landmarks(history: History, optimizer: Any, model: Any, train: Source, param
         return Landmarks()
     if history.stopped == "converged" and history.optimizer in ("newton", "lbfgs"):
         return Landmarks(reachable=final)
-    chunks = list(islice(filter(len, model.prepare(train).chunks(0, 0)), 2))
-    baseline = guessing_loss(chunks[0], chunks[0], train.n_classes) * train.loss_scale
+    seen = as_seen_by(model, train)[0]
+    chunks = list(islice(filter(len, seen.chunks(0, 0)), 2))
+    # A model that wants the raw target has a loss of its own, which says nothing of the squared error.
+    baseline = (
+        None if model.raw_target else guessing_loss(chunks[0], chunks[0], train.n_classes) * seen.loss_scale
+    )
     # An L1 penalty inside the optimizer moves the optimum.
     if getattr(optimizer, "l1", 0):
         return Landmarks(baseline)
@@ -54,4 +58,4 @@ def landmarks(history: History, optimizer: Any, model: Any, train: Source, param
     lead = (
         model.loss(parameters, tested_on) - model.loss(rival.parameters, tested_on)
     ) / tested_on.total_weight
-    return Landmarks(baseline, final - max(lead, 0.0) * train.loss_scale, is_approximate=True)
+    return Landmarks(baseline, final - max(lead, 0.0) * seen.loss_scale, is_approximate=True)

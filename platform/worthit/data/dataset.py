@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from worthit.data.encoding import Encoder
-from worthit.data.examples import Examples, Plan
+from worthit.data.examples import Examples, Plan, needs_classes
 from worthit.data.exposure import record_split
 from worthit.data.features.matrix import Features
 from worthit.data.features.target import Target, Task
@@ -28,7 +28,7 @@ from worthit.data.survey import Map, Survey, is_remote, survey
 from worthit.data.validation import read_validation
 from worthit.errors import InputError
 from worthit.findings import Finding
-from worthit.training import ArraySource, Source
+from worthit.training import ClassWeight, Source
 
 # A matrix with more values than this is float32, which halves the memory and the time of a pass.
 _MOST_FLOAT64_VALUES = 2_000_000
@@ -77,6 +77,7 @@ def load_dataset(
     validation: Any = 0.2,
     seed: int = 0,
     weight: str | int | None = None,
+    class_weight: ClassWeight | None = None,
     read: Read = None,
     task: str | None = None,
     map: Map = map,
@@ -86,6 +87,7 @@ def load_dataset(
 
     `validation` is a fraction of the rows, or data of its own. `task` is "regression" or "classification", if the
     target is not to decide. The statistics of streamed data are gathered through `map`, which may be a cluster's.
+    A row counts as many times as its `weight`, times its class's, in every statistic and on both sides.
     """
     fraction = validation_fraction(validation)
     drop = [drop] if isinstance(drop, str | int) else list(drop)
@@ -99,7 +101,8 @@ def load_dataset(
 
     sample = Sample.of(table)
     plan, planned = make_plan(sample, name, dropped, weight_name, task, fraction or 0.0, seed)
-    found = survey(sample, plan, map)
+    found = survey(sample, plan, map, class_weight)
+    plan = found.plan
     encoder, fitted = _fit(table, plan, found, task)
     features, cells = encoder.features, found.training.cells
     findings = [*table.heading_findings, *found.notes.findings(), *planned, *fitted]
@@ -115,13 +118,15 @@ def load_dataset(
         findings.append(
             Finding("no-validation", f"Of the {found.rows:,} rows, none could be held out for validation.")
         )
+    held_out, unscored = _of_trained_classes(held_out, found, encoder.target)
+    findings += unscored
     return Dataset(
         table.name,
         found.rows,
         features,
         encoder.target,
         _training_source(table, encoder, found, map),
-        _in_memory(encoder, held_out.cells) if held_out.cells.height else None,
+        encoder.source(held_out.cells) if held_out.cells.height else None,
         _unambiguous(held_out, plan.columns),
         findings,
         fingerprint,
@@ -140,10 +145,12 @@ def load_dataset(
 
 def _fit(table: Table, plan: Plan, found: Survey, task: str | None) -> tuple[Encoder, list[Finding]]:
     summary, name = found.summary, plan.target.name
+    if not summary.weight and (found.rows or found.notes.of("zero-weight")):
+        raise InputError(f"{table.name} has no training row with a weight above 0.")
     target, findings = Target.fit(plan.target, summary.labels, summary.moments, task)
     table.check_rows(found.rows, found.notes)
-    if not summary.weight:
-        raise InputError(f"{table.name} has no training row with a weight above 0.")
+    if plan.class_weights is not None and not target.classes:
+        raise needs_classes(name)
     features = Features.fit(
         Original(list(table.columns), table.has_header, name, table.heading.separator),
         plan.inputs,
@@ -175,11 +182,24 @@ def _training_source(table: Table, encoder: Encoder, found: Survey, map: Map) ->
         return kind(encoder, table.pieces, found.training_rows, weight)
     if is_remote(map, table):
         return SharedSource(encoder, encoder.batch(found.training.cells), table.pieces, found.held_out)
-    return _in_memory(encoder, found.training.cells)
+    return encoder.source(found.training.cells)
 
 
-def _in_memory(encoder: Encoder, cells: pl.DataFrame) -> Source:
-    return ArraySource(encoder.batch(cells), len(encoder.target.classes), encoder.target.scale**2)
+def _of_trained_classes(held_out: Examples, found: Survey, target: Target) -> tuple[Examples, list[Finding]]:
+    """Rows of a class that training lacks would only measure how small a model can make a probability."""
+    if not target.classes or not found.summary.trained:
+        return held_out, []
+    trained = target.to_model(pl.Series(list(found.summary.trained)))
+    unseen = [label for index, label in enumerate(target.classes) if index not in trained]
+    if not unseen:
+        return held_out, []
+    cause = f"Only held-out rows have {listed(unseen)} in the target {target.name!r}"
+    action = "Get more such rows, mend the label if it is a mistake, or set --validation 0 to train on all."
+    if len(trained) < 2:
+        raise InputError(f"{cause}, which leaves one class to train on. {action}")
+    message = f"{cause}. The model cannot predict that, and those rows are not scored."
+    scored = np.isin(target.to_model(held_out.cells.get_column(target.name)), trained)
+    return held_out.filter(scored), [Finding("class-not-trained", message, action)]
 
 
 def _unambiguous(examples: Examples, columns: Sequence[Column]) -> pl.DataFrame:

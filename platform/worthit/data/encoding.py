@@ -13,7 +13,7 @@ from worthit.data.features.numeric import measures
 from worthit.data.features.target import Target
 from worthit.data.files.piece import Piece
 from worthit.data.recycling import recycled
-from worthit.training import Batch
+from worthit.training import ArraySource, Batch, Source
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,28 @@ class Encoder:
     dtype: type
 
     def batch(self, cells: pl.DataFrame) -> Batch:
-        y = np.array(self.target.to_model(cells.get_column(self.target.name), self.dtype))
+        # The target stays float64, so that a model can have it back in its own units.
+        y = np.array(self.target.to_model(cells.get_column(self.target.name)))
         return Batch(self.features.encode(cells, self.dtype), y, self.plan.weights(cells, self.dtype))
+
+    def source(self, cells: pl.DataFrame) -> ArraySource:
+        source = ArraySource(self.batch(cells))
+        self.describe(source)
+        return source
+
+    def describe(self, source: Source) -> None:
+        """Tells a source of these batches what its targets and weights stand for."""
+        target, factors = self.target, self.plan.class_weights
+        source.n_classes, source.loss_scale, source.target_mean = (
+            len(target.classes),
+            target.scale**2,
+            target.mean,
+        )
+        if factors is not None:
+            source.class_weights = np.ones(source.n_classes)
+            source.class_weights[target.to_model(pl.Series(list(factors))).astype(int)] = list(
+                factors.values()
+            )
 
     def streamed_batch(self, piece: Piece) -> Batch:
         """The training rows of a piece."""
@@ -45,7 +65,7 @@ class Encoder:
         chosen = np.flatnonzero(kept)
         X = recycled(chosen.size, self.features.width)
         _write_numeric(self.features, cells, chosen, X)
-        y = self.target.to_model(cells.get_column(self.target.name), np.float32)
+        y = self.target.to_model(cells.get_column(self.target.name))
         weights = self.plan.weights(cells, np.float32)
         return Batch(X, y.take(chosen), None if weights is None else weights.take(chosen))
 

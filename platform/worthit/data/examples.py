@@ -1,16 +1,20 @@
 """From the raw rows of any piece to parsed examples and their summary: the map step over a table."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from worthit.data.features.matrix import Statistics
-from worthit.data.features.numeric import Moments, measures
+from worthit.data.features.moments import Moments
+from worthit.data.features.numeric import measures
 from worthit.data.features.target import Labels
 from worthit.data.files.contracts import Wanted
 from worthit.data.files.frames import detached
+from worthit.data.files.limits import MAX_CLASSES
 from worthit.data.files.notes import Note, shown
 from worthit.data.files.options import ReadOptions
 from worthit.data.files.piece import Rows
@@ -18,6 +22,7 @@ from worthit.data.files.table import stacked
 from worthit.data.parsing.columns import Column, parse_rows, plain_numbers
 from worthit.data.split import Split
 from worthit.errors import InputError
+from worthit.training import ClassWeight, class_factors
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,8 @@ class Summary:
     moments: Moments
     labels: Labels
     weight: float
+    # The weight of each class's training rows. Empty if there are too many values for classes.
+    trained: Counter[Any]
 
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(
@@ -55,6 +62,7 @@ class Summary:
             self.moments + other.moments,
             self.labels + other.labels,
             self.weight + other.weight,
+            self.trained + other.trained if (self.labels + other.labels).counts else Counter(),
         )
 
 
@@ -67,6 +75,8 @@ class Plan:
     split: Split
     options: ReadOptions
     weight: Column | None = None
+    # By the target's parsed value.
+    class_weights: Mapping[Any, float] | None = None
 
     @property
     def columns(self) -> list[Column]:
@@ -90,29 +100,65 @@ class Plan:
             notes += (missing_target(rows, target),)
             examples, block = examples.filter(known), block.filter(known)
         rows = replace(rows, block=block, notes=notes)
-        if self.weight:
-            _check_weights(rows, examples.cells.get_column(self.weight.name))
-        return examples, rows
+        if not self.weight:
+            return examples, rows
+        weights = examples.cells.get_column(self.weight.name)
+        _check_weights(rows, weights)
+        counts = (weights > 0).to_numpy()
+        if counts.all():
+            return examples, rows
+        note = Note("zero-weight", int((~counts).sum()), rows.place(int(counts.argmin())), "", weights.name)
+        return examples.filter(counts), replace(rows, block=block.filter(counts), notes=(*notes, note))
 
-    def weights(self, cells: pl.DataFrame, dtype: type) -> np.ndarray | None:
-        """None if there is no such column: validation data of its own need not have it."""
-        if self.weight is None or self.weight.name not in cells:
-            return None
-        return cells.get_column(self.weight.name).to_numpy().astype(dtype)
+    def weights(self, cells: pl.DataFrame, dtype: type = np.float64) -> np.ndarray | None:
+        """How many rows each counts as: its own weight times its class's. None if there is neither.
+
+        Validation data of its own need not have the weight column.
+        """
+        weights = None
+        if self.weight and self.weight.name in cells:
+            weights = cells.get_column(self.weight.name).to_numpy()
+        if self.class_weights is not None:
+            labels = cells.get_column(self.target.name)
+            factors = labels.replace_strict(
+                self.class_weights, default=1.0, return_dtype=pl.Float64
+            ).to_numpy()
+            weights = factors if weights is None else factors * weights
+        return None if weights is None else weights.astype(dtype)
+
+    def class_totals(self, cells: pl.DataFrame) -> Counter[Any]:
+        """The weight of these rows, by the target's parsed value."""
+        labels, weights = cells.get_column(self.target.name).alias("label"), self.weights(cells)
+        if labels.n_unique() > MAX_CLASSES:
+            raise needs_classes(self.target.name)
+        if weights is None:
+            return Counter(dict(labels.value_counts().rows()))
+        # numpy adds in a fixed order, which a parallel group-by would not.
+        totals = np.bincount(labels.rank("dense").to_numpy(), weights)[1:]
+        return Counter(dict(zip(labels.unique().sort(), totals.tolist(), strict=True)))
+
+    def with_class_weights(self, class_weight: ClassWeight, totals: Counter[Any]) -> "Plan":
+        """`totals` are the `class_totals` of the training rows, by a plan that has no class weights."""
+        labels = sorted(totals)
+        factors = class_factors(class_weight, labels, np.array([totals[label] for label in labels], float))
+        return replace(self, class_weights=dict(zip(labels, factors.tolist(), strict=True)))
 
     def summarise(self, examples: Examples, held_out: np.ndarray) -> Summary:
         training = examples.cells.filter(~held_out) if held_out.any() else examples.cells
-        name = self.target.name
+        name, weights = self.target.name, self.weights(training)
+        labels = Labels.of(self.target, examples.written.get_column(name), examples.cells.get_column(name))
+        few = labels.counts and len(labels.counts) <= MAX_CLASSES
         return Summary(
-            Statistics.of(self.inputs, training),
-            Moments.of(measures([self.target], training), training.height),
-            Labels.of(self.target, examples.written.get_column(name), examples.cells.get_column(name)),
-            float(
-                training.get_column(self.weight.name).cast(pl.Float64).sum()
-                if self.weight
-                else training.height
-            ),
+            Statistics.of(self.inputs, training, weights),
+            Moments.of(measures([self.target], training), training.height, weights),
+            labels,
+            float(training.height if weights is None else weights.sum()),
+            replace(self, class_weights=None).class_totals(training) if few else Counter(),
         )
+
+
+def needs_classes(target: str) -> InputError:
+    return InputError(f"Class weights need classes, but {target!r} is a number to predict.")
 
 
 def missing_target(rows: Rows, parsed: pl.Series) -> Note:

@@ -64,7 +64,8 @@ class SharedSource(ArraySource):
     def __init__(
         self, encoder: Encoder, batch: Batch, pieces: Sequence[Piece], held_out: Sequence[np.ndarray]
     ) -> None:
-        super().__init__(batch, len(encoder.target.classes), encoder.target.scale**2)
+        super().__init__(batch)
+        encoder.describe(self)
         each = -(-len(super().shards()) // len(pieces))
         self._chosen = [
             ChosenShard(encoder, piece, np.packbits(np.isin(np.arange(held.size), rows)).tobytes())
@@ -85,7 +86,7 @@ class FileSource(Source):
     def __init__(self, encoder: Encoder, pieces: Sequence[Piece], rows: int, weight: float) -> None:
         self._encoder, self._weight, spill = encoder, weight, Spill()
         self.n_rows, self.n_features = rows, encoder.features.width
-        self.n_classes, self.loss_scale = len(encoder.target.classes), encoder.target.scale**2
+        encoder.describe(self)
         pieces = [part for piece in pieces for part in piece.cut(self._shard_rows)]
         self._shards = [FileShard(encoder, piece, number, spill) for number, piece in enumerate(pieces)]
 

@@ -43,16 +43,13 @@ class Pool:
     def sources(self, rows: int, repeat: int) -> tuple[ArraySource, ArraySource]:
         """This many training rows, which include every smaller subset of the repeat, and its validation rows."""
         train, validation = self._sides(rows, repeat)
-        inputs, target = self.encoder.features.columns, self.encoder.target
-        features = Features.fit(self.encoder.features.original, inputs, Statistics.of(inputs, train))
+        inputs = self.encoder.features.columns
+        statistics = Statistics.of(inputs, train, self.encoder.plan.weights(train))
+        features = Features.fit(self.encoder.features.original, inputs, statistics)
         if not features.width:
             raise InputError(f"No column varies within these {rows:,} rows.")
         encoder = replace(self.encoder, features=features)
-        first, second = (
-            ArraySource(encoder.batch(side), len(target.classes), target.scale**2)
-            for side in (train, validation)
-        )
-        return first, second
+        return encoder.source(train), encoder.source(validation)
 
     def targets(self, repeat: int) -> tuple[Batch, Batch]:
         """Both sides of a repeat, without their features."""

@@ -1,6 +1,7 @@
 """Learns what the features need to know of a table: whole if it fits in memory, else by map-reduce over its pieces."""
 
 import builtins
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -10,7 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from worthit.data.examples import Examples, Plan, Summary, missing_target
-from worthit.data.features.numeric import measures, median_of
+from worthit.data.features.moments import median_of
+from worthit.data.features.numeric import measures
 from worthit.data.features.target import Labels
 from worthit.data.files.contracts import Wanted
 from worthit.data.files.notes import Note, Notes
@@ -18,7 +20,7 @@ from worthit.data.files.piece import Piece
 from worthit.data.files.sampling import Sample
 from worthit.data.files.table import Table
 from worthit.data.parsing.columns import parse_rows
-from worthit.training import in_threads
+from worthit.training import ClassWeight, in_threads
 
 # Calls a function on each piece, anywhere, and gives the results in order.
 Map: TypeAlias = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
@@ -33,6 +35,8 @@ class Survey:
     Of the training rows, only the parsed cells are sure to be kept.
     """
 
+    # With the class weights that the training rows settled.
+    plan: Plan
     summary: Summary
     training: Examples
     validation: Examples
@@ -55,49 +59,69 @@ def row_bytes(sample: Sample) -> float:
     return sample.frame.estimated_size() / sample.frame.height + 8 * sample.frame.width
 
 
-def survey(sample: Sample, plan: Plan, map: Map) -> Survey:
+def survey(sample: Sample, plan: Plan, map: Map, class_weight: ClassWeight | None = None) -> Survey:
     table = sample.table
     budget = table.options.memory_mb * 2**20
     size = table.rows * row_bytes(sample)
     if size <= budget or table.parts[0].path is None:
-        return _in_memory(sample, plan, map)
+        return _in_memory(sample, plan, map, class_weight)
     # Two threads overlap reading and summing; more would hold more pieces in memory.
     map = map if is_remote(map, table) else partial(in_threads, threads=2)
+    if class_weight is not None:
+        plan = plan.with_class_weights(
+            class_weight, reduce(add, map(partial(_class_totals, plan), table.pieces))
+        )
+    weighted = plan.weight or plan.class_weights
     typed = all(part.pieces.columnar for part in table.parts)
     numeric = all(
         column.kind == "number" and sample.frame.schema[column.name].is_numeric() for column in plan.inputs
     )
-    if size > 4 * budget and typed and numeric and (estimated := _from_sample(sample, plan, map)):
+    if (
+        size > 4 * budget
+        and typed
+        and numeric
+        and not weighted
+        and (estimated := _from_sample(sample, plan, map))
+    ):
         return estimated
     return _by_pieces(table, plan, map, min(_MOST_KEPT_ROWS, budget / 4 / row_bytes(sample)))
 
 
-def _in_memory(sample: Sample, plan: Plan, map: Map) -> Survey:
+def _in_memory(sample: Sample, plan: Plan, map: Map, class_weight: ClassWeight | None) -> Survey:
     table, notes, parts = sample.table, Notes(), []
     for examples, rows in (plan.parse(written) for written in sample.every_piece(plan.wanted)):
         notes.add(rows.notes)
         parts.append(examples)
     examples = Examples.joined(parts)
     held = plan.split.hold_out_of_whole(examples.cells)
+    training = Examples(examples.written.clear(), examples.cells.filter(~held))
+    if class_weight is not None and held.size:
+        plan = plan.with_class_weights(class_weight, plan.class_totals(training.cells))
     by_piece = np.split(held, np.cumsum([part.cells.height for part in parts])[:-1])
     if is_remote(map, table):
         summaries = map(partial(_summarise_piece, plan), list(zip(table.pieces, by_piece, strict=True)))
     else:
         summaries = (plan.summarise(*pair) for pair in zip(parts, by_piece, strict=True))
-    summary, training = (
-        reduce(add, summaries),
-        Examples(examples.written.clear(), examples.cells.filter(~held)),
-    )
+    summary = reduce(add, summaries)
     if len(parts) > 1:
         # Medians do not add up exactly, and how a table is cut into files should change nothing.
-        medians = np.array([median_of(values) for values in measures(plan.inputs, training.cells)])
+        weights = plan.weights(training.cells)
+        medians = np.array([median_of(values, weights) for values in measures(plan.inputs, training.cells)])
         features = replace(summary.features, moments=replace(summary.features.moments, median=medians))
         summary = replace(summary, features=features)
-    return Survey(summary, training, examples.filter(held), held.size, int((~held).sum()), notes, by_piece)
+    return Survey(
+        plan, summary, training, examples.filter(held), held.size, int((~held).sum()), notes, by_piece
+    )
 
 
 def _summarise_piece(plan: Plan, task: tuple[Piece, np.ndarray]) -> Summary:
     return plan.summarise(plan.parse(task[0].read(plan.wanted))[0], task[1])
+
+
+def _class_totals(plan: Plan, piece: Piece) -> Counter[Any]:
+    examples, rows = plan.parse(piece.read(plan.wanted))
+    held = plan.split.hold_out_of_piece(examples.cells, rows.block.lines)
+    return plan.class_totals(examples.cells.filter(~held))
 
 
 def _by_pieces(table: Table, plan: Plan, map: Map, kept_rows: float) -> Survey:
@@ -111,7 +135,13 @@ def _by_pieces(table: Table, plan: Plan, map: Map, kept_rows: float) -> Survey:
         validation.append(result.validation)
         notes.add(result.notes)
     return Survey(
-        summary, Examples.joined(training), Examples.joined(validation), rows, summary.moments.rows, notes
+        plan,
+        summary,
+        Examples.joined(training),
+        Examples.joined(validation),
+        rows,
+        summary.moments.rows,
+        notes,
     )
 
 
@@ -123,7 +153,9 @@ def _survey_piece(plan: Plan, kept_share: float, piece: Piece) -> Survey:
     validation = examples.extract(held & (chance * plan.split.fraction < kept_share))
     notes = Notes()
     notes.add(rows.notes)
-    return Survey(plan.summarise(examples, held), training, validation, held.size, int((~held).sum()), notes)
+    return Survey(
+        plan, plan.summarise(examples, held), training, validation, held.size, int((~held).sum()), notes
+    )
 
 
 def _from_sample(sample: Sample, plan: Plan, map: Map) -> Survey | None:
@@ -138,7 +170,7 @@ def _from_sample(sample: Sample, plan: Plan, map: Map) -> Survey | None:
     )
     examples = Examples.joined([each for each, _ in parsed])
     summary = plan.summarise(examples, held)
-    if any((moments.high <= moments.low).any() for moments in (summary.features.moments, summary.moments)):
+    if any((moments.filled()[1] == 0).any() for moments in (summary.features.moments, summary.moments)):
         return None
     y = examples.cells.get_column(plan.target.name)
     y = y if y.dtype.is_numeric() else y.rank("dense")
@@ -152,7 +184,9 @@ def _from_sample(sample: Sample, plan: Plan, map: Map) -> Survey | None:
         rows, labels = rows + count, counted if labels is None else labels + counted
         notes.add(missing)
     return Survey(
-        replace(summary, labels=labels or summary.labels),
+        plan,
+        # A sample cannot tell that training lacks a class.
+        replace(summary, labels=labels or summary.labels, trained=Counter()),
         examples.filter(~held),
         examples.filter(held),
         rows,

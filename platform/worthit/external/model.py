@@ -4,7 +4,7 @@ import ast
 import importlib
 import inspect
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -55,6 +55,19 @@ class ExternalModel:
         """The option that limits the rounds of training, and its value."""
         return budget_of(self.build())
 
+    @property
+    def class_weight(self) -> Any:
+        """The class weights that its options ask for, under any library's name for them, or None."""
+        for option, value in self.build().get_params().items():
+            name = option.rpartition("__")[2]
+            if name in ("class_weight", "class_weights") and value is not None:
+                return "balanced" if value == "balanced_subsample" else value
+            if name in ("is_unbalance", "auto_class_weights") and value in (True, "Balanced"):
+                return "balanced"
+            if name == "scale_pos_weight" and value not in (None, 1):
+                return [1.0, value]
+        return None
+
     def build(self, seed: int | None = None) -> Any:
         """A new estimator. Every `random_state` in it that was left open is given the seed."""
         from sklearn.base import clone
@@ -83,13 +96,13 @@ class ExternalModel:
         validation: "Source | None" = None,
         *,
         seed: int = 0,
-        offset: float = 0.0,
+        labels: Sequence[Any] = (),
         curves: bool = True,
     ) -> "FittedExternal":
-        """Trains on all of the rows at once, in memory. `offset` is the mean that the source took off its target."""
+        """Trains on all of the rows at once, in memory. `labels` name the classes, for its class weights."""
         from worthit.external.training import train_external
 
-        return train_external(self, train, validation, seed, offset, curves)
+        return train_external(self, train, validation, seed, labels, curves)
 
 
 def expand_models(specs: str | Iterable[str]) -> list[Any]:

@@ -1,8 +1,9 @@
 """Gathers a source's rows, and trains an estimator on them."""
 
-import math
 import time
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import psutil
@@ -15,22 +16,30 @@ from worthit.external.fitted import FittedExternal
 from worthit.external.history import history_of
 from worthit.external.model import ExternalModel, estimator_tags
 from worthit.findings import Finding
-from worthit.training import Batch, Source
+from worthit.training import Batch, Source, class_weighted, raw_values, without_class_weights
 
 # Of wider sparse features, an estimator that needs dense ones gets the most frequent.
 MOST_DENSE_FEATURES = 1000
 
 
 def train_external(
-    model: ExternalModel, train: Source, validation: Source | None, seed: int, offset: float, curves: bool
+    model: ExternalModel,
+    train: Source,
+    validation: Source | None,
+    seed: int,
+    labels: Sequence[Any],
+    curves: bool,
 ) -> FittedExternal:
     """See `ExternalModel.fit`."""
     wanted = "classification" if train.n_classes else "regression"
     if model.task != wanted:
         raise InputError(f"{model.name} does {model.task}, but this target needs {wanted}.")
-    rows = _gathered(train, model)
-    estimator = model.build(seed)
-    if rows.weights is not None and not has_fit_parameter(estimator, "sample_weight"):
+    if (class_weight := model.class_weight) is not None and train.n_classes:
+        train = class_weighted(train, class_weight, labels)
+        validation = validation and class_weighted(validation, train.class_weights.tolist())  # type: ignore[union-attr]
+    rows, estimator = _gathered(train, model), model.build(seed)
+    weights = rows.weights if class_weight is None else _hand_over(estimator, rows, train.class_weights)
+    if weights is not None and not has_fit_parameter(estimator, "sample_weight"):
         raise InputError(
             f"{model.name} takes no weights. Leave the weights out, or choose another estimator."
         )
@@ -40,12 +49,12 @@ def train_external(
         estimator = CalibratedClassifierCV(estimator, ensemble=False)
         message = f"{model.name} gives no probabilities, so its scores were calibrated by cross-validation."
         findings.append(Finding("calibrated", message))
-    scale = math.sqrt(train.loss_scale)
+    offset, scale = train.target_mean, train.loss_scale**0.5
     fitted = FittedExternal(
         model.spec, estimator, train.n_classes, columns, dense, offset, scale, findings=tuple(findings)
     )
-    y = rows.y.astype(int) if train.n_classes else _in_own_units(rows.y, offset, scale)
-    weighting = {} if rows.weights is None else {"sample_weight": rows.weights}
+    y = rows.y.astype(int) if train.n_classes else raw_values(rows.y, offset, scale)
+    weighting = {} if weights is None else {"sample_weight": weights}
 
     started = time.perf_counter()
     try:
@@ -72,10 +81,22 @@ def _gathered(source: Source, model: ExternalModel) -> Batch:
     return Batch(stack([batch.X for batch in batches]), y, np.concatenate(weights) if weights else None)
 
 
-def _in_own_units(y: np.ndarray, offset: float, scale: float) -> np.ndarray:
-    restored = y.astype(float) * scale + offset
-    # Rounding must not turn a count of 0 into a negative one, which a Poisson loss refuses.
-    return np.where(np.abs(restored) <= 4 * np.finfo(np.float32).eps * abs(offset), 0.0, restored)
+def _hand_over(estimator: Any, rows: Batch, factors: Any) -> np.ndarray | None:
+    """The row weights to give an estimator that has class weights of its own, so that these count once.
+
+    It learns class indices, so weights by label are set anew. As row weights, they also hold in calibration.
+    """
+    options = {
+        option: dict(enumerate(factors.tolist()))
+        for option, value in estimator.get_params().items()
+        if option.rpartition("__")[2] in ("class_weight", "class_weights")
+        and value not in (None, "balanced_subsample")
+    }
+    if "class_weight" in options and has_fit_parameter(estimator, "sample_weight"):
+        estimator.set_params(class_weight=None)
+        return rows.weights
+    estimator.set_params(**options)
+    return without_class_weights(rows, factors).weights
 
 
 def _require_room(model: ExternalModel, rows: int, bytes_a_row: float, room: float) -> None:

@@ -16,7 +16,7 @@ MAX_TRIALS = 1000
 _QUOTED = r'"(?:[^"]|"")*"'
 _OPTION_NAME = r"\s*[A-Za-z_][\w-]*\s*"
 _TOKEN = re.compile(rf"{_QUOTED}|:{_OPTION_NAME}=|.", re.DOTALL)
-_NEEDS_QUOTES = re.compile(rf'^$|^\s|\s$|[,"()\[\]]|:{_OPTION_NAME}=')
+_NEEDS_QUOTES = re.compile(rf'^$|^\s|\s$|[,"()\[\]{{}}]|:{_OPTION_NAME}=')
 
 
 def parse_spec(spec: str) -> tuple[str, list[dict[str, str]]]:
@@ -54,7 +54,7 @@ def _sweeps(spec: str, text: str) -> dict[str, list[str]]:
         elif token == '"':
             raise _malformed(spec, "a quote is not closed")
         else:
-            depth += (token in "([") - (token in ")]")
+            depth += (token in "([{") - (token in ")]}")
             values[-1] += token
     if depth:
         raise _malformed(spec, "its brackets do not match")

@@ -4,6 +4,7 @@ from .descent_plot import descent_figure as descent_figure
 from .metrics import baseline_loss as baseline_loss
 from .model import TableModel as TableModel
 from .model import Weights as Weights
+from .planning import class_weight_of as class_weight_of
 from .planning import estimator_code as estimator_code
 from .planning import is_plugin as is_plugin
 from .planning import models_of as models_of

@@ -5,7 +5,7 @@ import numpy as np
 from worthit.analysis import guessing_loss
 from worthit.data import Dataset
 from worthit.tables.model import Predictor
-from worthit.training import Batch, Source
+from worthit.training import Batch, Source, without_class_weights
 
 
 def fair_sample(source: Source) -> Batch:
@@ -14,8 +14,11 @@ def fair_sample(source: Source) -> Batch:
 
 
 def quality(predictor: Predictor, source: Source) -> dict[str, float]:
-    """RMSE, MAE and R² for numbers. For classes accuracy, and with two of them the area under the ROC curve."""
-    rows = fair_sample(source)
+    """RMSE, MAE and R² for numbers. For classes accuracy, and with two of them the area under the ROC curve.
+
+    These describe the rows as they are, so class weights, which set the price of a mistake, have no part in them.
+    """
+    rows = without_class_weights(fair_sample(source), source.class_weights)
     predictions, weights = predictor.predict(rows.X), rows.weights
     if not source.n_classes:
         errors = predictions - rows.y.astype(float)

@@ -14,6 +14,7 @@ from worthit.data.files.names import distinct
 from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.storage import load_folder, save_folder
+from worthit.training import Source
 
 _VERSION = 1
 
@@ -28,18 +29,26 @@ class Predictor(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """A model plugin with its trained parameters."""
+    """A model plugin with its trained parameters. `offset` and `scale` standardise the predictions of a raw target."""
 
     model: Any
     parameters: np.ndarray
+    offset: float = 0.0
+    scale: float = 1.0
+
+    @classmethod
+    def of(cls, model: Any, parameters: np.ndarray, train: Source) -> Self:
+        raw = (train.target_mean, train.loss_scale**0.5) if model.raw_target else ()
+        return cls(model, parameters, *raw)
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.model.predict(self.parameters, X)
+        return (self.model.predict(self.parameters, X) - self.offset) / self.scale
 
     def save(self, folder: Path) -> None:
         # Every option is written, so that a later change of a default cannot change this model.
         spec = registry.format_spec(self.model.name, registry.options_of(self.model))
-        save_folder(folder, "weights", _VERSION, {"model": spec}, {"parameters": self.parameters})
+        content = {"model": spec, "standardised_by": [self.offset, self.scale]}
+        save_folder(folder, "weights", _VERSION, content, {"parameters": self.parameters})
 
 
 def load_predictor(folder: Path) -> Predictor:
@@ -47,7 +56,8 @@ def load_predictor(folder: Path) -> Predictor:
         return external.FittedExternal.load(folder)
     content, arrays = load_folder(folder, "weights", _VERSION)
     try:
-        return Weights(registry.create("model", content["model"]), arrays["parameters"])
+        model = registry.create("model", content["model"])
+        return Weights(model, arrays["parameters"], *content.get("standardised_by", ()))
     except InputError as error:
         raise InputError(
             f"Install the plugin that trained this model, or give its file as --plugin. {error}"
@@ -96,7 +106,7 @@ class TableModel:
         if not isinstance(self.predictor, Weights) or not hasattr(self.predictor.model, "coefficients"):
             return None
         weights, intercept = self.predictor.model.coefficients(self.predictor.parameters, self.features.width)
-        mean, scale = self.target.mean, self.target.scale
+        mean, scale = (0.0, 1.0) if self.predictor.model.raw_target else (self.target.mean, self.target.scale)
         weights, intercept = self.features.in_user_units(weights.T * scale, intercept * scale + mean)
         return dict(zip(distinct(["(intercept)", *self.features.names]), [intercept, *weights], strict=True))
 

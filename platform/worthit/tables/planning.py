@@ -28,6 +28,13 @@ def task_of(models: list[Any]) -> str | None:
     return tasks.pop() if len(tasks) == 1 else None
 
 
+def class_weight_of(models: list[Any], class_weight: str | None = None) -> Any:
+    """The class weights that all the models have, which then hold for the whole run. `class_weight` is the default."""
+    own = [getattr(model, "class_weight", None) for model in models]
+    first, *others = [class_weight if one is None else one for one in own] or [class_weight]
+    return first if all(other == first for other in others) else None
+
+
 def is_plugin(model: Any) -> bool:
     return not isinstance(model, ExternalModel)
 
@@ -55,11 +62,7 @@ def plan_trials(
     """Every pair, each named by what sets it apart. With no models, the linear one for the task."""
     models = models or [registry.create("model", training.default_model(dataset.train.n_classes))]
     if class_weight is not None:
-        if not dataset.target.classes:
-            raise InputError(
-                f"Class weights need classes, but {dataset.target.name!r} is a number to predict."
-            )
-        models = [_class_weighted(model, class_weight) for model in models]
+        models = [_class_weighted(model, class_weight, dataset) for model in models]
     if len(models) * len(optimizers) > registry.MAX_TRIALS:
         raise InputError(
             f"{len(models):,} models and {len(optimizers):,} optimizers make {len(models) * len(optimizers):,} "
@@ -78,11 +81,15 @@ def plan_trials(
     return trials
 
 
-def _class_weighted(model: Any, class_weight: str) -> Any:
-    """Class weights are an option of the model, so one that lacks it is refused as for any unknown option."""
+def _class_weighted(model: Any, class_weight: str, dataset: Dataset) -> Any:
+    """The model with the run's class weights as its option. One that lacks the option takes them from the rows."""
+    options = registry.options_of(model) if is_plugin(model) else model.build().get_params(deep=False)
+    has_own = getattr(model, "class_weight", None) is not None
+    if has_own or ("class_weight" not in options and dataset.train.class_weights is not None):
+        return model
     spec = model.spec if isinstance(model, ExternalModel) else registry.spec_of(model)
-    name, (options,) = registry.parse_spec(spec)
-    return models_of(registry.format_spec(name, {"class_weight": class_weight, **options}))[0]
+    name, (given,) = registry.parse_spec(spec)
+    return models_of(registry.format_spec(name, given | {"class_weight": class_weight}))[0]
 
 
 def _short(model: ExternalModel, models: list[Any]) -> str:

@@ -5,6 +5,7 @@ from statistics import fmean
 from worthit import analysis, training
 from worthit.data import Pool
 from worthit.errors import WorthitError
+from worthit.tables.model import Predictor, Weights
 from worthit.tables.trial import Settings, Trial
 
 
@@ -14,11 +15,9 @@ def subset_losses(
     """The training and validation loss, in the target's units, after training on this many rows."""
     train, validation = pool.sources(rows, repeat)
     seed = (settings.seed + repeat) % 2**32
+    predictor: Predictor
     if trial.optimizer is None:
-        estimator = trial.model.fit(train, seed=seed, offset=pool.encoder.target.mean, curves=False)
-        losses = [
-            analysis.mean_loss(side.batch, estimator.predict(side.batch.X)) for side in (train, validation)
-        ]
+        predictor = trial.model.fit(train, seed=seed, labels=pool.encoder.target.classes, curves=False)
     else:
         stops_early = validation if trial.optimizer.patience else None
         fitted = training.fit(
@@ -26,10 +25,8 @@ def subset_losses(
         )
         if fitted.history.stopped == "diverged":
             raise WorthitError("training diverged")
-        losses = [
-            trial.model.loss(fitted.parameters, side.batch) / side.total_weight
-            for side in (train, validation)
-        ]
+        predictor = Weights.of(trial.model, fitted.parameters, train)
+    losses = [analysis.mean_loss(side.batch, predictor.predict(side.batch.X)) for side in (train, validation)]
     return losses[0] * train.loss_scale, losses[1] * train.loss_scale
 
 

@@ -72,7 +72,7 @@ def run_trial(
     predictor: Predictor
     if trial.optimizer is None:
         predictor = external = trial.model.fit(
-            dataset.train, dataset.validation, seed=settings.seed, offset=dataset.target.mean
+            dataset.train, dataset.validation, seed=settings.seed, labels=dataset.classes
         )
         history, findings = external.history, external.findings
         judgement = analysis.judge(history, None, trial.model)
@@ -97,7 +97,7 @@ def run_trial(
             on_progress=report,
         )
         predictor, history, findings = (
-            Weights(trial.model, fitted.parameters),
+            Weights.of(trial.model, fitted.parameters, dataset.train),
             fitted.history,
             fitted.findings,
         )

@@ -36,4 +36,10 @@ from .source import Source as Source
 from .steps import Schedule as Schedule
 from .steps import Steps as Steps
 from .steps import rate_at as rate_at
+from .views import raw_values as raw_values
+from .weighting import ClassWeight as ClassWeight
+from .weighting import as_seen_by as as_seen_by
 from .weighting import balanced as balanced
+from .weighting import class_factors as class_factors
+from .weighting import class_weighted as class_weighted
+from .weighting import without_class_weights as without_class_weights

@@ -21,6 +21,7 @@ from worthit.training.run import Run
 from worthit.training.solving import descend_on_all, solve
 from worthit.training.source import Source
 from worthit.training.stepping import Stepper
+from worthit.training.weighting import as_seen_by
 
 
 def fit(
@@ -59,7 +60,7 @@ def fit(
             f"The optimizer {chosen.name} must be a subclass of worthit.training.Rule or Solver."
         )
     epochs, seed = epochs and int(epochs), int(seed)
-    train = chosen_model.prepare(train)
+    train, validation = as_seen_by(chosen_model, train, validation)
     parameters = _starting_point(chosen_model, train, seed, initial)
     history = History(
         optimizer=registry.spec_of(chosen), rows=int(train.n_rows), batch_size=int(train.n_rows)

@@ -28,6 +28,8 @@ class Model(ABC):
     name: ClassVar[str]
     # Any of "regression", "binary" and "multiclass". Empty for a model that is not for tables.
     tasks: ClassVar[tuple[str, ...]] = ("regression", "binary", "multiclass")
+    # Whether to learn and predict a number in its own units, as a Poisson loss must, rather than standardised.
+    raw_target: ClassVar[bool] = False
 
     @abstractmethod
     def initial(self, source: Source, rng: Generator) -> Vector:

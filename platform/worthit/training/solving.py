@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from worthit.errors import InputError
-from worthit.training import pace
+from worthit.training import step_sizes
 from worthit.training.aliases import Vector
 from worthit.training.history import Fitted
 from worthit.training.optimizer import Solver
@@ -24,7 +24,7 @@ _blas: dict[str, Any] = {"lock": threading.Lock(), "users": 0}
 def solve(run: Run, solver: Solver, parameters: Vector, epochs: int | None) -> Fitted:
     objective = run.objective
     objective.tol = solver.tol
-    run.plan(epochs, pace.default_steps(objective, len(parameters), solver.default_steps))
+    run.plan(epochs, step_sizes.default_steps(objective, len(parameters), solver.default_steps))
     _repeat(run, parameters, lambda current: solver.step(objective, current, run.memory))
     return run.result(run.arrays["parameters"], ())
 
@@ -33,20 +33,20 @@ def descend_on_all(run: Run, stepper: Stepper, parameters: Vector, epochs: int |
     objective, history, rule = run.objective, run.history, stepper.rule
     # Descent creeps, so a small step says less about what is left than a solver's does.
     objective.tol = 1e-12
-    if pace.is_damped(rule):
+    if step_sizes.is_damped(rule):
         run.wildness = 1e15
-    run.plan(epochs, pace.default_steps(objective, len(parameters), 1000))
+    run.plan(epochs, step_sizes.default_steps(objective, len(parameters), 1000))
     if not history.examples:
-        pace.choose_rate(run, rule, parameters)
+        step_sizes.choose_rate(run, rule, parameters)
         run.arrays["table"] = stepper.table(parameters)
-        history.rates.append(rate_at(pace.schedule_of(history, rule), 0))
-    schedule, table = pace.schedule_of(history, rule), run.arrays["table"]
+        history.rates.append(rate_at(step_sizes.schedule_of(history, rule), 0))
+    schedule, table = step_sizes.schedule_of(history, rule), run.arrays["table"]
 
     def step(current: Vector) -> Vector:
         gradient = objective(np.array(table[:, 0]))[1]
         losses = history.objective
         # A measured step size can be too large: the sample missed an outlier, or the curvature has grown.
-        if pace.is_damped(rule) and len(losses) > 1 and losses[-1] > max(1.5 * min(losses), losses[-2]):
+        if step_sizes.is_damped(rule) and len(losses) > 1 and losses[-1] > max(1.5 * min(losses), losses[-2]):
             run.values["shrink"] = run.values.get("shrink", 1.0) * min(0.5, (losses[-2] / losses[-1]) ** 0.5)
         history.rates.append(rate_at(schedule, objective.steps) * run.values.get("shrink", 1.0))
         stepper.apply(table, gradient, history.rates[-1], objective.steps + 1.0)

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
+from worthit.training.aliases import Vector
 from worthit.training.batch import Batch
 
 
@@ -18,14 +19,17 @@ class Shard(Protocol):
 class Source(ABC):
     """A set of examples that can be read any number of times.
 
-    `n_classes` is 0 for regression. A source that standardises its target sets `loss_scale` to the target's
-    variance, and histories then come out in the target's own units. `in_memory` says that a pass is cheap.
+    `n_classes` is 0 for regression. A source that standardises its target sets `target_mean`, and `loss_scale` to
+    the target's variance; histories then come out in the target's own units. `class_weights` are factors that the
+    rows' weights already include. `in_memory` says that a pass is cheap.
     """
 
     n_rows: int
     n_features: int
     n_classes: int = 0
     loss_scale: float = 1.0
+    target_mean: float = 0.0
+    class_weights: Vector | None = None
     in_memory: bool = False
 
     @property

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from worthit.data.features.numeric import Moments, Numeric, measures
-from worthit.data.features.one_hot import Counts, Levels
+from worthit.data.features.moments import Moments
+from worthit.data.features.numeric import Numeric, measures
+from worthit.data.features.one_hot import Counts, OneHot
 from worthit.data.features.vectors import Sums, Vectors
 from worthit.data.files.contracts import Wanted
 from worthit.data.files.limits import check_format
@@ -22,6 +23,7 @@ from worthit.findings import Finding
 
 FORMAT = 1
 
+_STORED_AS = {"values": "levels"}
 _ALWAYS_DENSE_WIDTH = 64
 _LEAST_DENSITY = 0.25
 _BATCH_VALUES = 2**23
@@ -36,15 +38,18 @@ class Statistics:
     by_column: Mapping[str, Any]
 
     @classmethod
-    def of(cls, columns: Sequence[Column], cells: pl.DataFrame) -> "Statistics":
+    def of(
+        cls, columns: Sequence[Column], cells: pl.DataFrame, weights: np.ndarray | None = None
+    ) -> "Statistics":
+        """A row of weight w counts as w rows."""
         by_column = {
             column.name: (Sums if column.kind == "vector" else Counts).of(
-                column, cells.get_column(column.name)
+                column, cells.get_column(column.name), weights
             )
             for column in columns
             if column.kind not in ("number", "date")
         }
-        return cls(Moments.of(measures(columns, cells), cells.height), by_column)
+        return cls(Moments.of(measures(columns, cells), cells.height, weights), by_column)
 
     def __add__(self, other: "Statistics") -> "Statistics":
         by_column = {name: own + other.by_column[name] for name, own in self.by_column.items()}
@@ -58,16 +63,13 @@ class Features:
     original: Original
     columns: list[Column]
     numeric: Numeric
-    groups: list[Levels | Vectors]
+    groups: list[OneHot | Vectors]
 
     @classmethod
     def fit(cls, original: Original, columns: Sequence[Column], statistics: Statistics) -> "Features":
         """A column that gives no feature, such as a constant one, is left out of `columns`."""
-        rows = statistics.moments.rows
-        groups: list[Levels | Vectors] = [
-            (Vectors if column.kind == "vector" else Levels).fit(
-                column, statistics.by_column[column.name], rows
-            )
+        groups: list[OneHot | Vectors] = [
+            (Vectors if column.kind == "vector" else OneHot).fit(column, statistics.by_column[column.name])
             for column in columns
             if column.name in statistics.by_column
         ]
@@ -167,7 +169,8 @@ class Features:
 
     def to_json(self) -> dict[str, Any]:
         groups = [
-            {field.name: getattr(group, field.name) for field in fields(group)} for group in self.groups
+            {_STORED_AS.get(field.name, field.name): getattr(group, field.name) for field in fields(group)}
+            for group in self.groups
         ]
         # `asdict` would copy a million indices one by one.
         return {"format": FORMAT, **asdict(replace(self, groups=[])), "groups": groups}
@@ -179,8 +182,13 @@ class Features:
             Original(**stored["original"]),
             [Column(**column) for column in stored["columns"]],
             Numeric(**stored["numeric"]),
-            [Levels(**group) if "levels" in group else Vectors(**group) for group in stored["groups"]],
+            [_group_from_json(group) for group in stored["groups"]],
         )
+
+
+def _group_from_json(stored: Mapping[str, Any]) -> OneHot | Vectors:
+    kind = OneHot if "levels" in stored else Vectors
+    return kind(*(stored[_STORED_AS.get(field.name, field.name)] for field in fields(kind)))
 
 
 def refuse_changed_kinds(notes: Notes, columns: Sequence[Column], rows: int) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from worthit.data.features.moments import Moments
 from worthit.data.parsing.columns import Column
 from worthit.errors import InputError
 
@@ -29,67 +30,6 @@ def measures(columns: Sequence[Column], cells: pl.DataFrame) -> Iterator[np.ndar
             for period in _WAVES.values():
                 angle = seconds % period * (2 * np.pi / period)
                 yield from (np.sin(angle).round(12), np.cos(angle).round(12))
-
-
-def median_of(values: np.ndarray) -> float:
-    """Of those that are not NaN; of a long array, from an even spread of them."""
-    known = values[~gaps] if (gaps := np.isnan(values)).any() else values
-    if not known.size:
-        return 0.0
-    # Several times as fast as `np.median`, above all where values repeat.
-    spread = np.sort(known[:: known.size // 50_000 + 1])
-    return float(spread[(spread.size - 1) // 2]) / 2 + float(spread[spread.size // 2]) / 2
-
-
-@dataclass(frozen=True)
-class Moments:
-    """Of several arrays at once. Those of two sets of rows add up; the median of the sum is an average of theirs."""
-
-    rows: int
-    count: np.ndarray
-    mean: np.ndarray
-    squares: np.ndarray
-    median: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-
-    @classmethod
-    def of(cls, arrays: Iterator[np.ndarray], rows: int) -> "Moments":
-        described = []
-        for array in arrays:
-            gaps = np.isnan(array)
-            known = array[~gaps] if gaps.any() else array
-            if not known.size:
-                described.append((0, 0.0, 0.0, 0.0, np.inf, -np.inf))
-                continue
-            with np.errstate(over="ignore", invalid="ignore"):
-                mean = known.mean(dtype=np.float64)
-                centred = np.subtract(known, mean, dtype=np.float64)
-                squares = np.square(centred, out=centred).sum()
-            described.append((known.size, mean, squares, median_of(known), known.min(), known.max()))
-        return cls(rows, *np.array(described, np.float64).reshape(-1, 6).T)
-
-    # What overflows here is refused by name when the features are fitted.
-    @np.errstate(over="ignore", invalid="ignore")
-    def __add__(self, other: "Moments") -> "Moments":
-        count = self.count + other.count
-        share = other.count / np.maximum(count, 1)
-        gap = other.mean - self.mean
-        return Moments(
-            self.rows + other.rows,
-            count,
-            self.mean + share * gap,
-            self.squares + other.squares + self.count * share * gap**2,
-            self.median + share * (other.median - self.median),
-            np.minimum(self.low, other.low),
-            np.maximum(self.high, other.high),
-        )
-
-    def filled(self) -> tuple[np.ndarray, np.ndarray]:
-        """The means and deviations once the median stands in for what is missing."""
-        missing = self.rows - self.count
-        whole = self + Moments(0, missing, self.median, 0 * missing, self.median, self.low, self.high)
-        return whole.mean, np.sqrt(whole.squares / max(1, self.rows))
 
 
 @dataclass(frozen=True)
@@ -116,8 +56,8 @@ class Numeric:
             raise InputError(
                 f"Column {parts[index][0]!r} has numbers past 1e150, too large to use. Mend or --drop it."
             )
-        kept = np.flatnonzero((moments.high > moments.low) & (scale > 0)).tolist()
-        gappy = np.flatnonzero((moments.count > 0) & (moments.count < moments.rows)).tolist()
+        kept = np.flatnonzero(scale > 0).tolist()
+        gappy = np.flatnonzero((moments.known > 0) & (moments.missing > 0)).tolist()
         flagged = [index for index in gappy if parts[index][1] in ("", "days")]
         names = [f"{name} ({part})" if part else name for name, part in (parts[index] for index in kept)]
         names += [f"{parts[index][0]} (missing)" for index in flagged]

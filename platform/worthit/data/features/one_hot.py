@@ -10,11 +10,12 @@ import polars as pl
 from worthit.data.parsing.cells import tokens
 from worthit.data.parsing.columns import Column
 
-MOST_LEVELS = {"category": 20_000, "text": 50_000}
-# Up to this many levels, even one that was seen once gets a feature.
-_FEW_LEVELS = 50
+MOST_VALUES = {"category": 20_000, "text": 50_000}
+# Up to this many values, even one that was seen once gets a feature.
+_FEW_VALUES = 50
 # The rarest are forgotten past this many, so that counting takes bounded memory.
 _MOST_COUNTED = 250_000
+_MOST_COPIES = 10**6
 _MISSING = ""
 
 
@@ -27,60 +28,70 @@ class Entries(NamedTuple):
 
 
 def _present(kind: str, keys: pl.Series) -> pl.DataFrame:
-    """One line for each row and each level that it has."""
+    """One line for each row and each category or word that it has."""
     if kind == "category":
-        return keys.fill_null(_MISSING).to_frame("level").with_row_index("row")
-    return tokens(keys).list.unique().to_frame("level").with_row_index("row").explode("level").drop_nulls()
+        return keys.fill_null(_MISSING).to_frame("value").with_row_index("row")
+    return tokens(keys).list.unique().to_frame("value").with_row_index("row").explode("value").drop_nulls()
 
 
 @dataclass(frozen=True)
 class Counts:
-    """In how many rows each level is, the commonest first."""
+    """In how many rows each category or word is, the commonest first, and how many rows there are.
+
+    A row of weight 3 counts as three. One that weighs less than 1 has still been seen once.
+    """
 
     frame: pl.DataFrame
+    total: int
 
     @classmethod
-    def of(cls, column: Column, keys: pl.Series) -> "Counts":
-        return cls._summed(_present(column.kind, keys).select("level", count=pl.lit(1, pl.Int64)))
+    def of(cls, column: Column, keys: pl.Series, weights: np.ndarray | None = None) -> "Counts":
+        present = _present(column.kind, keys)
+        if weights is None:
+            return cls._summed(present.select("value", count=pl.lit(1, pl.Int64)), keys.len())
+        # Whole numbers add up exactly, in any order.
+        copies = np.clip(weights, weights > 0, _MOST_COPIES).round().astype(np.int64)
+        counts = present.select("value", count=copies[present["row"].to_numpy()])
+        return cls._summed(counts.filter(pl.col("count") > 0), int(copies.sum()))
 
     def __add__(self, other: "Counts") -> "Counts":
-        return self._summed(pl.concat([self.frame, other.frame]))
+        return self._summed(pl.concat([self.frame, other.frame]), self.total + other.total)
 
     @classmethod
-    def _summed(cls, frame: pl.DataFrame) -> "Counts":
-        totals = frame.group_by("level").agg(pl.col("count").sum())
-        return cls(totals.sort("count", "level", descending=[True, False]).head(_MOST_COUNTED))
+    def _summed(cls, frame: pl.DataFrame, total: int) -> "Counts":
+        totals = frame.group_by("value").agg(pl.col("count").sum())
+        return cls(totals.sort("count", "value", descending=[True, False]).head(_MOST_COUNTED), total)
 
 
 @dataclass(frozen=True)
-class Levels:
-    """A level that was rare or absent in training has no feature, and so no effect."""
+class OneHot:
+    """A category or word that was rare or absent in training has no feature, and so no effect."""
 
     column: str
     kind: str
-    levels: list[str]
+    values: list[str]
     # How many of them a row has, on average.
     filled: float
 
     @classmethod
-    def fit(cls, column: Column, counts: Counts, rows: int) -> "Levels":
-        frame = counts.frame
-        if frame.height > _FEW_LEVELS:
+    def fit(cls, column: Column, counts: Counts) -> "OneHot":
+        frame, rows = counts.frame, counts.total
+        if frame.height > _FEW_VALUES:
             frame = frame.filter(pl.col("count") > 1)
-        frame = frame.filter(pl.col("count") < rows).head(MOST_LEVELS[column.kind])
+        frame = frame.filter(pl.col("count") < rows).head(MOST_VALUES[column.kind])
         return cls(
-            column.name, column.kind, frame["level"].sort().to_list(), int(frame["count"].sum()) / rows
+            column.name, column.kind, frame["value"].sort().to_list(), int(frame["count"].sum()) / rows
         )
 
     @property
     def width(self) -> int:
-        return len(self.levels)
+        return len(self.values)
 
     @property
     def names(self) -> list[str]:
         link = "=" if self.kind == "category" else " has "
         return [
-            f"{self.column}{link}{level}" if level else f"{self.column} (missing)" for level in self.levels
+            f"{self.column}{link}{value}" if value else f"{self.column} (missing)" for value in self.values
         ]
 
     def units(self) -> tuple[np.ndarray, np.ndarray]:
@@ -89,7 +100,7 @@ class Levels:
 
     def entries(self, keys: pl.Series) -> Entries:
         present = _present(self.kind, keys)
-        index = present["level"].cast(self._enum, strict=False).to_physical()
+        index = present["value"].cast(self._enum, strict=False).to_physical()
         known = index.is_not_null()
         return Entries(
             present["row"].filter(known).to_numpy(), index.drop_nulls().cast(pl.Int64).to_numpy(), 1.0
@@ -97,4 +108,4 @@ class Levels:
 
     @cached_property
     def _enum(self) -> pl.Enum:
-        return pl.Enum(self.levels)
+        return pl.Enum(self.values)

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from worthit.data.features.numeric import Moments
+from worthit.data.features.moments import Moments
 from worthit.data.files.limits import MAX_CLASSES, past_limit
 from worthit.data.files.names import name_words
 from worthit.data.files.notes import listed, shown

@@ -18,22 +18,25 @@ def entries_of(vectors: pl.Series) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class Sums:
-    """For each index, the count, sum, sum of squares and largest size of its values."""
+    """For each index, the weighted count, sum and sum of squares of its values, and their largest size."""
 
     frame: pl.DataFrame
+    total: float
 
     @classmethod
-    def of(cls, column: Column, vectors: pl.Series) -> "Sums":
-        value = pl.col("value")
-        return cls._merged(
-            entries_of(vectors).select("index", count=1.0, total=value, squares=value**2, peak=value.abs())
+    def of(cls, column: Column, vectors: pl.Series, weights: np.ndarray | None = None) -> "Sums":
+        entries, weights = entries_of(vectors), np.ones(vectors.len()) if weights is None else weights
+        value, weight = pl.col("value"), pl.lit(weights[entries["row"].to_numpy()])
+        sums = entries.select(
+            "index", count=weight, total=weight * value, squares=weight * value**2, peak=value.abs()
         )
+        return cls._merged(sums.filter(pl.col("count") > 0), float(weights.sum()))
 
     def __add__(self, other: "Sums") -> "Sums":
-        return self._merged(pl.concat([self.frame, other.frame]))
+        return self._merged(pl.concat([self.frame, other.frame]), self.total + other.total)
 
     @classmethod
-    def _merged(cls, frame: pl.DataFrame) -> "Sums":
+    def _merged(cls, frame: pl.DataFrame, total: float) -> "Sums":
         # numpy adds in a fixed order, which a parallel group-by would not.
         index, group = np.unique(frame["index"].to_numpy(), return_inverse=True)
         sums = {
@@ -42,7 +45,7 @@ class Sums:
         }
         peak = np.zeros(index.size)
         np.maximum.at(peak, group, frame["peak"].to_numpy())
-        return cls(pl.DataFrame({"index": index, **sums, "peak": peak}))
+        return cls(pl.DataFrame({"index": index, **sums, "peak": peak}), total)
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,8 @@ class Vectors:
     filled: float
 
     @classmethod
-    def fit(cls, column: Column, sums: Sums, rows: int) -> "Vectors":
+    def fit(cls, column: Column, sums: Sums) -> "Vectors":
+        rows = sums.total
         index, count, total, squares, peak = (series.to_numpy() for series in sums.frame)
         mean = total / rows
         variance = squares / rows - mean**2

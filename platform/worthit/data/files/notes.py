@@ -30,6 +30,7 @@ _WORDING = {
         "Mend the file, or set --read category={column}.",
     ),
     "missing-target": ("Left out {rows} with no usable value in the target {column!r}; {first}.", ""),
+    "zero-weight": ("Left out {rows} whose weight in {column!r} is 0; {first}.", ""),
     "unknown-labels": (
         "Left out {rows} of validation data with a label that {column!r} lacks in training; {first}.",
         "Spell the labels alike in both files.",
