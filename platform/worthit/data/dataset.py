@@ -179,9 +179,9 @@ def _training_source(table: Table, encoder: Encoder, found: Survey, map: Map) ->
     if found.held_out is None:
         weight = found.summary.weight * found.training_rows / found.summary.moments.rows
         kind = FileSource if found.ordered else UnorderedSource
-        return kind(encoder, table.pieces, found.training_rows, weight)
+        return kind(encoder, table.partitions, found.training_rows, weight)
     if is_remote(map, table):
-        return SharedSource(encoder, encoder.batch(found.training.cells), table.pieces, found.held_out)
+        return SharedSource(encoder, encoder.batch(found.training.cells), table.partitions, found.held_out)
     return encoder.source(found.training.cells)
 
 

@@ -1,4 +1,4 @@
-"""Turns parsed examples, or a piece of a file, into a batch."""
+"""Turns parsed examples, or a partition of a file, into a batch."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,7 +11,7 @@ from worthit.data.examples import Plan
 from worthit.data.features.matrix import Features
 from worthit.data.features.numeric import measures
 from worthit.data.features.target import Target
-from worthit.data.files.piece import Piece
+from worthit.data.files.partition import Partition
 from worthit.data.recycling import recycled
 from worthit.training import ArraySource, Batch, Source
 
@@ -49,17 +49,17 @@ class Encoder:
                 factors.values()
             )
 
-    def streamed_batch(self, piece: Piece) -> Batch:
-        """The training rows of a piece."""
-        return self.training_batch(*self.examples_of(piece))
+    def streamed_batch(self, partition: Partition) -> Batch:
+        """The training rows of a partition."""
+        return self.training_batch(*self.examples_of(partition))
 
-    def examples_of(self, piece: Piece) -> tuple[pl.DataFrame, range | np.ndarray]:
-        """A piece's parsed cells, and their lines."""
-        examples, rows = self.plan.parse(piece.read(self.plan.wanted))
+    def examples_of(self, partition: Partition) -> tuple[pl.DataFrame, range | np.ndarray]:
+        """A partition's parsed cells, and their lines."""
+        examples, rows = self.plan.parse(partition.read(self.plan.wanted))
         return examples.cells, rows.block.lines
 
     def training_batch(self, cells: pl.DataFrame, lines: range | np.ndarray) -> Batch:
-        kept = ~self.plan.split.hold_out_of_piece(cells, lines)
+        kept = ~self.plan.split.hold_out_of_partition(cells, lines)
         if self.features.groups:
             return self.batch(cells.filter(kept))
         chosen = np.flatnonzero(kept)

@@ -1,4 +1,4 @@
-"""From the raw rows of any piece to parsed examples and their summary: the map step over a table."""
+"""From the raw rows of any partition to parsed examples and their summary: the map step over a table."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ from worthit.data.files.frames import detached
 from worthit.data.files.limits import MAX_CLASSES
 from worthit.data.files.notes import Note, shown
 from worthit.data.files.options import ReadOptions
-from worthit.data.files.piece import Rows
+from worthit.data.files.partition import Rows
 from worthit.data.files.table import stacked
 from worthit.data.parsing.columns import Column, parse_rows, plain_numbers
 from worthit.data.split import Split
@@ -46,7 +46,7 @@ class Examples:
 
 @dataclass(frozen=True)
 class Summary:
-    """What some rows say about the features and the target. Those of two pieces add up."""
+    """What some rows say about the features and the target. Those of two partitions add up."""
 
     features: Statistics
     # The target's moments come from training rows alone; its classes from all rows.
@@ -68,7 +68,7 @@ class Summary:
 
 @dataclass(frozen=True)
 class Plan:
-    """How to read every piece of one table. It is small, and goes to the workers."""
+    """How to read every partition of one table. It is small, and goes to the workers."""
 
     inputs: Sequence[Column]
     target: Column

@@ -107,7 +107,7 @@ def _held_out(stored: Mapping[str, Any], rows: pl.DataFrame) -> np.ndarray | Non
         return None
     split = replace(Split(**stored), columns=found[0])
     commonplace = split.repeats_by_nature | np.isin(split.hashes(found[1]), split.commonplace)
-    return split.hold_out_of_piece(found[1], np.zeros(rows.height, int)) | commonplace
+    return split.hold_out_of_partition(found[1], np.zeros(rows.height, int)) | commonplace
 
 
 def _parsed(

@@ -32,7 +32,7 @@ class Spill:
             if self._file and key in self._places:
                 return _load(self._file, *self._places[key])
         batch = make()
-        # Without room on the disk, the piece is parsed again on the next pass.
+        # Without room on the disk, the partition is parsed again on the next pass.
         with self._lock, contextlib.suppress(OSError):
             if shutil.disk_usage(scratch_folder()).free > _LEAST_FREE_BYTES:
                 self._keep(key, batch)

@@ -105,8 +105,8 @@ class Split:
         copy[order] = np.arange(hashes.size) - np.searchsorted(ordered, ordered)
         return self._draws(hashes, copy if self.repeats_by_nature else copy * (copy >= _MOST_COPIES))
 
-    def hold_out_of_piece(self, cells: pl.DataFrame, lines: Sequence[int] | np.ndarray) -> np.ndarray:
-        """The same for a piece. Earlier copies cannot be counted here, so a row's line tells commonplace ones apart."""
+    def hold_out_of_partition(self, cells: pl.DataFrame, lines: Sequence[int] | np.ndarray) -> np.ndarray:
+        """The same for a partition. Earlier copies cannot be counted here, so lines tell commonplace rows apart."""
         if not self.fraction:
             return np.zeros(cells.height, bool)
         hashes, copy = self.hashes(cells), None

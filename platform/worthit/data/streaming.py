@@ -1,4 +1,4 @@
-"""Sources whose shards are pieces of files, which a worker reads for itself."""
+"""Sources whose shards are partitions of files, which a worker reads for itself."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import polars as pl
 
 from worthit.data.encoding import Encoder
 from worthit.data.features.matrix import stacked_matrices
-from worthit.data.files.piece import Piece
+from worthit.data.files.partition import Partition
 from worthit.data.spill import Spill
 from worthit.training import ArraySource, Batch, Source, read_ahead
 
@@ -21,30 +21,30 @@ _MOST_MIXED = 64
 
 @dataclass(frozen=True, eq=False)
 class FileShard:
-    """The training rows of one piece."""
+    """The training rows of one partition."""
 
     encoder: Encoder
-    piece: Piece
+    partition: Partition
     number: int
     spill: Spill
 
     def load(self) -> Batch:
-        if self.piece.part.pieces.columnar and not self.encoder.features.groups:
-            return self.encoder.streamed_batch(self.piece)
-        return self.spill.get(self.number, lambda: self.encoder.streamed_batch(self.piece))
+        if self.partition.part.pieces.columnar and not self.encoder.features.groups:
+            return self.encoder.streamed_batch(self.partition)
+        return self.spill.get(self.number, lambda: self.encoder.streamed_batch(self.partition))
 
 
 @dataclass(frozen=True, eq=False)
 class ChosenShard:
-    """The examples of one piece whose bit is set in `chosen`."""
+    """The examples of one partition whose bit is set in `chosen`."""
 
     encoder: Encoder
-    piece: Piece
+    partition: Partition
     chosen: bytes
 
-    def __reduce__(self) -> tuple[type, tuple[Encoder, Piece, bytes]]:
+    def __reduce__(self) -> tuple[type, tuple[Encoder, Partition, bytes]]:
         """Without the rows: a worker reads them itself."""
-        return ChosenShard, (self.encoder, self.piece, self.chosen)
+        return ChosenShard, (self.encoder, self.partition, self.chosen)
 
     def load(self) -> Batch:
         return self._batch
@@ -53,7 +53,7 @@ class ChosenShard:
     def _batch(self) -> Batch:
         """Kept, since the table fits in memory."""
         plan = self.encoder.plan
-        cells = plan.parse(self.piece.read(plan.wanted))[0].cells
+        cells = plan.parse(self.partition.read(plan.wanted))[0].cells
         keep = np.unpackbits(np.frombuffer(self.chosen, np.uint8), count=cells.height).view(bool)
         return self.encoder.batch(cells.filter(keep))
 
@@ -62,14 +62,14 @@ class SharedSource(ArraySource):
     """A table in memory, whose files the workers of a cluster read rather than be sent its rows."""
 
     def __init__(
-        self, encoder: Encoder, batch: Batch, pieces: Sequence[Piece], held_out: Sequence[np.ndarray]
+        self, encoder: Encoder, batch: Batch, partitions: Sequence[Partition], held_out: Sequence[np.ndarray]
     ) -> None:
         super().__init__(batch)
         encoder.describe(self)
-        each = -(-len(super().shards()) // len(pieces))
+        each = -(-len(super().shards()) // len(partitions))
         self._chosen = [
-            ChosenShard(encoder, piece, np.packbits(np.isin(np.arange(held.size), rows)).tobytes())
-            for piece, held in zip(pieces, held_out, strict=True)
+            ChosenShard(encoder, partition, np.packbits(np.isin(np.arange(held.size), rows)).tobytes())
+            for partition, held in zip(partitions, held_out, strict=True)
             for rows in np.array_split(np.flatnonzero(~held), each)
             if rows.size
         ]
@@ -83,12 +83,14 @@ class FileSource(Source):
 
     least_mixed = 8
 
-    def __init__(self, encoder: Encoder, pieces: Sequence[Piece], rows: int, weight: float) -> None:
+    def __init__(self, encoder: Encoder, partitions: Sequence[Partition], rows: int, weight: float) -> None:
         self._encoder, self._weight, spill = encoder, weight, Spill()
         self.n_rows, self.n_features = rows, encoder.features.width
         encoder.describe(self)
-        pieces = [part for piece in pieces for part in piece.cut(self._shard_rows)]
-        self._shards = [FileShard(encoder, piece, number, spill) for number, piece in enumerate(pieces)]
+        partitions = [part for partition in partitions for part in partition.cut(self._shard_rows)]
+        self._shards = [
+            FileShard(encoder, partition, number, spill) for number, partition in enumerate(partitions)
+        ]
 
     @property
     def total_weight(self) -> float:
@@ -116,7 +118,7 @@ class FileSource(Source):
     def _dealt(self, seed: int, epoch: int) -> list[list[FileShard]]:
         """The shards in hands of about a chunk. Each stretch of neighbouring shards gives one to every hand."""
         shards, random = self._shards, np.random.default_rng([seed, epoch])
-        fitting = int(self._chunk_rows * len(shards) / sum(shard.piece.size for shard in shards))
+        fitting = int(self._chunk_rows * len(shards) / sum(shard.partition.size for shard in shards))
         hands: list[list[FileShard]] = [
             [] for _ in range(0, len(shards), min(_MOST_MIXED, max(fitting, self.least_mixed)))
         ]
@@ -131,7 +133,7 @@ class FileSource(Source):
 class UnorderedSource(FileSource):
     """Typed numbers in no order need no mixing, so chunks can be small enough to stay in the processor's cache.
 
-    One thread decodes the next piece, while another cuts this one into chunks.
+    One thread decodes the next partition, while another cuts this one into chunks.
     """
 
     least_mixed = 1
@@ -146,10 +148,12 @@ class UnorderedSource(FileSource):
 
     def chunks(self, seed: int, epoch: int, start: int = 0) -> Iterator[Batch]:
         hands = self._dealt(seed, epoch)
-        counts = [max(1, round(sum(shard.piece.size for shard in hand) / self._chunk_rows)) for hand in hands]
+        counts = [
+            max(1, round(sum(shard.partition.size for shard in hand) / self._chunk_rows)) for hand in hands
+        ]
         ends = np.cumsum(counts)
         first = int(np.searchsorted(ends, start, "right"))
-        decoded = ([self._encoder.examples_of(shard.piece) for shard in hand] for hand in hands[first:])
+        decoded = ([self._encoder.examples_of(shard.partition) for shard in hand] for hand in hands[first:])
         for parts, count, end in zip(read_ahead(decoded), counts[first:], ends[first:], strict=True):
             for index in range(max(0, start - end + count), count):
                 yield _joined([self._share(*part, index, count) for part in parts])

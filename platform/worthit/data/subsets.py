@@ -12,7 +12,7 @@ from worthit.data.features.matrix import Features, Statistics
 from worthit.data.files.contracts import Block, Loaded
 from worthit.data.files.notes import Notes
 from worthit.data.files.options import Read
-from worthit.data.files.piece import Part
+from worthit.data.files.partition import TableFile
 from worthit.data.files.table import Table, open_table, stacked
 from worthit.errors import InputError
 from worthit.training import ArraySource, Batch
@@ -21,8 +21,8 @@ SAMPLE_ROWS = 100_000
 _FEWEST_SAMPLE_ROWS = 100
 # Every subset is a matrix in memory.
 _MOST_CELLS = 50_000_000
-# Of a text file, this many pieces are about 250 MB.
-_MOST_PIECES = 64
+# Of a text file, this many partitions are about 250 MB.
+_MOST_PARTITIONS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,14 +119,14 @@ def load_pool(
 def _sampled(table: Table, rows: int, seed: int) -> tuple[Table, Notes]:
     """Rows from all over the table, as a table that keeps what its heading says, and the notes on what was read."""
     notes, frames = Notes(), []
-    # Small pieces, such as many small files, must still hold the sample several times over.
-    pieces = max(_MOST_PIECES, 4 * rows * len(table.pieces) // table.rows)
-    for drawn in table.draw(rows, seed, pieces):
+    # Small partitions, such as many small files, must still hold the sample several times over.
+    partitions = max(_MOST_PARTITIONS, 4 * rows * len(table.partitions) // table.rows)
+    for drawn in table.draw(rows, seed, partitions):
         notes.add(drawn.notes)
-        # Filtered text still points into its whole piece; a round trip through bytes lets that go.
+        # Filtered text still points into its whole partition; a round trip through bytes lets that go.
         frames.append(pl.DataFrame.deserialize(drawn.frame.serialize()))
-    table.check_rows(table.rows * len(frames) // len(table.pieces), notes)
+    table.check_rows(table.rows * len(frames) // len(table.partitions), notes)
     frame = stacked(frames)
     loaded = Loaded(replace(table.heading, columns=table.columns), Block(frame, range(1, frame.height + 1)))
-    part = Part(loaded, None, table.columns, {name: name for name in table.columns})
+    part = TableFile(loaded, None, table.columns, {name: name for name in table.columns})
     return Table(f"a sample of {table.name}", [part], table.options), notes

@@ -1,4 +1,4 @@
-"""Learns what the features need to know of a table: whole if it fits in memory, else by map-reduce over its pieces."""
+"""Learns what the features need of a table: whole if it fits in memory, else by map-reduce over its partitions."""
 
 import builtins
 from collections import Counter
@@ -16,13 +16,13 @@ from worthit.data.features.numeric import measures
 from worthit.data.features.target import Labels
 from worthit.data.files.contracts import Wanted
 from worthit.data.files.notes import Note, Notes
-from worthit.data.files.piece import Piece
+from worthit.data.files.partition import Partition
 from worthit.data.files.sampling import Sample
 from worthit.data.files.table import Table
 from worthit.data.parsing.columns import parse_rows
 from worthit.training import ClassWeight, in_threads
 
-# Calls a function on each piece, anywhere, and gives the results in order.
+# Calls a function on each partition, anywhere, and gives the results in order.
 Map: TypeAlias = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 
 _MOST_KEPT_ROWS = 200_000
@@ -43,7 +43,7 @@ class Survey:
     rows: int
     training_rows: int
     notes: Notes
-    # For a table that is in memory whole: which examples of each piece are held out.
+    # For a table that is in memory whole: which examples of each partition are held out.
     held_out: list[np.ndarray] | None = None
     # Whether some stretches of the table may differ from others.
     ordered: bool = True
@@ -65,11 +65,11 @@ def survey(sample: Sample, plan: Plan, map: Map, class_weight: ClassWeight | Non
     size = table.rows * row_bytes(sample)
     if size <= budget or table.parts[0].path is None:
         return _in_memory(sample, plan, map, class_weight)
-    # Two threads overlap reading and summing; more would hold more pieces in memory.
+    # Two threads overlap reading and summing; more would hold more partitions in memory.
     map = map if is_remote(map, table) else partial(in_threads, threads=2)
     if class_weight is not None:
         plan = plan.with_class_weights(
-            class_weight, reduce(add, map(partial(_class_totals, plan), table.pieces))
+            class_weight, reduce(add, map(partial(_class_totals, plan), table.partitions))
         )
     weighted = plan.weight or plan.class_weights
     typed = all(part.pieces.columnar for part in table.parts)
@@ -84,12 +84,12 @@ def survey(sample: Sample, plan: Plan, map: Map, class_weight: ClassWeight | Non
         and (estimated := _from_sample(sample, plan, map))
     ):
         return estimated
-    return _by_pieces(table, plan, map, min(_MOST_KEPT_ROWS, budget / 4 / row_bytes(sample)))
+    return _by_partitions(table, plan, map, min(_MOST_KEPT_ROWS, budget / 4 / row_bytes(sample)))
 
 
 def _in_memory(sample: Sample, plan: Plan, map: Map, class_weight: ClassWeight | None) -> Survey:
     table, notes, parts = sample.table, Notes(), []
-    for examples, rows in (plan.parse(written) for written in sample.every_piece(plan.wanted)):
+    for examples, rows in (plan.parse(written) for written in sample.every_partition(plan.wanted)):
         notes.add(rows.notes)
         parts.append(examples)
     examples = Examples.joined(parts)
@@ -97,11 +97,13 @@ def _in_memory(sample: Sample, plan: Plan, map: Map, class_weight: ClassWeight |
     training = Examples(examples.written.clear(), examples.cells.filter(~held))
     if class_weight is not None and held.size:
         plan = plan.with_class_weights(class_weight, plan.class_totals(training.cells))
-    by_piece = np.split(held, np.cumsum([part.cells.height for part in parts])[:-1])
+    by_partition = np.split(held, np.cumsum([part.cells.height for part in parts])[:-1])
     if is_remote(map, table):
-        summaries = map(partial(_summarise_piece, plan), list(zip(table.pieces, by_piece, strict=True)))
+        summaries = map(
+            partial(_summarise_partition, plan), list(zip(table.partitions, by_partition, strict=True))
+        )
     else:
-        summaries = (plan.summarise(*pair) for pair in zip(parts, by_piece, strict=True))
+        summaries = (plan.summarise(*pair) for pair in zip(parts, by_partition, strict=True))
     summary = reduce(add, summaries)
     if len(parts) > 1:
         # Medians do not add up exactly, and how a table is cut into files should change nothing.
@@ -110,22 +112,22 @@ def _in_memory(sample: Sample, plan: Plan, map: Map, class_weight: ClassWeight |
         features = replace(summary.features, moments=replace(summary.features.moments, median=medians))
         summary = replace(summary, features=features)
     return Survey(
-        plan, summary, training, examples.filter(held), held.size, int((~held).sum()), notes, by_piece
+        plan, summary, training, examples.filter(held), held.size, int((~held).sum()), notes, by_partition
     )
 
 
-def _summarise_piece(plan: Plan, task: tuple[Piece, np.ndarray]) -> Summary:
+def _summarise_partition(plan: Plan, task: tuple[Partition, np.ndarray]) -> Summary:
     return plan.summarise(plan.parse(task[0].read(plan.wanted))[0], task[1])
 
 
-def _class_totals(plan: Plan, piece: Piece) -> Counter[Any]:
-    examples, rows = plan.parse(piece.read(plan.wanted))
-    held = plan.split.hold_out_of_piece(examples.cells, rows.block.lines)
+def _class_totals(plan: Plan, partition: Partition) -> Counter[Any]:
+    examples, rows = plan.parse(partition.read(plan.wanted))
+    held = plan.split.hold_out_of_partition(examples.cells, rows.block.lines)
     return plan.class_totals(examples.cells.filter(~held))
 
 
-def _by_pieces(table: Table, plan: Plan, map: Map, kept_rows: float) -> Survey:
-    results = iter(map(partial(_survey_piece, plan, kept_rows / table.rows), table.pieces))
+def _by_partitions(table: Table, plan: Plan, map: Map, kept_rows: float) -> Survey:
+    results = iter(map(partial(_survey_partition, plan, kept_rows / table.rows), table.partitions))
     total, notes = next(results), Notes()
     notes.add(total.notes)
     summary, rows, training, validation = total.summary, total.rows, [total.training], [total.validation]
@@ -145,10 +147,10 @@ def _by_pieces(table: Table, plan: Plan, map: Map, kept_rows: float) -> Survey:
     )
 
 
-def _survey_piece(plan: Plan, kept_share: float, piece: Piece) -> Survey:
-    examples, rows = plan.parse(piece.read(plan.wanted))
-    held = plan.split.hold_out_of_piece(examples.cells, rows.block.lines)
-    chance = np.random.default_rng([piece.index, piece.size]).random(held.size)
+def _survey_partition(plan: Plan, kept_share: float, partition: Partition) -> Survey:
+    examples, rows = plan.parse(partition.read(plan.wanted))
+    held = plan.split.hold_out_of_partition(examples.cells, rows.block.lines)
+    chance = np.random.default_rng([partition.index, partition.size]).random(held.size)
     training = examples.extract(~held & (chance < kept_share / 4))
     validation = examples.extract(held & (chance * plan.split.fraction < kept_share))
     notes = Notes()
@@ -166,7 +168,7 @@ def _from_sample(sample: Sample, plan: Plan, map: Map) -> Survey | None:
     """
     parsed = [plan.parse(part) for part in sample.parts]
     held = np.concatenate(
-        [plan.split.hold_out_of_piece(each.cells, rows.block.lines) for each, rows in parsed]
+        [plan.split.hold_out_of_partition(each.cells, rows.block.lines) for each, rows in parsed]
     )
     examples = Examples.joined([each for each, _ in parsed])
     summary = plan.summarise(examples, held)
@@ -180,7 +182,7 @@ def _from_sample(sample: Sample, plan: Plan, map: Map) -> Survey | None:
         return None
     notes, rows = Notes(), 0
     labels = Labels(None) if summary.labels.counts is None else None
-    for count, counted, missing in map(partial(_count_labels, plan, labels is None), sample.table.pieces):
+    for count, counted, missing in map(partial(_count_labels, plan, labels is None), sample.table.partitions):
         rows, labels = rows + count, counted if labels is None else labels + counted
         notes.add(missing)
     return Survey(
@@ -196,8 +198,8 @@ def _from_sample(sample: Sample, plan: Plan, map: Map) -> Survey | None:
     )
 
 
-def _count_labels(plan: Plan, few: bool, piece: Piece) -> tuple[int, Labels, list[Note]]:
-    rows = piece.read(Wanted(columns=(plan.target.name,)))
+def _count_labels(plan: Plan, few: bool, partition: Partition) -> tuple[int, Labels, list[Note]]:
+    rows = partition.read(Wanted(columns=(plan.target.name,)))
     parsed = parse_rows(rows, [plan.target], plan.options)[0].to_series()
     labels = Labels.of(plan.target, rows.frame.to_series(), parsed) if few else Labels(None)
     return parsed.count(), labels, [missing_target(rows, parsed)] if parsed.has_nulls() else []

@@ -31,8 +31,8 @@ def read_validation(
     plan = Plan(inputs, column, Split((), 0, 0), table.options, inputs[-1] if weights else None)
     share = table.options.memory_mb * 2**20 / (table.rows * row_bytes(Sample.of(table)))
     notes, parts, total, random = Notes(), [], 0, np.random.default_rng(0)
-    for piece in table.pieces:
-        examples, rows = plan.parse(table.read_piece(piece, plan.wanted))
+    for partition in table.partitions:
+        examples, rows = plan.parse(table.read_partition(partition, plan.wanted))
         notes.add(rows.notes)
         known = ~np.isnan(target.to_model(examples.cells.get_column(column.name)))
         total += known.size

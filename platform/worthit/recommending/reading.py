@@ -50,12 +50,12 @@ def open_ratings(
     table = open_table(data, read, expect=[*columns.given().values(), *usual, *USUAL_NAMES])
     if table.rows > MOST_RATINGS:
         raise InputError(f"{table.name} has {table.rows:,} rows; the limit is {MOST_RATINGS:,} ratings.")
-    if not table.pieces:
+    if not table.partitions:
         raise InputError(f"{table.name} has no rows of data.")
     own = {name.casefold() for name in table.columns}
     if usual and own.issuperset(name.casefold() for name in usual):
         columns = replace(columns, user=usual[0], item=usual[1])
-    return table, find_columns(table, table.read_piece(table.pieces[0]).frame.head(_SAMPLE), columns)
+    return table, find_columns(table, table.read_partition(table.partitions[0]).frame.head(_SAMPLE), columns)
 
 
 def read_columns(table: Table, found: dict[str, str]) -> RatingsFile:

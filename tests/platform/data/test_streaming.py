@@ -124,14 +124,14 @@ def test_a_file_rewritten_during_training_is_refused_and_one_that_grows_is_not(f
         first.load()
 
 
-@pytest.mark.parametrize("most_pieces", [256, 16])
-def test_a_sample_of_a_sorted_file_is_fair(most_pieces, tmp_path):
+@pytest.mark.parametrize("most_partitions", [256, 16])
+def test_a_sample_of_a_sorted_file_is_fair(most_partitions, tmp_path):
     pl.DataFrame({"n": np.arange(ROWS), "m": 1}).write_csv(path := tmp_path / "rows.csv")
     table = open_table(path, "memory_mb=0.1")
-    sample = table.sample(2000, seed=1, most_pieces=most_pieces)["n"].cast(int)
+    sample = table.sample(2000, seed=1, most_partitions=most_partitions)["n"].cast(int)
     assert sample.n_unique() == 2000
     assert np.abs(np.histogram(sample, 4, (0, ROWS))[0] - 500).max() < 130
-    assert not table.sample(2000, seed=2, most_pieces=most_pieces)["n"].cast(int).equals(sample)
+    assert not table.sample(2000, seed=2, most_partitions=most_partitions)["n"].cast(int).equals(sample)
 
 
 @pytest.mark.parametrize("group_rows", [50, 1000])

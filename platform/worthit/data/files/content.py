@@ -119,6 +119,6 @@ _in_use: "weakref.WeakValueDictionary[tuple[Any, ...], Content]" = weakref.WeakV
 
 
 def _received(path: Path, convert: Any) -> Content:
-    """The pieces of one file reach a worker one by one, and should share one copy there."""
+    """The partitions of one file reach a worker one by one, and should share one copy there."""
     written = path.stat().st_mtime_ns if path.exists() else None
     return _in_use.setdefault((path, written, repr(convert)), Content(path, convert))

@@ -1,4 +1,4 @@
-"""Counts of what was odd in a table, which add up over its pieces and end as findings."""
+"""Counts of what was odd in a table, which add up over its partitions and end as findings."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace

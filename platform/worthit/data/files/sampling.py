@@ -8,7 +8,7 @@ import numpy as np
 from worthit.data.files.contracts import Wanted
 from worthit.data.files.frames import detached
 from worthit.data.files.notes import Notes
-from worthit.data.files.piece import Rows
+from worthit.data.files.partition import Rows
 from worthit.data.files.table import Table, stacked
 
 # What is judged on these first rows alone stays the same when rows are appended.
@@ -17,7 +17,7 @@ HEAD_ROWS = 200
 _MOST_ROWS = 400_000
 _MOST_CELLS = 4_500_000
 _MOST_SLICES = 32
-_MOST_PARSED_PIECES = 16
+_MOST_PARSED_PARTITIONS = 16
 
 
 class Sample:
@@ -34,27 +34,27 @@ class Sample:
     def of(cls, table: Table) -> "Sample":
         cells = min(_MOST_CELLS, int(table.options.memory_mb * 2**20 / 48))
         rows = min(_MOST_ROWS, max(4 * HEAD_ROWS, cells // max(1, len(table.columns))))
-        if table.rows <= (rows if len(table.pieces) == 1 else rows // 4):
+        if table.rows <= (rows if len(table.partitions) == 1 else rows // 4):
             return cls(table, list(table.scan()), whole=True)
         if not all(part.pieces.columnar for part in table.parts):
-            return cls(table, list(_starts_of_pieces(table, rows // 10)))
+            return cls(table, list(_starts_of_partitions(table, rows // 10)))
         # One run from each equal stretch of rows. The first starts the table, and is stable as the table grows.
         stretch = table.rows / _MOST_SLICES
         length = max(1, rows // _MOST_SLICES)
         offsets = (
             np.random.default_rng(0).random(_MOST_SLICES) * (stretch - length) * (np.arange(_MOST_SLICES) > 0)
         )
-        ends = np.cumsum([piece.size for piece in table.pieces])
+        ends = np.cumsum([partition.size for partition in table.partitions])
         parts = []
         for row in (np.arange(_MOST_SLICES) * stretch + offsets).astype(int).tolist():
             index = int(np.searchsorted(ends, row, "right"))
-            piece = table.pieces[index]
-            start = row - int(ends[index]) + piece.size
-            run = replace(piece, start=start, stop=min(piece.size, start + length)).read()
+            partition = table.partitions[index]
+            start = row - int(ends[index]) + partition.size
+            run = replace(partition, start=start, stop=min(partition.size, start + length)).read()
             parts.append(replace(run, block=replace(run.block, frame=detached(run.frame))))
         return cls(table, parts)
 
-    def every_piece(self, wanted: Wanted) -> Iterable[Rows]:
+    def every_partition(self, wanted: Wanted) -> Iterable[Rows]:
         """The whole table, which is read again only if the sample is not all of it."""
         return self.parts if self._whole else self.table.scan(wanted=wanted)
 
@@ -66,17 +66,17 @@ class Sample:
         return part.place(row)
 
 
-def _starts_of_pieces(table: Table, rows: int) -> Iterable[Rows]:
-    count = min(len(table.pieces), _MOST_PARSED_PIECES)
+def _starts_of_partitions(table: Table, rows: int) -> Iterable[Rows]:
+    count = min(len(table.partitions), _MOST_PARSED_PARTITIONS)
     share = max(HEAD_ROWS, rows // count)
-    for index in np.linspace(0, len(table.pieces) - 1, count).round().astype(int):
-        piece = table.pieces[index]
-        # A reader is free to give the whole piece.
-        yield _spread(replace(piece, stop=min(piece.stop, share)).read(), share)
+    for index in np.linspace(0, len(table.partitions) - 1, count).round().astype(int):
+        partition = table.partitions[index]
+        # A reader is free to give the whole partition.
+        yield _spread(replace(partition, stop=min(partition.stop, share)).read(), share)
 
 
 def _spread(rows: Rows, count: int) -> Rows:
-    """The first rows of a piece, and others from all over it."""
+    """The first rows of a partition, and others from all over it."""
     keep = np.random.default_rng(0).random(rows.frame.height) * rows.frame.height < count
     keep[: min(HEAD_ROWS, count)] = True
     return replace(rows, block=rows.block.filter(keep), notes=() if keep.any() else rows.notes)

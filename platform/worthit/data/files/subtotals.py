@@ -54,7 +54,7 @@ def _are_totals(labels: pl.Series, others: list[pl.Series], rows: np.ndarray) ->
         totals &= np.logical_or.reduce([series.gather(rows).is_null().to_numpy() for series in others])
     if 2 * _add_up(amounts, rows, 2).sum() >= len(rows):
         totals |= bare | _add_up(amounts, rows, 1)
-        # The first may sum rows of the piece before.
+        # The first may sum rows of the partition before.
         totals[0] |= len(rows) > 2
     elif bare.any() and _stand_out(labels, others, rows[bare]):
         totals |= bare

@@ -17,7 +17,7 @@ from worthit.data.files.locating import find_files, open_file, partition_values
 from worthit.data.files.names import find_column, match_columns
 from worthit.data.files.notes import Notes, listed, shown
 from worthit.data.files.options import Read, ReadOptions
-from worthit.data.files.piece import EVERYTHING, Part, Piece, Rows
+from worthit.data.files.partition import EVERYTHING, Partition, Rows, TableFile
 from worthit.errors import InputError
 from worthit.findings import Finding
 
@@ -25,19 +25,19 @@ from worthit.findings import Finding
 class Table:
     """Rows under named columns. Cells of text formats come as stripped strings, and empty ones as null."""
 
-    def __init__(self, name: str, parts: Sequence[Part], options: ReadOptions) -> None:
+    def __init__(self, name: str, parts: Sequence[TableFile], options: ReadOptions) -> None:
         self.name, self.parts, self.options = name, parts, options
         self.heading = parts[0].pieces.heading
         self.columns = parts[0].columns
         self.has_header = self.heading.has_header
-        self.pieces = [
-            Piece(part, index, 0, size)
+        self.partitions = [
+            Partition(part, index, 0, size)
             for part in parts
             for index, size in enumerate(part.pieces.sizes)
             if size
         ]
         # Blank and malformed lines count too: it is exact only for a clean file.
-        self.rows = sum(piece.size for piece in self.pieces)
+        self.rows = sum(partition.size for partition in self.partitions)
         self.notes = Notes()
         self._only: Rows | None = None
 
@@ -69,18 +69,18 @@ class Table:
         ]
         return Table(self.name, parts, self.options)
 
-    def read_piece(self, piece: Piece, wanted: Wanted = EVERYTHING) -> Rows:
-        """As `piece.read`, but a table of one piece is parsed only once."""
-        if len(self.pieces) > 1 or piece is not self.pieces[0]:
-            return piece.read(wanted)
-        self._only = self._only or piece.read()
+    def read_partition(self, partition: Partition, wanted: Wanted = EVERYTHING) -> Rows:
+        """As `partition.read`, but a table of one partition is parsed only once."""
+        if len(self.partitions) > 1 or partition is not self.partitions[0]:
+            return partition.read(wanted)
+        self._only = self._only or partition.read()
         return self._only
 
     def scan(self, every_row: bool = False, wanted: Wanted = EVERYTHING) -> Iterator[Rows]:
-        """Every piece in order. With `every_row`, a malformed row is an error and not a finding."""
+        """Every partition in order. With `every_row`, a malformed row is an error and not a finding."""
         self.notes = Notes()
-        for piece in self.pieces:
-            rows = self.read_piece(piece, wanted)
+        for partition in self.partitions:
+            rows = self.read_partition(partition, wanted)
             self.notes.add(rows.notes)
             if every_row and rows.block.malformed:
                 line, reason, text = rows.block.malformed[0]
@@ -109,25 +109,25 @@ class Table:
         if not good:
             raise InputError(f"{self.name} has no rows of data.")
 
-    def sample(self, rows: int, seed: int = 0, most_pieces: int = 256) -> pl.DataFrame:
+    def sample(self, rows: int, seed: int = 0, most_partitions: int = 256) -> pl.DataFrame:
         """At most this many rows in the table's order, each as likely as any other to be among them."""
         if rows >= self.rows:
             return self.read()
-        return stacked([drawn.frame for drawn in self.draw(rows, seed, most_pieces)])
+        return stacked([drawn.frame for drawn in self.draw(rows, seed, most_partitions)])
 
-    def draw(self, rows: int, seed: int, most_pieces: int) -> Iterator[Rows]:
-        """A sample, piece by piece. Of more pieces than the most, evenly spaced ones stand for the rest."""
+    def draw(self, rows: int, seed: int, most_partitions: int) -> Iterator[Rows]:
+        """A sample, partition by partition. Of more partitions than the most, evenly spaced ones stand for the rest."""
         random = np.random.default_rng(seed)
-        pieces = self.pieces
-        sizes = np.array([piece.size for piece in pieces], np.int64)
+        partitions = self.partitions
+        sizes = np.array([partition.size for partition in partitions], np.int64)
         weights = sizes
-        if len(pieces) > most_pieces:
-            marks = (np.arange(most_pieces) + random.random()) * self.rows / most_pieces
-            weights = np.bincount(np.searchsorted(sizes.cumsum(), marks, "right"), minlength=len(pieces))
+        if len(partitions) > most_partitions:
+            marks = (np.arange(most_partitions) + random.random()) * self.rows / most_partitions
+            weights = np.bincount(np.searchsorted(sizes.cumsum(), marks, "right"), minlength=len(partitions))
         edges = (weights.cumsum() * min(rows, self.rows) + random.integers(weights.sum())) // weights.sum()
-        for piece, share in zip(pieces, np.diff(edges, prepend=0), strict=True):
+        for partition, share in zip(partitions, np.diff(edges, prepend=0), strict=True):
             if share:
-                whole = self.read_piece(piece)
+                whole = self.read_partition(partition)
                 keep = np.zeros(whole.frame.height, bool)
                 keep[random.choice(keep.size, min(share, keep.size), replace=False)] = True
                 yield replace(whole, block=whole.block.filter(keep))
@@ -152,7 +152,9 @@ def open_table(data: Any, read: Read = None, expect: Sequence[str | int] = ()) -
     if not roots or not all(isinstance(root, str | os.PathLike) for root in roots):
         loaded: Loaded = load_frame(data)
         columns = loaded.heading.columns
-        return Table("The data", [Part(loaded, None, columns, {name: name for name in columns})], options)
+        return Table(
+            "The data", [TableFile(loaded, None, columns, {name: name for name in columns})], options
+        )
     files = {file: partition_values(file, root) for root in roots for file in find_files(root)}
     names = [str(name) for name in expect]
     first, *rest = files
@@ -176,7 +178,7 @@ def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 def _parts(
     opened: Mapping[Path, Pieces], constants: Mapping[Path, Mapping[str, str | None]], options: ReadOptions
-) -> list[Part]:
+) -> list[TableFile]:
     first = next(iter(opened))
     columns = list(opened[first].heading.columns)
     names = {}
@@ -202,6 +204,6 @@ def _parts(
             )
     every = tuple(dict.fromkeys([*columns, *(key for values in constants.values() for key in values)]))
     return [
-        Part(pieces, path, every, names[path], constants[path], options.footer == "drop")
+        TableFile(pieces, path, every, names[path], constants[path], options.footer == "drop")
         for path, pieces in opened.items()
     ]

@@ -9,7 +9,7 @@ import polars as pl
 from worthit.data.files.frames import VECTOR
 from worthit.data.files.notes import Note, shown
 from worthit.data.files.options import ReadOptions
-from worthit.data.files.piece import Rows
+from worthit.data.files.partition import Rows
 from worthit.data.parsing.cells import as_keys, as_text
 from worthit.data.parsing.dates import Order, as_times
 from worthit.data.parsing.numbers import Decimal, as_numbers

@@ -77,5 +77,7 @@ class Original:
 
 def _without_empty_ends(table: Table) -> list[tuple[str, ...]]:
     """Its columns; and the same less the last, if that is only the trace of a separator at the end of each line."""
-    empty_end = bool(table.pieces) and not table.read_piece(table.pieces[0]).frame.to_series(-1).count()
+    empty_end = (
+        bool(table.partitions) and not table.read_partition(table.partitions[0]).frame.to_series(-1).count()
+    )
     return [table.columns, table.columns[:-1]][: 1 + empty_end]

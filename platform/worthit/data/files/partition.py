@@ -1,4 +1,4 @@
-"""A piece of a table, which any process can read for itself, and the rows that come of it."""
+"""A partition of a table, which any process can read for itself, and the rows that come of it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -42,7 +42,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Part:
+class TableFile:
     """One file of a table. `names` gives the file's own name for each column of the table that it has."""
 
     pieces: Pieces
@@ -54,10 +54,10 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Piece:
+class Partition:
     """Rows that any process can read for itself."""
 
-    part: Part
+    part: TableFile
     index: int
     start: int
     stop: int
@@ -66,8 +66,8 @@ class Piece:
     def size(self) -> int:
         return self.stop - self.start
 
-    def cut(self, rows: int) -> list["Piece"]:
-        """The same rows in pieces of at most this many, if the format can read less than a piece."""
+    def cut(self, rows: int) -> list["Partition"]:
+        """The same rows in partitions of at most this many, if the format can read less than a partition."""
         if not self.part.pieces.columnar:
             return [self]
         edges = np.linspace(self.start, self.stop, -(-self.size // rows) + 1).astype(int).tolist()
