@@ -140,3 +140,76 @@ def test_bad_settings(settings, message):
     batch = problem("linear").batch
     with pytest.raises(InputError, match=message):
         Regressor(**settings).fit(batch.X, batch.y)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize(("model", "optimizer"), [(None, "auto"), (None, "adagrad:lr=0.01"), ("mlp", "sgd")])
+def test_a_far_row_with_no_error_leaves_partial_fit_where_it_was(form, model, optimizer):
+    rng = np.random.default_rng(1)
+    counts = rng.poisson(1.0, size=(1000, 3)).astype(float)
+    X, far, y = form(counts), form([[300.0, 0, 0]]), counts @ [2, -1, 0.5] + 0.3 * rng.normal(size=1000)
+    fitted = Regressor(model, epochs=5).fit(X, y).set_params(optimizer=optimizer)
+    before = fitted.score(X, y)
+    assert fitted.partial_fit(far, fitted.predict(far)).score(X, y) == pytest.approx(before, abs=0.01)
+
+
+@pytest.mark.parametrize("optimizer", ["auto", "adam"])
+def test_partial_fit_learns_a_column_that_begins_to_vary_late(optimizer):
+    X = np.random.default_rng(0).standard_normal((8000, 2)) * [1, 1000]
+    X[:1000, 1] = 5
+    y, estimator = X @ [1, 0.001], Regressor(optimizer=optimizer)
+    for start in range(0, len(X), 500):
+        estimator.partial_fit(X[start : start + 500], y[start : start + 500])
+    assert estimator.coef_ == pytest.approx([1, 0.001], rel=0.1)
+
+
+def test_partial_fit_goes_on_from_a_fit_with_large_weights():
+    batch = problem("linear", 2000).batch
+    estimator = Regressor().fit(batch.X, batch.y, np.full(2000, 1000.0))
+    estimator.partial_fit(batch.X[:50], batch.y[:50] + 100)
+    assert abs(np.mean(estimator.predict(batch.X) - batch.y)) < 1
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_a_column_that_is_constant_but_for_rounding_has_no_effect(form, dtype):
+    rng = np.random.default_rng(1)
+    X = np.column_stack([rng.normal(size=1000), rng.dirichlet([1, 1, 1], 1000).astype(dtype).sum(axis=1)])
+    fitted = Regressor(l2=0).fit(form(X.astype(dtype)), 2 * X[:, 0] + 0.3 * rng.normal(size=1000))
+    assert fitted.coef_[1] == 0
+
+
+@pytest.mark.parametrize("unit", [1, 1e-6])
+def test_a_sparse_column_far_from_zero_is_centred(unit):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(2015, 2025, 500) * unit, rng.random(500) < 0.1])
+    stored, y = sparse.csr_matrix(X), X @ [3 / unit, 1]
+    fitted = Regressor().fit(stored, y)
+    assert fitted.score(stored, y) > 0.9999
+    np.testing.assert_allclose(fitted.predict(X), X @ fitted.coef_ + fitted.intercept_)
+
+
+@pytest.mark.parametrize("dtype", [bool, "boolean", object, "category", "Int64"])
+def test_labels_keep_their_type(dtype):
+    batch = problem("logistic").batch
+    labels = pd.Series(batch.y == 1).astype(dtype)
+    assert Classifier().fit(batch.X, labels).predict(batch.X).dtype == (int if dtype == "Int64" else bool)
+
+
+def test_class_weights_are_sample_weights_wherever_they_are_given():
+    batch = problem("logistic").batch
+    X, y = batch.X, batch.X[:, 0] + batch.y > 2
+    weights = len(y) / 2 / np.bincount(y)[y.astype(int)]
+    expected = Classifier(optimizer="sgd", patience=2).fit(X, y, weights)
+    for options in ({"class_weight": "balanced"}, {"model": "logistic:class_weight=balanced"}):
+        fitted = Classifier(optimizer="sgd", patience=2, **options).fit(X, y)
+        assert fitted.history_.validation_loss == pytest.approx(expected.history_.validation_loss)
+
+
+def test_patience_never_holds_out_a_whole_class():
+    X = np.random.default_rng(0).standard_normal((20, 2))
+    X[0] = 9
+    y = np.where(np.arange(20) == 0, 2, X[:, 0] > 0)
+    for seed in range(4):
+        fitted = Classifier(l2=0.01, patience=9, validation_fraction=0.5, random_state=seed).fit(X, y)
+        assert fitted.predict_proba(X[:1])[0, 2] > 0.3

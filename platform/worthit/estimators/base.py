@@ -19,6 +19,8 @@ from worthit.estimators.scaling import Scaling
 from worthit.training import Array, ArraySource, Batch, History, LinearModel, Model, Optimizer, Rule, Vector
 
 _FLOATS = (np.float64, np.float32)
+# The scaling of fewer rows is too rough for what was learned on it to be worth keeping.
+_FEW_ROWS = 20
 
 
 class Estimator(BaseEstimator):
@@ -36,6 +38,8 @@ class Estimator(BaseEstimator):
     random_state: Any
     n_features_in_: int
     _increments: Increments | None
+    # The model predicts (y − mean) / spread.
+    _mean, _spread = 0.0, 1.0
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -64,10 +68,16 @@ class Estimator(BaseEstimator):
         if not isinstance(self.model_, LinearModel):
             raise AttributeError(f"The model {self.model_.name} is not linear, so it has no coefficients.")
         weights, intercepts = self.model_.coefficients(self.parameters_, self.n_features_in_)
-        weights = weights * self._scaling.scale
-        return weights, intercepts - (weights * self._scaling.shift).sum(axis=1)
+        weights = weights * self._scaling.scale * self._spread
+        return weights, intercepts * self._spread + self._mean - (weights * self._scaling.shift).sum(axis=1)
 
-    def _encoded(self, batch: Batch, first: bool, classes: Any = None) -> Batch:
+    def _restate(self, weights: Array, intercepts: Array) -> None:
+        """Sets a linear model's parameters to these coefficients, under the present scaling."""
+        scale = np.where(np.equal(self._scaling.scale, 0), np.inf, self._scaling.scale)
+        intercepts = intercepts + (weights * self._scaling.shift).sum(axis=1) - self._mean
+        self.parameters_ = np.column_stack([weights / scale, intercepts]).ravel() / self._spread
+
+    def _encoded(self, batch: Batch, first: bool, classes: Any, rescales: bool) -> Batch:
         """The batch with its targets as the model wants them."""
         raise NotImplementedError
 
@@ -86,7 +96,7 @@ class Estimator(BaseEstimator):
             seed=seed, curves=False,
         )  # fmt: skip
         self.history_ = history = fitted.history
-        self.n_iter_, self._increments = history.epochs, None
+        self.n_iter_, self._increments, self._weight = history.epochs, None, batch.total_weight
         for finding in fitted.findings:
             warnings.warn(str(finding), stacklevel=3)
         if history.stopped == "diverged" or not np.isfinite(fitted.parameters).all():
@@ -110,12 +120,20 @@ class Estimator(BaseEstimator):
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
         started, first = perf_counter(), not self.__sklearn_is_fitted__()
-        rule = self._optimizer("sgd" if self.optimizer == "auto" else self.optimizer)
+        rule, seed = self._optimizer("sgd" if self.optimizer == "auto" else self.optimizer), self._seed()
         if not isinstance(rule, Rule):
             raise InputError(
                 f"partial_fit needs an update rule such as sgd or adam, but {rule.name} is a solver."
             )
-        batch, seed = self._scaled(X, y, sample_weight, first, classes), self._seed()
+        # Only a linear model whose rule keeps no state can be restated in a new scaling, so that it predicts as before.
+        is_young = first or (self._increments is not None and self._increments.examples < _FEW_ROWS)
+        restates = (
+            not is_young and isinstance(self.model_, LinearModel) and not rule.slots and not rule.average
+        )
+        coefficients = Estimator._coefficients(self) if restates else None
+        batch = self._scaled(X, y, sample_weight, first, classes, rescales=is_young or restates)
+        if coefficients:
+            self._restate(*coefficients)
         source = self._source(batch)
         if first:
             self.history_, self._increments = History(optimizer=registry.spec_of(rule)), None
@@ -125,8 +143,10 @@ class Estimator(BaseEstimator):
             table = np.zeros((len(start), 1 + rule.slots))
             table[:, 0] = start
             # After `fit`, steps must be as small as they would be had those rows come this way.
-            self._increments = Increments(table, start.copy(), history.rows, float(history.rows))
+            self._increments = Increments(table, start.copy(), history.rows, 0.0 if first else self._weight)
         state = self._increments = self._increments.copy()
+        if restates:
+            state.table[:, 0] = self.parameters_
         cost = state.learn(self.model_, rule, batch, np.asarray(self.model_.penalty(source)), seed, history)
         if not cost < 1e12 or not np.isfinite(state.table).all():
             raise self._diverged()
@@ -134,18 +154,21 @@ class Estimator(BaseEstimator):
         if first:
             _add_point(history, 0, 0.0, cost * source.loss_scale)
         _add_point(history, len(batch), perf_counter() - started, cost * source.loss_scale)
-        history.rows = state.examples
+        history.rows, self._weight = state.examples, state.weight
         self.n_iter_ = history.epochs = history.epochs + 1
         return self
 
-    def _scaled(self, X: Any, y: Any, sample_weight: Any, first: bool, classes: Any = None) -> Batch:
+    def _scaled(
+        self, X: Any, y: Any, sample_weight: Any, first: bool, classes: Any = None, rescales: bool = True
+    ) -> Batch:
         X, y = self._checked(X, y, first)
         weights = None if sample_weight is None else _checked_weights(sample_weight, len(y))
-        batch = self._encoded(Batch(X, y, weights), first, classes)
+        batch = self._encoded(Batch(X, y, weights), first, classes, rescales)
         if first:
             model = self.model or training.default_model(self._source(batch).n_classes)
             self.model_, self._scaling = _with_options(registry.create("model", model), l2=self.l2), Scaling()
-        self._scaling = self._scaling.including(batch, self.standardize)
+        newer = self._scaling.including(batch, self.standardize)
+        self._scaling = newer if rescales else self._scaling.widening(newer)
         return Batch(
             self._scaling.apply(batch.X, isinstance(self.model_, LinearModel)), batch.y, batch.weights
         )
@@ -195,7 +218,12 @@ class Estimator(BaseEstimator):
             )
         order = np.random.default_rng(seed).permutation(len(batch))
         held = min(max(round(share * len(batch)), 1), len(batch) - 1)
-        return batch.take(np.sort(order[held:])), self._source(batch.take(np.sort(order[:held])))
+        is_held = np.zeros(len(batch), bool)
+        is_held[order[:held]] = True
+        if self._source(batch).n_classes:
+            # A class is never held out whole.
+            is_held &= np.isin(batch.y, batch.y[~is_held])
+        return batch.take(np.flatnonzero(~is_held)), self._source(batch.take(np.flatnonzero(is_held)))
 
     def _diverged(self) -> InputError:
         return InputError(
@@ -203,9 +231,9 @@ class Estimator(BaseEstimator):
         )
 
 
-def without_unweighted(batch: Batch, weights: Vector | None) -> Batch:
-    """The batch with these weights, less the rows that count for nothing and so must not affect the scaling."""
-    batch = Batch(batch.X, batch.y, weights)
+def without_unweighted(batch: Batch) -> Batch:
+    """The batch less the rows that count for nothing, and so must not affect the scaling."""
+    weights = batch.weights
     if weights is None or weights.all():
         return batch
     if not weights.any():

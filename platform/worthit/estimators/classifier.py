@@ -11,8 +11,19 @@ from worthit import registry
 from worthit.compiling import kernel
 from worthit.errors import InputError
 from worthit.estimators.base import Estimator, without_unweighted
-from worthit.training import Array, ArraySource, Batch, Executor, LinearModel, Model, Optimizer, Vector
+from worthit.training import (
+    Array,
+    ArraySource,
+    Batch,
+    Executor,
+    LinearModel,
+    Model,
+    Optimizer,
+    Vector,
+    class_factors,
+)
 from worthit.training.linear.standardised import frozen
+from worthit.training.weighting import class_totals, with_class_weights
 
 _SMALL_LABELS = 256
 
@@ -29,8 +40,11 @@ class Classifier(ClassifierMixin, Estimator):
     model is `logistic` for two classes and `softmax` for more.
 
     Args:
-        class_weight: `"balanced"`, or a weight for each label. It multiplies `sample_weight`.
+        class_weight: `"balanced"`, or a weight for each label. It multiplies `sample_weight`, and overrides the
+            model's option.
     """
+
+    _factors: Vector | None
 
     def __init__(
         self,
@@ -82,7 +96,7 @@ class Classifier(ClassifierMixin, Estimator):
         scores = self.model_.scores(self.parameters_, features)
         return scores if scores.shape[1] > 2 else scores[:, -1] - scores[:, :-1].sum(axis=1)
 
-    def _encoded(self, batch: Batch, first: bool, classes: Any = None) -> Batch:
+    def _encoded(self, batch: Batch, first: bool, classes: Any, rescales: bool) -> Batch:
         labels, indices = _labels(batch.y)
         if first:
             self.classes_ = labels if classes is None else np.unique(classes)
@@ -97,31 +111,24 @@ class Classifier(ClassifierMixin, Estimator):
                     f"y holds {strangers.tolist()}, which are not among the classes {self.classes_}."
                 )
             indices = np.searchsorted(self.classes_, labels).astype(np.float64)[indices.astype(np.intp)]
-        weights = batch.weights
-        if self.class_weight is not None:
-            whole = indices.astype(np.intp)
-            self._totals = self._totals + np.bincount(whole, weights, len(self.classes_))
-            weights = self._class_weights()[whole] * (1.0 if weights is None else weights)
-        return without_unweighted(Batch(batch.X, indices), weights)
+        batch, self._factors = Batch(batch.X, indices, batch.weights), None
+        class_weight = self.class_weight
+        if class_weight is None and self.model is not None:
+            class_weight = getattr(registry.create("model", self.model), "class_weight", None)
+        if class_weight is not None:
+            self._totals = self._totals + class_totals(batch, len(self.classes_))
+            self._factors = class_factors(class_weight, self.classes_.tolist(), self._totals)
+            batch = with_class_weights(batch, self._factors)
+        return without_unweighted(batch)
 
-    def _class_weights(self) -> Vector:
-        if isinstance(self.class_weight, Mapping):
-            weights = np.array([self.class_weight.get(label, 1.0) for label in self.classes_], np.float64)
-            missing = [label for label in self.classes_.tolist() if label not in self.class_weight]
-            # A fold may lack a class, but a key that is no class beside a class with no key is a mistake.
-            is_mistyped = missing and len(self.class_weight) > len(self.classes_) - len(missing)
-            if not is_mistyped and (weights >= 0).all() and np.isfinite(weights).all():
-                return weights
-        elif self.class_weight == "balanced":
-            totals = self._totals
-            return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
-        raise InputError(
-            f'class_weight must be "balanced" or give weights of at least 0 to labels among {self.classes_.tolist()}, '
-            f"but got {self.class_weight!r}."
-        )
+    def _checked(self, X: Any, y: Any, first: bool) -> tuple[Any, Array]:
+        # scikit-learn would turn pandas' nullable booleans and integers into floats.
+        return super()._checked(X, y.infer_objects().to_numpy() if hasattr(y, "infer_objects") else y, first)
 
     def _source(self, batch: Batch) -> ArraySource:
-        return ArraySource(batch, len(self.classes_))
+        source = ArraySource(batch, len(self.classes_))
+        source.class_weights = self._factors
+        return source
 
 
 def _labels(y: Array) -> tuple[Array, Vector]:

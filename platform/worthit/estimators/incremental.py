@@ -35,8 +35,12 @@ class Increments:
         """One shuffled pass. Returns the mean cost of the examples, each before the step that used it."""
         size = len(batch) if rule.batch_size == "all" else min(rule.batch_size, len(batch))
         self.weight += batch.total_weight
-        if batch.weights is not None:
-            batch = Batch(batch.X, batch.y, batch.weights * ((self.examples + len(batch)) / self.weight))
+        # With a mean weight of 1 over all calls, a batch's sum over its size estimates the weighted mean.
+        unit = (self.examples + len(batch)) / self.weight
+        if batch.weights is not None or unit != 1:
+            batch = Batch(
+                batch.X, batch.y, unit * (np.ones(len(batch)) if batch.weights is None else batch.weights)
+            )
         penalty = np.broadcast_to(strength / self.weight, len(self.table)).copy()
         history.default_lr = rule.default_lr or model.safe_rate(self.table[:, 0].copy(), batch, size, penalty)
         count = ceil(len(batch) / size)

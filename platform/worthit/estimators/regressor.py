@@ -3,8 +3,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from worthit import registry
+from worthit.data.features.moments import Moments
 from worthit.estimators.base import Estimator, without_unweighted
-from worthit.estimators.scaling import Moments
+from worthit.estimators.scaling import moments_of
 from worthit.training import Array, ArraySource, Batch, Executor, Model, Optimizer
 
 
@@ -28,6 +30,8 @@ class Regressor(RegressorMixin, Estimator):
         history_: The whole `worthit.training.History`.
         n_iter_: Epochs or steps taken.
     """
+
+    _target: Moments | None
 
     def __init__(
         self,
@@ -58,13 +62,17 @@ class Regressor(RegressorMixin, Estimator):
         features = self._features(X)
         return self.model_.predict(self.parameters_, features) * self._spread + self._mean
 
-    def _encoded(self, batch: Batch, first: bool, classes: Any = None) -> Batch:
-        batch = without_unweighted(Batch(batch.X, np.array(batch.y, np.float64)), batch.weights)
-        self._target: Moments = Moments.of_target(batch, None if first else self._target)
-        mean, scale = self._target.standardising()
-        self._mean, self._spread = float(mean[0]), 1 / float(scale[0])
+    def _encoded(self, batch: Batch, first: bool, classes: Any, rescales: bool) -> Batch:
+        batch = without_unweighted(Batch(batch.X, np.array(batch.y, np.float64), batch.weights))
+        if first:
+            self._target, self._mean, self._spread = None, 0.0, 1.0
+        self._target = moments_of(Batch(batch.y[:, None], batch.y, batch.weights), "y", self._target)
+        is_raw = self.model is not None and registry.create("model", self.model).raw_target
+        if rescales and not is_raw:
+            mean, deviation = self._target.filled()
+            self._mean, self._spread = float(mean[0]), float(deviation[0]) or self._spread
         # In place, in the copy made above: fresh memory costs more than the arithmetic.
-        np.multiply(np.subtract(batch.y, self._mean, out=batch.y), scale[0], out=batch.y)
+        np.multiply(np.subtract(batch.y, self._mean, out=batch.y), 1 / self._spread, out=batch.y)
         return batch
 
     def _source(self, batch: Batch) -> ArraySource:
@@ -72,4 +80,4 @@ class Regressor(RegressorMixin, Estimator):
 
     def _coefficients(self) -> tuple[Array, float]:
         weights, intercepts = super()._coefficients()
-        return weights[0] * self._spread, float(intercepts[0]) * self._spread + self._mean
+        return weights[0], float(intercepts[0])

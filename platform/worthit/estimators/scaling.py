@@ -1,157 +1,119 @@
 """Brings features to a common scale, without copying dense ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from worthit.compiling import kernel
+from worthit.data.features.moments import Moments
 from worthit.errors import InputError
-from worthit.simd import across, aligned_zeros, pointer
-from worthit.training import Array, ArraySource, Batch, LocalWorkers, Vector
-from worthit.training.linear.passes import targets
-from worthit.training.linear.rows import prefetch_row
+from worthit.training import Array, Batch, Vector
+from worthit.training.linear.column_sums import column_sums
 from worthit.training.linear.standardised import Standardised, frozen
 
-
-@dataclass(frozen=True, eq=False)
-class Moments:
-    """The weighted sums of each column's differences from `origin`, and of their squares.
-
-    Differences from a real row stay small, where sums of raw squares would lose the spread of, say, timestamps.
-    """
-
-    origin: Vector
-    sums: Array
-    weight: float
-
-    @classmethod
-    def of(cls, batch: Batch, earlier: "Moments | None") -> "Moments":
-        origin = earlier.origin if earlier else batch.X[0].astype(np.float64)
-        shifted = Batch(Standardised.of(batch.X, origin), batch.y, batch.weights)
-        sums = LocalWorkers(ArraySource(shifted).shards()).total(_sums)[:, : len(origin)]
-        if not np.isfinite(sums).all():
-            assert_all_finite(batch.X, input_name="X")
-            raise InputError("X holds values beyond 1e150, whose squares overflow. Scale them down.")
-        return cls(origin, sums, batch.total_weight).after(earlier)
-
-    @classmethod
-    def of_target(cls, batch: Batch, earlier: "Moments | None") -> "Moments":
-        origin = earlier.origin if earlier else batch.y[:1].astype(np.float64)
-        sums = np.array(_target_sums(*targets(batch), origin[0]))[:, None]
-        if not np.isfinite(sums).all():
-            assert_all_finite(batch.y, input_name="y")
-            raise InputError("y holds values beyond 1e150, whose squares overflow. Scale them down.")
-        return cls(origin, sums, batch.total_weight).after(earlier)
-
-    def after(self, earlier: "Moments | None") -> "Moments":
-        return (
-            Moments(self.origin, self.sums + earlier.sums, self.weight + earlier.weight) if earlier else self
-        )
-
-    def standardising(self) -> tuple[Vector, Vector]:
-        """The mean, and one over the standard deviation (or 1, for a constant)."""
-        offset, square = self.sums / self.weight
-        variance = square - offset * offset
-        return self.origin + offset, np.where(variance > 0, variance, 1.0) ** -0.5
+# A sparse column that lies this many deviations from 0 is stored in nearly every row, so centring fills in little.
+_FAR = 4
+_SAMPLE_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
     """Features become (x − shift) · scale.
 
-    Dense ones are standardised. Centring would fill in a sparse matrix, and dividing by a rare word's deviation
-    would blow it up, so sparse columns are only divided by their largest size where that is above 1.
+    Dense ones are standardised, and a constant one becomes 0. Centring would fill in a sparse matrix, and dividing
+    by a rare word's deviation would blow it up, so sparse columns are only divided by their largest size where that
+    is above 1; all but the `centred` ones, such as a year.
     """
 
     shift: Vector | float = 0.0
     scale: Vector | float = 1.0
+    # Of all the columns, or of the centred ones.
     moments: Moments | None = None
+    centred: Array | None = None
 
     def including(self, batch: Batch, standardize: bool) -> "Scaling":
         """The scaling of the rows seen so far and these. Reading them also checks that they are finite."""
-        if not batch.is_sparse:
-            moments = Moments.of(batch, self.moments)
+        if not standardize:
+            assert_all_finite(batch.X, input_name="X")
+            return self
+        # The first rows decide whether the scaling is that of dense or of sparse features.
+        if self.centred is None and (self.moments or not batch.is_sparse):
+            X = batch.X.toarray() if batch.is_sparse else batch.X
+            moments = moments_of(replace(batch, X=X), "X", self.moments)
             # In the type of X, as the kernels use them.
-            shift, scale = (part.astype(batch.X.dtype).astype(np.float64) for part in moments.standardising())
-            return Scaling(shift, scale, moments) if standardize else self
-        if not _count_beyond_one(frozen(batch.X.data)):
-            return self
-        assert_all_finite(batch.X.data, input_name="X")
-        if not standardize or self.moments:
-            return self
-        largest = np.ones(batch.X.shape[1])
-        _raise_to_largest(frozen(batch.X.data), frozen(batch.X.indices), largest)
-        return Scaling(scale=np.minimum(self.scale, 1 / largest))
+            shift, scale = (part.astype(X.dtype).astype(np.float64) for part in standardising(moments))
+            return Scaling(shift, scale, moments)
+        return self._including_sparse(
+            batch if batch.is_sparse else replace(batch, X=sparse.csr_matrix(batch.X))
+        )
+
+    def _including_sparse(self, batch: Batch) -> "Scaling":
+        X, scale = batch.X, self.scale
+        if _count_beyond_one(frozen(X.data)):
+            assert_all_finite(X.data, input_name="X")
+            largest = np.ones(X.shape[1])
+            _raise_to_largest(frozen(X.data), frozen(X.indices), largest)
+            scale = np.minimum(scale, 1 / largest)
+        centred = _far_columns(batch) if self.centred is None else self.centred
+        if not centred.size:
+            return Scaling(scale=scale, centred=centred)
+        moments = moments_of(replace(batch, X=X[:, centred].toarray()), "X", self.moments)
+        shift, scale = np.zeros(X.shape[1]), scale * np.ones(X.shape[1])
+        shift[centred], scale[centred] = standardising(moments)
+        return Scaling(shift, scale, moments, centred)
+
+    def widening(self, newer: "Scaling") -> "Scaling":
+        """This scaling, except for columns that were constant until now. No row seen so far changes."""
+        was_constant = np.equal(self.scale, 0)
+        scale = np.where(was_constant, newer.scale, self.scale) if was_constant.any() else self.scale
+        return replace(newer, shift=self.shift, scale=scale)
 
     def apply(self, X: Any, lazily: bool) -> Any:
         """`lazily` allows a view that only the linear models can read."""
-        if hasattr(X, "indptr"):
-            if self.moments:
-                return self.apply(X.toarray(), lazily)
-            if isinstance(self.scale, float):
-                return X
-            return type(X)(
-                (X.data * self.scale.astype(X.dtype)[X.indices], X.indices, X.indptr), shape=X.shape
-            )
-        return Standardised.of(X, self.shift, self.scale) if lazily else (X - self.shift) * self.scale
+        if not sparse.issparse(X):
+            return Standardised.of(X, self.shift, self.scale) if lazily else (X - self.shift) * self.scale
+        if self.moments and self.centred is None:
+            return self.apply(X.toarray(), lazily)
+        if self.moments:
+            X = X - sparse.csr_matrix(np.ones((X.shape[0], 1))) @ sparse.csr_matrix(self.shift)
+        if isinstance(self.scale, float):
+            return X
+        return type(X)((X.data * self.scale.astype(X.dtype)[X.indices], X.indices, X.indptr), shape=X.shape)
 
 
-def _sums(batch: Batch) -> Array:
-    sums = aligned_zeros(2, batch.X.transform.shape[1])
-    _add_moments(frozen(batch.X.raw), batch.X.transform, targets(batch)[1], sums)
-    return sums
+def moments_of(batch: Batch, name: str, earlier: Moments | None) -> Moments:
+    """Of a dense matrix and the rows before it, in one compiled pass."""
+    X, weight = batch.X, batch.total_weight
+    # Differences from a real row stay small, where sums of raw squares would lose the spread of, say, timestamps.
+    origin = X[0].astype(np.float64)
+    sums = column_sums(replace(batch, X=Standardised.of(X, origin)))
+    if not np.isfinite(sums).all():
+        assert_all_finite(X, input_name=name)
+        raise InputError(f"{name} holds values beyond 1e150, whose squares overflow. Scale them down.")
+    mean, squares = origin + sums[0] / weight, np.maximum(sums[1] - sums[0] ** 2 / weight, 0)
+    moments = Moments.of_sums(X, weight, mean, squares)
+    return moments if earlier is None else earlier + moments
 
 
-def _add_rows(j: int, rows: Any, count: int, origin: Any, weights: Any, sums: Any, squares: Any) -> None:
-    a = b = c = d = start = np.float64(origin[j])
-    if j < count:
-        a, b, c, d = (
-            np.float64(rows[0][j]),
-            np.float64(rows[1][j]),
-            np.float64(rows[2][j]),
-            np.float64(rows[3][j]),
-        )
-    a, b, c, d = a - start, b - start, c - start, d - start
-    wa, wb, wc, wd = weights[0] * a, weights[1] * b, weights[2] * c, weights[3] * d
-    sums[j] += wa + wb + wc + wd
-    squares[j] += wa * a + wb * b + wc * c + wd * d
+def standardising(moments: Moments) -> tuple[Vector, Vector]:
+    """The mean, and one over the deviation: 0 for a constant."""
+    mean, deviation = moments.filled()
+    return mean, 1 / np.where(deviation > 0, deviation, np.inf)
 
 
-def _row(X: Array, weights: Vector, i: int) -> tuple[Any, float]:
-    prefetch_row(X, i + 4 + 1024 // X.shape[1])
-    if i >= len(X):
-        return pointer(X, 0), 0.0
-    return pointer(X, i * X.shape[1]), pointer(weights, i)[0] if len(weights) else 1.0
-
-
-@kernel(fastmath={"contract"})
-def _add_moments(X: Array, transform: Array, weights: Vector, sums: Array) -> None:
-    width = transform.shape[1]
-    for i in range(0, len(X), 4):
-        a, b, c, d = (
-            _row(X, weights, i),
-            _row(X, weights, i + 1),
-            _row(X, weights, i + 2),
-            _row(X, weights, i + 3),
-        )
-        rows, shares = (a[0], b[0], c[0], d[0]), (a[1], b[1], c[1], d[1])
-        across(
-            _add_rows,
-            width,
-            (rows, X.shape[1], pointer(transform, 0), shares, pointer(sums, 0), pointer(sums, width)),
-        )
-
-
-@kernel
-def _target_sums(y: Vector, weights: Vector, origin: float) -> tuple[float, float]:
-    total = squares = 0.0
-    for i in range(len(y)):
-        weighted = (y[i] - origin) * (weights[i] if len(weights) else 1.0)
-        total += weighted
-        squares += weighted * (y[i] - origin)
-    return total, squares
+def _far_columns(batch: Batch) -> Array:
+    """By a sample: the columns that vary, but are stored in nearly every row and far from 0 or tiny."""
+    sample = batch.spread(_SAMPLE_ROWS)
+    columns, counts = np.unique(sample.X.indices, return_counts=True)
+    columns = columns[counts > 0.9 * len(sample)]
+    if not columns.size or len(sample) < 5:
+        return columns[:0]
+    moments = moments_of(replace(sample, X=sample.X[:, columns].toarray()), "X", None)
+    deviation = np.sqrt(moments.squares / moments.known)
+    return columns[(deviation > 0) & ((abs(moments.mean) > _FAR * deviation) | (deviation < 1e-3))]
 
 
 @kernel

@@ -24,7 +24,7 @@ def class_factors(class_weight: ClassWeight, labels: Sequence[Any], totals: Vect
     if isinstance(class_weight, str) and class_weight == "balanced":
         # A class that training lacks counts as it is.
         return np.divide(
-            totals.sum() / np.count_nonzero(totals), totals, np.ones(len(totals)), where=totals > 0
+            totals.sum() / max(np.count_nonzero(totals), 1), totals, np.ones(len(totals)), where=totals > 0
         )
     given: Any = class_weight
     if isinstance(class_weight, Mapping):
@@ -35,7 +35,11 @@ def class_factors(class_weight: ClassWeight, labels: Sequence[Any], totals: Vect
         is_mistyped = None in given and loose.keys() - set(map(_spelling, labels))
         given = None if is_mistyped else [1.0 if weight is None else weight for weight in given]
     factors = np.asarray(given)
-    if factors.shape != (len(labels),) or factors.dtype.kind not in "iuf" or not (factors >= 0).all():
+    if (
+        factors.shape != (len(labels),)
+        or factors.dtype.kind not in "iuf"
+        or not ((factors >= 0) & (factors < np.inf)).all()
+    ):
         raise InputError(
             f'class_weight must be "balanced" or give weights of at least 0 to labels among {list(labels)}, '
             f"but got {class_weight!r}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,22 @@ class Moments:
         described = [_described(values, weights) for values in columns]
         return cls(rows, *np.array(described, np.float64).reshape(-1, 8).T)
 
+    @classmethod
+    def of_sums(cls, X: np.ndarray, weight: float, mean: np.ndarray, squares: np.ndarray) -> "Moments":
+        """For a matrix without gaps whose sums are known. Only columns that hardly vary are read again.
+
+        Of the others, `low` and `high` are one deviation from the mean, which also stands in for the median.
+        """
+        deviation, zeros = np.sqrt(squares / weight), np.zeros(len(mean))
+        low, high, noise = mean - deviation, mean + deviation, zeros.copy()
+        doubtful = deviation <= _FLOAT32_NOISE * abs(mean) + _CANCELLED
+        if doubtful.any():
+            for columns, rows in ((doubtful & (squares == 0), X[:1]), (doubtful & (squares > 0), X)):
+                values = rows[:, columns]
+                low[columns], high[columns] = values.min(axis=0), values.max(axis=0)
+                noise[columns] = _rounding_noise(values, low[columns], high[columns])
+        return cls(len(X), zeros + weight, zeros, mean, squares, mean, low, high, noise)
+
     # What overflows here is refused by name when the features are fitted.
     @np.errstate(over="ignore", invalid="ignore")
     def __add__(self, other: "Moments") -> "Moments":
@@ -55,8 +72,10 @@ class Moments:
 
     def filled(self) -> tuple[np.ndarray, np.ndarray]:
         """The means and deviations once the median stands in for what is missing. A constant's deviation is 0."""
-        none = 0 * self.missing
-        whole = self + Moments(0, self.missing, none, self.median, none, self.median, none, none, none)
+        whole = self
+        if self.missing.any():
+            none = 0 * self.missing
+            whole += Moments(0, self.missing, none, self.median, none, self.median, none, none, none)
         deviation = np.sqrt(whole.squares / np.where(whole.known > 0, whole.known, 1))
         return whole.mean, np.where(self.high > self.low + self.noise, deviation, 0.0)
 
@@ -78,18 +97,19 @@ def median_of(values: np.ndarray, weights: np.ndarray | None = None) -> float:
     return float(ordered[lower]) / 2 + float(ordered[upper]) / 2
 
 
-def rounding_noise(values: np.ndarray, low: float, high: float) -> float:
-    """How far apart these values, which lie from `low` to `high`, could be if they all stood for one number."""
-    size = max(-low, high)
-    if size < _CANCELLED:
+def _rounding_noise(values: np.ndarray, low: Any, high: Any) -> Any:
+    """How far apart a column's values could be if they all stood for one number. For one column, or a matrix."""
+    size = np.maximum(-low, high)
+    noise = _FLOAT64_NOISE * size
+    coarse = np.minimum(_FLOAT32_NOISE * size, 0.5 if values.dtype == np.float32 else 0.01)
+    if (near := high - low <= coarse).any():
+        few = np.count_nonzero(np.diff(np.sort(values, axis=0), axis=0), axis=0) < _FEW_VALUES
+        noise = np.where(near & few, np.maximum(coarse, noise), noise)
+    if (tiny := size < _CANCELLED).any():
         # Where nearly equal numbers were subtracted, a few bits are left. A small unit would fill them all.
         bits = np.frexp(values)[0].astype(np.float64) * 2**12
-        if np.abs(bits - bits.round()).max() < 1e-6:
-            return 2 * _CANCELLED
-    coarse = min(_FLOAT32_NOISE * size, 0.5 if values.dtype == np.float32 else 0.01)
-    if high - low <= coarse and np.unique(values).size <= _FEW_VALUES:
-        return max(coarse, _FLOAT64_NOISE * size)
-    return _FLOAT64_NOISE * size
+        noise = np.where(tiny & (abs(bits - bits.round()).max(axis=0) < 1e-6), 2 * _CANCELLED, noise)
+    return noise
 
 
 def _known(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
@@ -119,5 +139,5 @@ def _described(column: np.ndarray, row_weights: np.ndarray | None) -> tuple[floa
         median_of(values, weights),
         low,
         high,
-        rounding_noise(values, low, high),
+        _rounding_noise(values, low, high),
     )
