@@ -33,12 +33,12 @@ def abandoned_work(older_than: timedelta) -> list[Path]:
     return [path for path in saved if max(file.stat().st_mtime for file in [path, *path.rglob("*")]) < cutoff]
 
 
-def prune(store: "tracking.Store", doomed: "list[tracking.Doomed]", abandoned: list[Path]) -> None:
+def prune(store: "tracking.Store", expired: "list[tracking.Expired]", abandoned: list[Path]) -> None:
     """Deletes runs from MLflow and Prefect. Files go first, since Prefect's server needs room to start."""
     for folder in abandoned:
         shutil.rmtree(folder, ignore_errors=True)
-    tracking.prune(store, doomed)
-    flow_run_ids = [UUID(entry.run.flow_run_id) for entry in doomed if entry.run.flow_run_id]
+    tracking.prune(store, expired)
+    flow_run_ids = [UUID(entry.run.flow_run_id) for entry in expired if entry.run.flow_run_id]
     if not flow_run_ids:
         return
     with connected(store.workspace):

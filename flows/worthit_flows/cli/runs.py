@@ -65,26 +65,26 @@ def prune(name: str | None, older_than: float, keep: int, yes: bool, as_json: bo
         from worthit_flows import housekeeping
 
         store = housekeeping.open_runs()
-        doomed = tracking.plan_pruning(store, age, keep, name) if store else []
+        expired = tracking.plan_pruning(store, age, keep, name) if store else []
         abandoned = [] if name else housekeeping.abandoned_work(age)
-        size = sum(entry.size for entry in doomed)
-        if doomed and not as_json:
-            print_table(_table([entry.run for entry in doomed]))
-        if (doomed or abandoned) and not as_json:
-            trials = sum(len(entry.trial_ids) for entry in doomed)
+        size = sum(entry.size for entry in expired)
+        if expired and not as_json:
+            print_table(_table([entry.run for entry in expired]))
+        if (expired or abandoned) and not as_json:
+            trials = sum(len(entry.trial_ids) for entry in expired)
             unfinished = (
                 f", and the saved progress of {len(abandoned):,} unfinished runs" if abandoned else ""
             )
             files = f"{size / 1e6:,.1f} MB of files"
-            say(f"\nTo delete: {len(doomed):,} runs with {trials:,} trials and {files}{unfinished}.")
+            say(f"\nTo delete: {len(expired):,} runs with {trials:,} trials and {files}{unfinished}.")
             yes = yes or (sys.stdin.isatty() and click.confirm("Delete them for good?", err=True))
         if yes and store:
-            housekeeping.prune(store, doomed, abandoned)
+            housekeeping.prune(store, expired, abandoned)
     if as_json:
         print_json(
-            {"runs": [entry.run for entry in doomed], "unfinished": abandoned, "bytes": size, "deleted": yes}
+            {"runs": [entry.run for entry in expired], "unfinished": abandoned, "bytes": size, "deleted": yes}
         )
-    elif doomed or abandoned:
+    elif expired or abandoned:
         say("Deleted." if yes else "Nothing was deleted. To go ahead, add --yes.")
     else:
         say("Nothing to prune.")

@@ -22,19 +22,18 @@ from worthit_flows.cli.output import print_json, say
 @json_option
 def command(port: int | None, name: str | None, as_json: bool) -> None:
     """Start MLflow's UI, and print links to the latest comparison's curves and table."""
-    uri = tracking.configured_uri()
     served = scheduling.served_at(workspace.current()) if port is None else None
     if running := tracking.configured_ui() or (served and served.mlflow):
         _print_link(running, name, as_json)
         return
     try:
         server = tracking.start_ui(
-            workspace.current().create(), uri, tracking.USUAL_UI_PORT if port is None else port
+            workspace.current().create(), tracking.USUAL_UI_PORT if port is None else port
         )
     except InputError:
         if port is not None:
             raise
-        server = tracking.start_ui(workspace.current().create(), uri)
+        server = tracking.start_ui(workspace.current().create())
     with server, contextlib.suppress(KeyboardInterrupt, SystemExit), stopping_on_sigterm():
         _print_link(server.url, name, as_json, lambda: server.wait("/health"))
         say("Press Ctrl-C to stop.", err=True)

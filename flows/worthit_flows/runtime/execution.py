@@ -147,6 +147,7 @@ class Execution:
         tags = {
             "worthit.flow": self.flow,
             "worthit.attempt": attempt.id,
+            tracking.WORKSPACE_TAG: store.workspace.identity(),
             "worthit.release": version("worthit"),
             "mlflow.source.name": f"worthit {self.flow}",
             "mlflow.source.type": "LOCAL",

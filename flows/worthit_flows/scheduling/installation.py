@@ -112,11 +112,10 @@ class Installation:
     def _start_mlflow(self, stack: contextlib.ExitStack) -> tuple[str | None, _Part | None]:
         if (url := tracking.configured_ui()) or not self.mlflow_ui:
             return url, None
-        uri = tracking.configured_uri()
         part = self._add_server(
             stack,
             "MLflow's UI",
-            lambda port: tracking.start_ui(self.workspace, uri, port, self.host),
+            lambda port: tracking.start_ui(self.workspace, port, self.host),
             self.mlflow_port,
             tracking.USUAL_UI_PORT,
         )

@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -12,7 +12,8 @@ from pathlib import Path
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a free path beside `path`. The file written there then replaces `path` in one step.
 
-    A folder can be written too, but only where none exists: no system replaces a folder atomically.
+    A file that is replaced keeps its mode and group. A folder can be written too, but only where none exists: no
+    system replaces a folder atomically.
     """
     if path.is_char_device() or path.is_fifo():
         # Such as /dev/null, which must be written to and never replaced.
@@ -21,10 +22,15 @@ def replacing(path: Path) -> Iterator[Path]:
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name[-100:]}")
+    old = path.stat() if path.is_file() else None
     try:
+        if old:
+            partial.touch(mode=0o600)
         yield partial
-        for written in [*partial.rglob("*"), partial]:
+        for written in filter(Path.is_file, [*partial.rglob("*"), partial]):
             _flush(written)
+        if old and partial.is_file():
+            _inherit(old, partial)
         partial.replace(path)
     finally:
         if partial.is_dir():
@@ -39,8 +45,18 @@ def write_text(path: Path, text: str) -> None:
 
 
 def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    # Windows flushes only a file that is open for writing.
+    with suppress(PermissionError), path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def _inherit(old: os.stat_result, path: Path) -> None:
+    mode = old.st_mode & 0o777
+    if old.st_gid != path.stat().st_gid:
+        try:
+            shutil.chown(path, group=old.st_gid)
+        except OSError:
+            mode &= 0o707
+    # Some shares have no modes, and refuse to set one.
+    with suppress(OSError):
+        path.chmod(mode)

@@ -3,6 +3,7 @@ from .contest import Decision as Decision
 from .contest import decide as decide
 from .failures import explained as explained
 from .history import RESULT_FILE as RESULT_FILE
+from .history import WORKSPACE_TAG as WORKSPACE_TAG
 from .history import RunSummary as RunSummary
 from .history import end_with_children as end_with_children
 from .history import latest_result as latest_result
@@ -10,11 +11,12 @@ from .history import latest_runs as latest_runs
 from .history import mark_dead as mark_dead
 from .links import latest_links as latest_links
 from .loading import load as load
+from .logged_models import erase_model as erase_model
+from .logged_models import log_model as log_model
 from .model_registry import ModelRegistry as ModelRegistry
-from .model_registry import log_model as log_model
 from .model_registry import open_registry as open_registry
 from .preloading import preload as preload
-from .pruning import Doomed as Doomed
+from .pruning import Expired as Expired
 from .pruning import plan_pruning as plan_pruning
 from .pruning import prune as prune
 from .records import Registration as Registration
@@ -30,6 +32,7 @@ from .settings import configured_ui as configured_ui
 from .settings import configured_uri as configured_uri
 from .settings import front_page as front_page
 from .settings import has_store as has_store
+from .settings import impatiently as impatiently
 from .store import Store as Store
 from .store import open_store as open_store
 from .ui_server import start_ui as start_ui

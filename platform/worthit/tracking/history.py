@@ -16,6 +16,7 @@ from worthit.tracking.store import Store
 
 # Only the parent run of a flow has a `worthit.flow` tag.
 FLOW_RUNS = "tags.`worthit.flow` != ''"
+WORKSPACE_TAG = "worthit.workspace"
 RESULT_FILE = "result.json"
 
 

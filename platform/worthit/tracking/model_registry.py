@@ -16,6 +16,7 @@ from worthit.errors import InputError, WorthitError, unknown
 from worthit.storage import StoredModel, load_model
 from worthit.tracking.contest import Contest, Decision, decide
 from worthit.tracking.loading import INSIDE_PYFUNC, parse_reference
+from worthit.tracking.logged_models import log_model
 from worthit.tracking.records import CHAMPION, NamedModel, Registration, Version
 from worthit.tracking.run import Run
 from worthit.tracking.settings import has_store
@@ -48,7 +49,7 @@ class ModelRegistry:
 
         `challenge` is given the current champion, or None, and returns the losses that decide.
         """
-        log_model(model, run)
+        logged = log_model(model, run)
         with self.store.workspace.lock(f"model {name}"):
             with unless_it_exists():
                 self.client.create_registered_model(name)
@@ -60,9 +61,11 @@ class ModelRegistry:
                 if promoted == decision.promote
                 else f"it is the first, though {decision.reason}"
             )
-            source = f"{self.client.get_run(run.id).info.artifact_uri}/model"
             tags = {"worthit.kind": model.kind, "worthit.decision": reason}
-            version = int(self.client.create_model_version(name, source, run.id, tags).version)
+            created = self.client.create_model_version(
+                name, logged.artifact_location, run.id, tags, model_id=logged.model_id
+            )
+            version = int(created.version)
             if promoted:
                 self._crown(name, [*self._lineage(name), version])
         champion = version if promoted or holder is None else holder
@@ -177,14 +180,6 @@ class ModelRegistry:
     def _crown(self, name: str, lineage: list[int]) -> None:
         self.client.set_registered_model_alias(name, CHAMPION, str(lineage[-1]))
         self.client.set_registered_model_tag(name, _LINEAGE_TAG, " ".join(map(str, lineage[-_LINEAGE_KEPT:])))
-
-
-def log_model(model: StoredModel, run: Run) -> None:
-    """Stores a model as the pyfunc `runs:/<id>/model`."""
-    from worthit.tracking.pyfunc import save_pyfunc
-
-    with tempfile.TemporaryDirectory() as scratch:
-        run.log_file(save_pyfunc(model, Path(scratch)))
 
 
 def all_pages(search: Callable[..., Any], **query: Any) -> list[Any]:

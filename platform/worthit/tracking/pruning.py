@@ -1,68 +1,93 @@
 """Deletes old runs for good. A flow run that holds any version of a registered model is always kept."""
 
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from mlflow.entities import Run as MlflowRun
 from mlflow.entities import ViewType
-from mlflow.utils.file_utils import local_file_uri_to_path
 
 from worthit.tracking import local_store
-from worthit.tracking.history import RunSummary
+from worthit.tracking.history import WORKSPACE_TAG, RunSummary
+from worthit.tracking.logged_models import erase_model, folder_in_workspace
 from worthit.tracking.model_registry import all_pages
 from worthit.tracking.store import Store
 
 
 @dataclass(frozen=True)
-class Doomed:
-    """A flow's parent run, with the trials under it and the files that are theirs."""
+class Expired:
+    """A flow's parent run, with the trials under it, and the files and the models' locations that are theirs."""
 
     run: RunSummary
     trial_ids: list[str]
     paths: list[Path]
+    models: list[str]
 
     @property
     def size(self) -> int:
         files = [file for path in self.paths for file in [path, *path.rglob("*")] if file.is_file()]
-        return sum(file.stat().st_size for file in files)
+        # A file with several links stays.
+        return sum(stat.st_size for stat in map(Path.stat, files) if stat.st_nlink == 1)
 
 
-def plan_pruning(store: Store, older_than: timedelta, keep: int, name: str | None = None) -> list[Doomed]:
-    """The runs older than this, other than the newest `keep` of each experiment. Nothing is changed."""
+def plan_pruning(store: Store, older_than: timedelta, keep: int, name: str | None = None) -> list[Expired]:
+    """This workspace's runs older than this, other than its newest `keep` of each experiment. Nothing is changed."""
     experiments = store.experiment_ids(name)
     if not experiments:
         return []
-    everything = all_pages(store.client.search_runs, experiment_ids=experiments, run_view_type=ViewType.ALL)
+    # What was deleted in the workspace's database still takes room there. In a team's, it is not ours to free.
+    view = ViewType.ALL if store.is_local else ViewType.ACTIVE_ONLY
+    everything = all_pages(store.client.search_runs, experiment_ids=experiments, run_view_type=view)
+    models = defaultdict(list)
+    for model in all_pages(store.client.search_logged_models, experiment_ids=experiments):
+        models[model.source_run_id].append(model.artifact_location)
     registered = {version.run_id for version in all_pages(store.client.search_model_versions)}
     families: dict[str, list] = {}
     for run in everything:
         families.setdefault(run.data.tags.get("mlflow.parentRunId", run.info.run_id), []).append(run)
-    cutoff, newer, doomed = datetime.now(UTC) - older_than, Counter[str](), []
-    for parent in (RunSummary.of(run) for run in everything if "worthit.flow" in run.data.tags):
-        newer[parent.experiment_id] += 1
-        family = families[parent.run_id]
-        ids = [run.info.run_id for run in family]
-        is_old = newer[parent.experiment_id] > keep and parent.started < cutoff
-        if is_old and parent.status != "RUNNING" and registered.isdisjoint(ids):
-            paths = [store.workspace.root / "reports" / f"{parent.run_id}.html"]
-            ours = f"{local_store.artifact_root(store.workspace)}/"
-            folders = [run.info.artifact_uri for run in family if run.info.artifact_uri.startswith(ours)]
-            paths += [Path(local_file_uri_to_path(folder)).parent for folder in folders]
-            doomed.append(Doomed(parent, [run_id for run_id in ids if run_id != parent.run_id], paths))
-    return doomed
+    cutoff, newer, expired = datetime.now(UTC) - older_than, Counter[str](), []
+    identity = store.workspace.identity()
+    for run in (
+        run for run in everything if "worthit.flow" in run.data.tags and _is_ours(store, identity, run)
+    ):
+        parent, is_active = RunSummary.of(run), run.info.lifecycle_stage == "active"
+        newer[parent.experiment_id] += is_active
+        ids = [one.info.run_id for one in families[parent.run_id]]
+        is_spared = parent.started >= cutoff or (is_active and newer[parent.experiment_id] <= keep)
+        if not is_spared and parent.status != "RUNNING" and registered.isdisjoint(ids):
+            stored = [location for run_id in ids for location in models[run_id]]
+            locations = [*(one.info.artifact_uri for one in families[parent.run_id]), *stored]
+            folders = filter(None, (folder_in_workspace(store, location) for location in locations))
+            paths = [_report(store, run), *(folder.parent for folder in folders)]
+            expired.append(Expired(parent, [one for one in ids if one != parent.run_id], paths, stored))
+    return expired
 
 
-def prune(store: Store, doomed: list[Doomed]) -> None:
+def prune(store: Store, expired: list[Expired]) -> None:
     """Carries out a plan. A team's server only marks the runs as deleted, and frees them in its own `mlflow gc`."""
-    for entry in doomed:
+    for entry in expired:
         # Files go first, so that a pruning that is interrupted can be finished.
         for path in entry.paths:
             shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
+        for location in entry.models:
+            erase_model(store, location)
         if not store.is_local:
             for run_id in [*entry.trial_ids, entry.run.run_id]:
                 store.client.delete_run(run_id)
     if store.is_local:
-        ids = [run_id for entry in doomed for run_id in [*entry.trial_ids, entry.run.run_id]]
+        ids = [run_id for entry in expired for run_id in [*entry.trial_ids, entry.run.run_id]]
         local_store.erase_runs(store.workspace, ids)
+
+
+def _is_ours(store: Store, identity: str, run: MlflowRun) -> bool:
+    """Release 0.1.0 did not tag its runs, which are known by what they left in the workspace."""
+    owner = run.data.tags.get(WORKSPACE_TAG)
+    if owner == identity or _report(store, run).exists():
+        return True
+    return owner is None and (store.is_local or bool(folder_in_workspace(store, run.info.artifact_uri)))
+
+
+def _report(store: Store, run: MlflowRun) -> Path:
+    return store.workspace.root / "reports" / f"{run.info.run_id}.html"

@@ -1,33 +1,37 @@
-"""Any stored model as an MLflow pyfunc. The model's folder names this module, and holds neither code nor pickles."""
+"""Any stored model as an MLflow pyfunc. The model's folder holds no pickle."""
 
 import json
 import platform
+import shutil
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from mlflow.entities import LoggedModel
 from mlflow.models import Model, ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
+from worthit import registry
 from worthit.storage import StoredModel, load_model, save_model
+from worthit.tracking import bundle_loader
 from worthit.tracking.loading import INSIDE_PYFUNC
+from worthit.workspace import environment
 
+_LOADER = "worthit_model_loader"
 _ENVIRONMENT_FILES = {"conda": "conda.yaml", "virtualenv": "python_env.yaml"}
 _TYPES = {float: "double", int: "long", bool: "boolean", str: "string"}
 
 
-def save_pyfunc(model: StoredModel, scratch: Path) -> Path:
-    """Writes the pyfunc under a scratch folder, and returns its own.
+def save_pyfunc(model: StoredModel, folder: Path, logged: LoggedModel, packages: list[str]) -> None:
+    """Writes the pyfunc, all but the archive of its code.
 
     `mlflow.pyfunc.save_model` would read every installed package's file list, and copy in the user's uv project.
     """
-    folder = scratch / "model"
     save_model(model, folder / INSIDE_PYFUNC)
     python = platform.python_version()
-    packages = [f"{name}=={version(name)}" for name in ("mlflow", "worthit")]
-    packages += getattr(model, "requirements", ())
+    (folder / "code").mkdir()
+    shutil.copyfile(bundle_loader.__file__, folder / "code" / f"{_LOADER}.py")
     environments = {
         "conda": {
             "channels": ["conda-forge"],
@@ -39,18 +43,24 @@ def save_pyfunc(model: StoredModel, scratch: Path) -> Path:
             "dependencies": ["-r requirements.txt"],
         },
     }
-    for manager, environment in environments.items():
+    for manager, content in environments.items():
         # JSON is YAML.
-        (folder / _ENVIRONMENT_FILES[manager]).write_text(json.dumps(environment, indent=1))
+        (folder / _ENVIRONMENT_FILES[manager]).write_text(json.dumps(content, indent=1))
     (folder / "requirements.txt").write_text("\n".join(packages))
     flavor = {
-        "loader_module": __name__,
+        "loader_module": _LOADER,
+        "code": "code",
         "data": INSIDE_PYFUNC,
         "python_version": python,
         "env": _ENVIRONMENT_FILES,
     }
-    Model(signature=_signature(model), flavors={"python_function": flavor}).save(str(folder / "MLmodel"))
-    return folder
+    Model(
+        logged.artifact_location,
+        logged.source_run_id,
+        flavors={"python_function": flavor},
+        signature=_signature(model),
+        model_id=logged.model_id,
+    ).save(str(folder / "MLmodel"))
 
 
 def _signature(model: StoredModel) -> ModelSignature:
@@ -81,3 +91,19 @@ class _Served:
 def _load_pyfunc(data_path: str) -> _Served:
     """MLflow calls this by name."""
     return _Served(load_model(Path(data_path)))
+
+
+def load_bundled(data_path: str, plugin_files: list[Path]) -> _Served:
+    """Where this very code came from the model's archive, the types of its estimator need no further trust."""
+    import skops.io
+
+    from worthit.external.trust import TRUST_VARIABLE
+
+    # An earlier model's archive may have had other plugins.
+    registry.reset()
+    for file in plugin_files:
+        registry.load_file(file)
+    stored = Path(data_path).rglob("*.skops")
+    types = [name for file in stored for name in skops.io.get_untrusted_types(file=file)]
+    with environment({TRUST_VARIABLE: ",".join(types)}):
+        return _load_pyfunc(data_path)

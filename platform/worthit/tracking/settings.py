@@ -1,29 +1,42 @@
-"""What MLflow must be told before it is imported."""
+"""What MLflow must be told, and where it is."""
 
 import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from urllib.parse import urlencode, urlsplit
 
-from worthit.workspace import current, keep_offline, public_url
+from worthit.workspace import current, environment, offline, public_url
 
 USUAL_UI_PORT = 5000
 # Without this in a link, a fresh browser is shown MLflow's GenAI view.
 VIEW = {"workflowType": "machine_learning"}
 
-# MLflow's own defaults retry an unreachable server for four minutes.
-_DEFAULTS = {
+_IMPATIENT = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
+}
+_QUIET = {
     "MLFLOW_LOGGING_LEVEL": "CRITICAL",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
 
 
-def configure_mlflow() -> None:
-    keep_offline()
-    for name, value in _DEFAULTS.items():
-        os.environ.setdefault(name, value)
+@contextmanager
+def quiet_mlflow() -> Iterator[None]:
+    """Within the block MLflow prints nothing, unless the user has asked it to, and does not call home."""
+    with offline(), _unless_set(_QUIET):
+        yield
+
+
+def impatiently() -> AbstractContextManager[None]:
+    """Within the block a server is given up on in seconds. Otherwise MLflow retries for minutes, over a restart."""
+    return _unless_set(_IMPATIENT)
+
+
+def _unless_set(defaults: dict[str, str]) -> AbstractContextManager[None]:
+    return environment({name: os.environ.get(name, value) for name, value in defaults.items()})
 
 
 def configured_uri() -> str | None:

@@ -3,25 +3,27 @@
 import itertools
 import os
 import re
-import socket
-import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import unquote
 
 from mlflow import MlflowClient
 from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 
 from worthit import workspace as workspaces
-from worthit.errors import WorthitError, unknown
-from worthit.tracking import local_store
+from worthit.errors import InputError, WorthitError, unknown
+from worthit.tracking import local_store, mlflow_internals
 from worthit.tracking.failures import explained
-from worthit.tracking.settings import configured_uri
+from worthit.tracking.settings import configured_uri, impatiently
 from worthit.workspace import Workspace, file_name, redact
 
 _OURS = "worthit"
+_DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Store:
 
     def experiment_id(self, name: str) -> str:
         """The experiment of this name, made if need be. A deleted one keeps its name, so the next is numbered."""
+        if self.uri.startswith("databricks"):
+            name = f"{_databricks_folder(self.uri)}/{name}"
         for number in itertools.count(1):
             experiment = self._experiment(name if number == 1 else f"{name} ({number})")
             if experiment.lifecycle_stage == "active":
@@ -49,9 +53,8 @@ class Store:
     def experiment_ids(self, name: str | None = None) -> list[str]:
         """The experiments in which worthit has run: all, or those of one name."""
         found = self.client.search_experiments(filter_string=f"tags.{_OURS} = 'true'", max_results=10_000)
-        named = [
-            one for one in found if name is None or re.fullmatch(rf"{re.escape(name)}( \(\d+\))?", one.name)
-        ]
+        pattern = rf"(/.*/)?{re.escape(name or '')}( \(\d+\))?"
+        named = [one for one in found if name is None or re.fullmatch(pattern, one.name)]
         if name is not None and not named:
             raise unknown("experiment", name, [experiment.name for experiment in found])
         return [experiment.experiment_id for experiment in named]
@@ -60,7 +63,7 @@ class Store:
         if experiment := self.client.get_experiment_by_name(name):
             return experiment
         # A server chooses where artifacts go. For a bare database, MLflow would choose ./mlruns.
-        is_database = self.uri.startswith(("sqlite", "postgresql", "mysql", "mssql"))
+        is_database = self.uri.startswith(_DATABASES)
         location = f"{local_store.artifact_root(self.workspace)}/{file_name(name)}" if is_database else None
         tags: Mapping[str, str] = {_OURS: "true", "mlflow.experimentKind": "custom_model_development"}
         with unless_it_exists():
@@ -71,13 +74,18 @@ class Store:
 def open_store(workspace: Workspace | None = None) -> Store:
     """Connects, or says within seconds why it cannot."""
     workspace = workspace or workspaces.current()
-    configured = configured_uri()
+    uri = configured_uri()
     with explained():
-        if configured:
-            _require_reachable(configured)
-        uri = configured or local_store.prepare(workspace)
-        registry_uri = (configured and os.environ.get("MLFLOW_REGISTRY_URI")) or uri
-        return Store(MlflowClient(uri, registry_uri), uri, workspace, is_local=not configured)
+        if not uri or local_store.is_own_database(workspace, uri):
+            uri = local_store.prepare(workspace)
+            return Store(MlflowClient(uri, uri), uri, workspace, is_local=True)
+        registry_uri = os.environ.get("MLFLOW_REGISTRY_URI") or uri
+        for database in (one for one in {uri, registry_uri} if one.startswith(_DATABASES)):
+            _require_current(database)
+        client = MlflowClient(uri, registry_uri)
+        if not uri.startswith(_DATABASES):
+            _require_reachable(client, uri)
+        return Store(client, uri, workspace, is_local=False)
 
 
 @contextmanager
@@ -90,19 +98,40 @@ def unless_it_exists() -> Iterator[None]:
             raise
 
 
-def _require_reachable(uri: str) -> None:
-    url = urlsplit(uri)
-    proxied = url.scheme in urllib.request.getproxies() and not urllib.request.proxy_bypass(
-        url.hostname or ""
-    )
-    if url.scheme not in ("http", "https") or proxied:
+def _require_current(database: str) -> None:
+    """Others may use it with their own release of MLflow, which a migration would lock out."""
+    if (
+        database.startswith("sqlite")
+        and not Path(unquote(database.partition(":///")[2]).partition("?")[0]).exists()
+    ):
         return
+    if mlflow_internals.opening_would_migrate(database):
+        raise InputError(
+            f"The database {redact(database)} has the schema of another release of MLflow than {version('mlflow')}, "
+            "and worthit does not migrate what is not the workspace's. Point MLFLOW_TRACKING_URI at its tracking "
+            "server, or have its owner back it up and run `mlflow db upgrade`."
+        )
+
+
+def _require_reachable(client: MlflowClient, uri: str) -> None:
     try:
-        socket.create_connection(
-            (url.hostname, url.port or (443 if url.scheme == "https" else 80)), 5
-        ).close()
-    except OSError as error:
+        with impatiently():
+            client.search_experiments(max_results=1)
+    except MlflowException as error:
+        if error.error_code != "INTERNAL_ERROR":
+            raise
+        root: BaseException = error
+        while cause := root.__cause__ or root.__context__:
+            root = cause
+        reason = str(root).partition("\n")[0]
         raise WorthitError(
-            f"Cannot reach the MLflow server at {redact(uri)} ({error.strerror or error}). "
-            "Start it, or unset MLFLOW_TRACKING_URI to use the workspace."
+            redact(f"Cannot reach the MLflow server at {uri} ({reason}). ")
+            + "Start it, or unset MLFLOW_TRACKING_URI to use the workspace."
         ) from None
+
+
+@cache
+def _databricks_folder(uri: str) -> str:
+    """Databricks names an experiment by its path."""
+    user = mlflow_internals.databricks_user(uri)
+    return f"/Users/{user}" if user else "/Shared"

@@ -1,5 +1,8 @@
+from .children import start_child as start_child
+from .children import when_input_closes as when_input_closes
 from .collector import quick_imports as quick_imports
 from .collector import resume_collecting as resume_collecting
+from .databases import copy_database as copy_database
 from .databases import create_database as create_database
 from .databases import sqlite_url as sqlite_url
 from .guard import SameOriginGuard as SameOriginGuard
@@ -12,7 +15,9 @@ from .passwords import LOOPBACK as LOOPBACK
 from .passwords import credentials as credentials
 from .passwords import require_credentials as require_credentials
 from .privacy import keep_offline as keep_offline
+from .privacy import offline as offline
 from .privacy import public_url as public_url
 from .privacy import redact as redact
 from .servers import LocalServer as LocalServer
 from .servers import serve as serve
+from .variables import environment as environment

@@ -1,7 +1,7 @@
 """New SQLite stores. Migrating one from nothing takes seconds, so an empty one is kept in the user's cache."""
 
 import contextlib
-import shutil
+import hashlib
 import sqlite3
 import tempfile
 from collections.abc import Callable
@@ -15,17 +15,31 @@ from worthit.workspace.location import user_cache
 def create_database(path: Path, library: str, migrate: Callable[[Path], None]) -> None:
     """Puts an empty store of this library at `path`, whole or not at all. The caller holds a lock."""
     template = user_cache() / "stores" / f"{library}-{version(library)}.db"
+    checksum = template.with_suffix(".sha256")
     with replacing(path) as partial:
-        if template.is_file():
-            shutil.copyfile(template, partial)
-            return
-        with tempfile.TemporaryDirectory() as folder:
+        with contextlib.suppress(OSError):
+            if _digest(content := template.read_bytes()) == checksum.read_bytes():
+                partial.write_bytes(content)
+                return
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             migrate(migrated := Path(folder) / "empty.db")
-            # Unlike a copy of the file, this includes what is still in the write-ahead log.
-            with contextlib.closing(sqlite3.connect(migrated)) as source:
-                source.execute("VACUUM INTO ?", [str(partial)])
-        with contextlib.suppress(OSError), replacing(template) as partial_template:
-            shutil.copyfile(partial, partial_template)
+            copy_database(migrated, partial)
+        with contextlib.suppress(OSError), replacing(template) as new, replacing(checksum) as new_checksum:
+            new.write_bytes(content := partial.read_bytes())
+            new_checksum.write_bytes(_digest(content))
+
+
+def copy_database(source: Path, target: Path) -> None:
+    """In one transaction. Unlike a copy of the file, this includes what is still in the write-ahead log."""
+    with (
+        contextlib.closing(sqlite3.connect(source, timeout=60)) as origin,
+        contextlib.closing(sqlite3.connect(target, timeout=60)) as copy,
+    ):
+        origin.backup(copy)
+
+
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()
 
 
 def sqlite_url(path: Path, scheme: str = "sqlite") -> str:

@@ -1,8 +1,10 @@
 """Where the workspace is, and what lies in it."""
 
+import contextlib
 import hashlib
 import os
 import re
+import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import platformdirs
 from filelock import FileLock
 
 from worthit.errors import InputError
+from worthit.storage import write_text
 
 HOME_VARIABLE = "WORTHIT_HOME"
 
@@ -29,10 +32,9 @@ class Workspace:
         return self.root / "prefect" / "prefect.db"
 
     def create(self) -> "Workspace":
-        """Makes sure that the workspace exists and can be written."""
+        """Makes sure that the workspace exists and can be written. A new one is private: it holds cells of the data."""
         try:
-            self.root.mkdir(parents=True, exist_ok=True)
-
+            self._make_root()
         except OSError as error:
             raise self._unwritable(error.strerror) from error
         for path in (self.root, self.mlflow_database, self.prefect_database):
@@ -44,6 +46,7 @@ class Workspace:
         """A folder inside the workspace, made if it is missing. Pass users' text through `file_name`."""
         path = self.root.joinpath(*parts)
         try:
+            self._make_root()
             path.mkdir(parents=True, exist_ok=True)
         except PermissionError as error:
             raise self._unwritable(error.strerror) from error
@@ -52,6 +55,22 @@ class Workspace:
     def lock(self, name: str) -> FileLock:
         """A lock between processes, which the system frees when its holder dies."""
         return FileLock(self.folder("locks") / f"{file_name(name)}.lock")
+
+    def identity(self) -> str:
+        """Marks what is this workspace's on a team's servers. It is kept inside, so that it survives a move."""
+        file = self.root / "identity"
+        if not file.exists():
+            with self.lock("identity"):
+                if not file.exists():
+                    write_text(file, secrets.token_hex(4))
+        return file.read_text()
+
+    def _make_root(self) -> None:
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # A folder that was made for it beforehand keeps its group's rights if the group may write there.
+        if (mode := self.root.stat().st_mode) & 0o077 and not any(self.root.iterdir()):
+            with contextlib.suppress(OSError):
+                self.root.chmod(mode & (0o7770 if mode & 0o020 else 0o700))
 
     def _unwritable(self, cause: str | None) -> InputError:
         return InputError(
@@ -66,7 +85,7 @@ def current() -> Workspace:
 
 def user_cache() -> Path:
     """What all of a user's workspaces share: `$WORTHIT_CACHE`, else the system's place for caches."""
-    return Path(os.environ.get("WORTHIT_CACHE") or platformdirs.user_cache_dir("worthit"))
+    return Path(os.environ.get("WORTHIT_CACHE") or platformdirs.user_cache_dir("worthit")).absolute()
 
 
 def file_name(text: str) -> str:

@@ -2,7 +2,10 @@
 
 import os
 import re
+from contextlib import AbstractContextManager
 from urllib.parse import urlsplit
+
+from worthit.workspace.variables import environment
 
 _OFFLINE = {
     "DO_NOT_TRACK": "1",
@@ -20,13 +23,22 @@ _CREDENTIALS = re.compile(r"(?<=://)[^\s/?#]*@|(?<=://)[^\s/:@]*:(?!\d+/)\S*@")
 _QUERY = re.compile(r"((?:://|url: /)[^\s?]*\?)([^\s'\"]+)")
 
 
+def offline(own_host: str = "127.0.0.1") -> AbstractContextManager[None]:
+    """Within the block, the telemetry of MLflow and Prefect is off, here and in child processes."""
+    return environment(_offline_variables(own_host))
+
+
 def keep_offline(own_host: str = "127.0.0.1") -> None:
-    """Switches off the telemetry of MLflow and Prefect, here and in child processes. Call before importing them."""
-    os.environ.update(_OFFLINE)
+    """The same for good, in a process that is worthit's own."""
+    os.environ.update(_offline_variables(own_host))
+
+
+def _offline_variables(own_host: str) -> dict[str, str]:
     # A proxy would take the requests to our own servers off the machine.
     exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
     if any(name.lower() in _PROXIES for name in os.environ) and exempt != "*" and own_host not in exempt:
-        os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{exempt},{own_host}".lstrip(",")
+        return _OFFLINE | dict.fromkeys(("no_proxy", "NO_PROXY"), f"{exempt},{own_host}".lstrip(","))
+    return _OFFLINE
 
 
 def redact(text: str) -> str:

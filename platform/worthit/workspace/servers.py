@@ -7,12 +7,14 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 from worthit.errors import InputError, WorthitError
+from worthit.workspace.children import start_child, when_input_closes
 from worthit.workspace.collector import quick_imports
 from worthit.workspace.guard import LOOPBACK_NAMES, App, SameOriginGuard
 from worthit.workspace.passwords import LOOPBACK, PasswordGuard, credentials, require_credentials
@@ -22,35 +24,42 @@ _STOP_SECONDS = 15
 
 
 class LocalServer:
-    """Starts `python -m module` on a socket that is bound first, so its URL is known at once."""
+    """Starts `python -m module`. The child listens before it does its slow imports, so requests simply wait."""
 
     def __init__(
-        self, title: str, module: str, environment: Mapping[str, str], port: int = 0, host: str = LOOPBACK
+        self,
+        title: str,
+        module: str,
+        environment: Mapping[str, str],
+        port: int = 0,
+        host: str = LOOPBACK,
+        folder: Path | None = None,
     ) -> None:
         require_credentials(host)
         self.title = title
+        self.host = LOOPBACK if host in ("0.0.0.0", "localhost") else host
+        self._wanted = f"port {port} of {host}"
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
-        try:
-            listener = socket.create_server((host, port), backlog=256)
-        except OSError as error:
-            raise InputError(
-                f"{title} cannot listen on port {port} of {host}: {error.strerror}. Choose another."
-            ) from error
-        with listener:
-            address, self.port = listener.getsockname()
-            # -P keeps the user's own files from shadowing modules. In a session of its own, the server misses
-            # Ctrl-C, and is still there to record the interruption.
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", module, str(listener.fileno())],
-                env=environment,
-                pass_fds=[listener.fileno()],
-                stdin=subprocess.PIPE,
-                stdout=self._errors,
-                stderr=self._errors,
-                start_new_session=True,
-            )
-        self.host: str = LOOPBACK if address == "0.0.0.0" else address
-        self.url = f"http://{self.host}:{self.port}"
+        self.process = start_child(module, host, port, env=environment, stderr=self._errors, cwd=folder)
+        if port:
+            # A port that is taken is refused at once.
+            self.port  # noqa: B018
+
+    @cached_property
+    def port(self) -> int:
+        assert self.process.stdout
+        answer = self.process.stdout.readline().decode(errors="replace").strip()
+        if answer.isdecimal():
+            return int(answer)
+        cause = self.last_words()
+        self.stop()
+        if answer:
+            raise InputError(f"{self.title} cannot listen on {self._wanted}: {answer}. Choose another.")
+        raise WorthitError(f"{self.title} did not start: {cause}")
+
+    @property
+    def url(self) -> str:
+        return f"http://{self.host}:{self.port}"
 
     def __enter__(self) -> Self:
         return self
@@ -78,23 +87,31 @@ class LocalServer:
     def stop(self) -> None:
         """Lets the server write what it holds, and waits for it to end."""
         assert self.process.stdin
+        assert self.process.stdout
         self.process.stdin.close()
         try:
             self.process.wait(_STOP_SECONDS + 5)
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.wait()
+        self.process.stdout.close()
         self._errors.close()
 
 
 def serve(make_app: Callable[[], App], *, asks_for_password: bool = False) -> None:
     """The child's main function. It ends when its standard input closes, which its parent's death does too."""
+    try:
+        listener = socket.create_server((sys.argv[1], int(sys.argv[2])), backlog=256)
+    except OSError as error:
+        print(error.strerror)
+        return
+    print(listener.getsockname()[1], flush=True)
+    os.dup2(2, 1)
     keep_offline()
     with quick_imports():
         import uvicorn
 
         app = make_app()
-    listener = socket.socket(fileno=int(sys.argv[1]))
     if (secret := credentials()) and not asks_for_password:
         app = PasswordGuard(app, secret)
     # With a password, the server may go by any name: a page that rebinds its own name to it does not know that.
@@ -104,12 +121,11 @@ def serve(make_app: Callable[[], App], *, asks_for_password: bool = False) -> No
     )
 
     def stop_with_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)
         server.should_exit = True
         time.sleep(_STOP_SECONDS)
         os._exit(1)
 
-    threading.Thread(target=stop_with_parent, daemon=True).start()
+    when_input_closes(stop_with_parent)
     server.run(sockets=[listener])
     # Everything is written by now, and taking the interpreter apart costs half a second.
     os._exit(0 if server.started else 1)

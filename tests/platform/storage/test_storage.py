@@ -76,3 +76,14 @@ def test_json_is_strict():
         to_jsonable(Result(np.array([1, np.nan, np.inf]), Path("a"), object())), allow_nan=False
     )
     assert text == '{"values": [1.0, null, null], "path": "a"}'
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o664])
+def test_a_replaced_file_keeps_its_mode_and_is_private_meanwhile(tmp_path, mode):
+    (file := tmp_path / "out.csv").touch()
+    file.chmod(mode)
+    with replacing(file) as partial:
+        partial.write_text("new")
+        assert partial.stat().st_mode & 0o077 == 0
+    assert (file.read_text(), file.stat().st_mode & 0o777) == ("new", mode)

@@ -1,13 +1,24 @@
 import asyncio
+import contextlib
 import os
 import re
+import sqlite3
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from worthit import InputError
-from worthit.workspace import SameOriginGuard, Workspace, current, file_name, keep_offline, redact
+from worthit.workspace import (
+    SameOriginGuard,
+    Workspace,
+    create_database,
+    current,
+    environment,
+    file_name,
+    keep_offline,
+    redact,
+)
 
 
 def test_the_workspace_is_in_the_current_folder_unless_the_variable_says_otherwise(tmp_path, monkeypatch):
@@ -92,3 +103,47 @@ def test_the_guard_admits_programs_and_the_servers_own_pages(kind, admitted, met
     ]
     asyncio.run(SameOriginGuard(app)({"type": kind, "method": method, "headers": pairs}, None, send))
     assert (bool(reached), bool(sent)) == (admitted, not admitted)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
+def test_a_new_workspace_is_private_and_one_in_use_keeps_its_mode(tmp_path):
+    for name in ("empty", "used"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name).chmod(0o755)
+    (tmp_path / "used" / "file").touch()
+    Workspace(tmp_path / "locked").lock("first")
+    roots = [Workspace(tmp_path / name).create().root for name in ("new", "locked", "empty", "used")]
+    assert [root.stat().st_mode & 0o777 for root in roots] == [0o700, 0o700, 0o700, 0o755]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda old: b"", lambda old: old[:5000], lambda old: old.replace(b"kept", b"lost")]
+)
+def test_a_damaged_database_in_the_cache_is_made_again(tmp_path, monkeypatch, damage):
+    monkeypatch.setenv("WORTHIT_CACHE", str(tmp_path / "cache"))
+    migrations = []
+
+    def migrate(path):
+        migrations.append(path)
+        with contextlib.closing(sqlite3.connect(path)) as connection:
+            connection.execute("CREATE TABLE kept (x)")
+
+    create_database(tmp_path / "first.db", "pytest", migrate)
+    (template,) = tmp_path.glob("cache/stores/*.db")
+    template.write_bytes(damage(template.read_bytes()))
+    for name in ("second.db", "third.db"):
+        create_database(tmp_path / name, "pytest", migrate)
+        with contextlib.closing(sqlite3.connect(tmp_path / name)) as connection:
+            assert connection.execute("SELECT count(*) FROM kept").fetchall() == [(0,)]
+    assert len(migrations) == 2
+
+
+def test_variables_are_restored_even_when_blocks_overlap(monkeypatch):
+    monkeypatch.setattr(os, "environ", {"A": "mine"})
+    first, second = environment({"A": "1", "B": "1"}), environment({"B": "2"})
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    assert os.environ == {"A": "mine", "B": "2"}
+    second.__exit__(None, None, None)
+    assert os.environ == {"A": "mine"}

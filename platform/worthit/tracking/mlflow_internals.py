@@ -1,0 +1,152 @@
+"""All that worthit knows of MLflow beyond its public API: its tables, and a few private calls.
+
+Each function says why no public call serves, and has a test in `test_mlflow_internals.py`.
+"""
+
+import contextlib
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+_PATH_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
+_KEYS = {"runs": "run_uuid", "logged_models": "model_id"}
+_ROOT_TAG = "worthit.artifact_root"
+
+
+def connect(database: Path) -> contextlib.closing[sqlite3.Connection]:
+    return contextlib.closing(sqlite3.connect(database, timeout=60))
+
+
+def opening_would_migrate(uri: str) -> bool:
+    """Whether a database holds another release's tables. MLflow's client changes them unasked, even to read."""
+    import sqlalchemy
+    from mlflow.store.db import utils
+
+    engine = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)
+    if not {"experiments", "alembic_version"} & set(sqlalchemy.inspect(engine).get_table_names()):
+        return False
+    is_latest = utils._get_schema_version(engine) == utils._get_latest_schema_revision()
+    return not (is_latest and utils._all_tables_exist(engine))
+
+
+def migrate(uri: str) -> None:
+    """Makes or upgrades the tables. `mlflow db upgrade` would keep the file open, which is about to be moved."""
+    import sqlalchemy
+    from mlflow.store.db import utils
+
+    engine = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)
+    is_new = not sqlalchemy.inspect(engine).get_table_names()
+    (utils._initialize_tables if is_new else utils._upgrade_db)(engine)
+
+
+def schema_revision(database: Path) -> str:
+    """Asking MLflow would read all its migration scripts, at every start."""
+    with connect(database) as connection:
+        return str(connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0])
+
+
+def version_source(database: Path, name: str, alias: str | None, version: str | None) -> str | None:
+    """Where a registered model's files are. Importing MLflow to ask would take most of the time of `predict`."""
+    aliased = "SELECT version FROM registered_model_aliases WHERE name = :name AND alias = :alias"
+    query = (
+        f"SELECT source FROM model_versions WHERE name = :name AND version = coalesce(:version, ({aliased}))"
+    )
+    with connect(database) as connection:
+        found = connection.execute(query, {"name": name, "alias": alias, "version": version}).fetchone()
+    return found[0] if found else None
+
+
+def recorded_root(database: Path) -> str | None:
+    """The artifact root that the database's paths begin with."""
+    with connect(database) as connection:
+        query = "SELECT value FROM experiment_tags WHERE key = ? AND experiment_id = 0"
+        row = connection.execute(query, [_ROOT_TAG]).fetchone()
+    return row[0] if row else None
+
+
+def relocate(database: Path, root: str) -> None:
+    """MLflow stores absolute paths, and has no call to change them. The root changes in one transaction with them."""
+    old = recorded_root(database)
+    with connect(database) as connection, connection:
+        for table, column in _PATH_COLUMNS if old else ():
+            connection.execute(
+                f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                f"WHERE substr({column}, 1, length(:old)) = :old",
+                {"old": f"{old}/", "new": f"{root}/"},
+            )
+        connection.execute(
+            "UPDATE experiments SET artifact_location = ? WHERE experiment_id = 0", [f"{root}/0"]
+        )
+        connection.execute(
+            "INSERT OR REPLACE INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, 0)",
+            [_ROOT_TAG, root],
+        )
+
+
+def erase(database: Path, table: str, ids: list[str]) -> None:
+    """Removes `runs` or `logged_models`, with all that refers to them.
+
+    MLflow's client only hides them, and `mlflow gc` would also erase what the user has deleted and may want back.
+    """
+    with connect(database) as connection, connection:
+        connection.execute("CREATE TEMP TABLE erased (id TEXT PRIMARY KEY)")
+        connection.executemany("INSERT INTO erased VALUES (?)", [[one] for one in ids])
+        referring = connection.execute(
+            'SELECT m.name, k."from" FROM sqlite_master m, pragma_foreign_key_list(m.name) k '
+            "WHERE m.type = 'table' AND k.\"table\" = ?",
+            [table],
+        ).fetchall()
+        for name, column in [
+            *referring,
+            ("inputs", "source_id"),
+            ("inputs", "destination_id"),
+            (table, _KEYS[table]),
+        ]:
+            connection.execute(f'DELETE FROM "{name}" WHERE "{column}" IN (SELECT id FROM erased)')
+
+
+def databricks_user(uri: str) -> str | None:
+    """Whose credentials MLflow uses. It has no public call for that."""
+    from mlflow.utils.databricks_utils import get_databricks_host_creds
+    from mlflow.utils.rest_utils import http_request
+
+    response = http_request(get_databricks_host_creds(uri), "/api/2.0/preview/scim/v2/Me", "GET")
+    return response.json().get("userName") if response.ok else None
+
+
+def ui_variables(uri: str, artifact_root: str) -> dict[str, str]:
+    """What `mlflow server` tells its workers. That command cannot be put behind worthit's guards."""
+    return {
+        "_MLFLOW_SERVER_FILE_STORE": uri,
+        "_MLFLOW_SERVER_REGISTRY_STORE": uri,
+        "_MLFLOW_SERVER_ARTIFACT_ROOT": artifact_root,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+
+
+def ui_app() -> Any:
+    """MLflow's UI without its assistant, which runs programs, talks to outside services, and has no switch."""
+    from mlflow.server import app as pages
+    from mlflow.server.assistant.api import assistant_router
+    from mlflow.server.fastapi_app import create_fastapi_app
+
+    assistant_router.routes.clear()
+    pages.after_request(_without_assistant_panel)
+    return create_fastapi_app()
+
+
+def _without_assistant_panel(response: Any) -> Any:
+    """On a first visit the panel opens by itself, over the curves."""
+    from flask import request
+
+    if request.path == "/" and response.status_code == 200:
+        response.direct_passthrough = False
+        seen = b'<script>localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = true</script>'
+        response.set_data(response.get_data().replace(b"</head>", seen + b"</head>"))
+    return response
