@@ -74,6 +74,40 @@ def out_of_core(folder, sizes):
             )
 
 
+def sorted_files(folder, files=60, rows=1_000_000):
+    """Each file is sorted by its 0/1 label. The error is the mean distance from the true probabilities."""
+    import polars as pl
+
+    def labelled(seed, count):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((10, count), np.float32)
+        chances = 1 / (1 + np.exp(-(WEIGHTS / 10 - 0.4) @ X))
+        return pl.DataFrame(
+            {**dict(zip(FEATURES, X, strict=True)), "y": (rng.random(count) < chances) * 1}
+        ), chances
+
+    print_header("Sorted files", "Seconds", "Peak memory", "Error")
+    with tempfile.TemporaryDirectory(dir=folder) as name:
+        home, data, new, output = (
+            Path(name, part) for part in ("home", "data", "new.parquet", "out.parquet")
+        )
+        data.mkdir()
+        for seed in range(files):
+            frame = labelled(seed, rows)[0].sort("y")
+            frame.write_parquet(
+                data / f"{seed}.parquet", row_group_size=rows // 10, compression="uncompressed"
+            )
+        frame, chances = labelled(files, 100_000)
+        frame.write_parquet(new)
+        options = ["--target=y", "--optimizer=sgd", "--epochs=1", "--name=sorted"]
+        trained = run(WORTHIT, "train", data, *options, env={"WORTHIT_HOME": str(home)})
+        run(WORTHIT, "predict", "sorted", new, "--output", output, env={"WORTHIT_HOME": str(home)})
+        error = np.abs(pl.read_parquet(output)["probability_1"].to_numpy() - chances).mean()
+        print_row(
+            f"{files} × {rows:,} rows", f"{trained.seconds:.0f}", f"{trained.peak_mb:.0f} MB", f"{error:.4f}"
+        )
+
+
 def classes(rows, features, count):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((rows, features))
@@ -197,7 +231,9 @@ def projection():
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("parts", nargs="*", default=["out-of-core", "threads", "dask-ml", "projection"])
+    options.add_argument(
+        "parts", nargs="*", default=["out-of-core", "sorted", "threads", "dask-ml", "projection"]
+    )
     options.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir()), help="for 6 GB of files")
     options.add_argument("--millions", type=int, nargs="+", default=[1, 10, 100])
     options.add_argument("--peer", type=Path, help="run only the peer, on this file")
@@ -206,6 +242,7 @@ if __name__ == "__main__":
         sys.exit(partial_fit(given.peer))
     parts = {
         "out-of-core": lambda: out_of_core(given.folder, given.millions),
+        "sorted": lambda: sorted_files(given.folder),
         "threads": threads,
         "dask-ml": dask_ml,
         "projection": projection,

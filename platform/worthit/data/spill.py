@@ -1,12 +1,12 @@
-"""Keeps encoded batches on disk, so that text is parsed once however many passes training makes."""
+"""Keeps encoded batches on disk, so that text is parsed once, and so that any of their rows can be read together."""
 
 import contextlib
 import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable
-from typing import IO, Any
+from collections.abc import Sequence
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -15,46 +15,77 @@ from worthit.training import Batch
 
 _LEAST_FREE_BYTES = 2**31
 
+# A batch's key, and the first of some of its rows and the one after their last.
+Span = tuple[int, int, int]
+
+
+class Spilled(NamedTuple):
+    """A batch on disk, with where each of its arrays begins."""
+
+    rows: int
+    target_mean: float
+    offsets: dict[str, int]
+
 
 class Spill:
     """One nameless file, which goes when the process does. A copy in another process starts empty."""
 
     def __init__(self) -> None:
+        self.batches: dict[int, Spilled] = {}
         self._file: IO[bytes] | None = None
-        self._places: dict[int, tuple[int, bool, tuple[int, int] | None]] = {}
+        # The type of each array, and the shape of one of its rows.
+        self._forms: dict[str, tuple[np.dtype[Any], tuple[int, ...]]] = {}
+        self._width = 0
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Spill, ()
 
-    def get(self, key: int, make: Callable[[], Batch]) -> Batch:
-        with self._lock:
-            if self._file and key in self._places:
-                return _load(self._file, *self._places[key])
-        batch = make()
-        # Without room on the disk, the partition is parsed again on the next pass.
+    def has_room(self, size: float = 0) -> bool:
+        return shutil.disk_usage(scratch_folder()).free > size + _LEAST_FREE_BYTES
+
+    def keep(self, key: int, batch: Batch) -> None:
+        """Does nothing where the disk has no room."""
+        X = batch.X
+        arrays = {"y": batch.y} | ({} if batch.weights is None else {"weights": batch.weights})
+        arrays |= {"data": X.data, "indices": X.indices, "indptr": X.indptr} if batch.is_sparse else {"X": X}
         with self._lock, contextlib.suppress(OSError):
-            if shutil.disk_usage(scratch_folder()).free > _LEAST_FREE_BYTES:
-                self._keep(key, batch)
-        return batch
+            if not self.has_room():
+                return
+            if self._file is None:
+                self._file = tempfile.TemporaryFile(dir=scratch_folder(), buffering=0)  # noqa: SIM115
+                weakref.finalize(self, self._file.close)
+                self._forms = {name: (array.dtype, array.shape[1:]) for name, array in arrays.items()}
+                self._width = X.shape[1]
+            offsets = {}
+            for name, array in arrays.items():
+                offsets[name] = self._file.seek(0, 2)
+                array.astype(self._forms[name][0], copy=False).tofile(self._file)
+            self.batches[key] = Spilled(len(batch), float(batch.y.sum()) / max(len(batch), 1), offsets)
 
-    def _keep(self, key: int, batch: Batch) -> None:
-        if self._file is None:
-            self._file = tempfile.TemporaryFile(dir=scratch_folder(), buffering=0)  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
-        offset, X = self._file.seek(0, 2), batch.X
-        weights = [] if batch.weights is None else [batch.weights]
-        for array in (batch.y, *weights, *((X.data, X.indices, X.indptr) if batch.is_sparse else (X,))):
-            np.save(self._file, array, allow_pickle=False)
-        self._places[key] = offset, bool(weights), X.shape if batch.is_sparse else None
+    def read(self, spans: Sequence[Span]) -> Batch:
+        """These rows as one batch."""
+        y, weights = (
+            self._read("y", spans),
+            self._read("weights", spans) if "weights" in self._forms else None,
+        )
+        if "X" in self._forms:
+            return Batch(self._read("X", spans), y, weights)
+        from scipy import sparse
 
+        edges = [self._read("indptr", [(key, start, stop + 1)]) for key, start, stop in spans]
+        cells = [(span[0], int(own[0]), int(own[-1])) for span, own in zip(spans, edges, strict=True)]
+        indptr = np.concatenate([[0], *map(np.diff, edges)]).cumsum()
+        arrays = self._read("data", cells), self._read("indices", cells), indptr
+        return Batch(sparse.csr_matrix(arrays, shape=(len(y), self._width)), y, weights)
 
-def _load(file: IO[bytes], offset: int, weighted: bool, sparse_shape: tuple[int, int] | None) -> Batch:
-    file.seek(offset)
-    read = np.lib.format.read_array
-    y, weights = read(file), read(file) if weighted else None
-    if not sparse_shape:
-        return Batch(read(file), y, weights)
-    from scipy import sparse
-
-    return Batch(sparse.csr_matrix((read(file), read(file), read(file)), shape=sparse_shape), y, weights)
+    def _read(self, name: str, spans: Sequence[Span]) -> np.ndarray:
+        dtype, shape = self._forms[name]
+        array = np.empty((sum(stop - start for _, start, stop in spans), *shape), dtype)
+        content, step, at = array.reshape(-1).view(np.uint8).data, dtype.itemsize * int(np.prod(shape)), 0
+        with self._lock:
+            assert self._file
+            for key, start, stop in spans:
+                self._file.seek(self.batches[key].offsets[name] + start * step)
+                at += self._file.readinto(content[at : at + (stop - start) * step])  # type: ignore[attr-defined]
+        return array

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,12 +12,19 @@ from worthit.data.encoding import Encoder
 from worthit.data.features.matrix import stacked_matrices
 from worthit.data.files.partition import Partition
 from worthit.data.spill import Spill
-from worthit.training import ArraySource, Batch, Source, read_ahead
+from worthit.findings import Finding
+from worthit.training import ArraySource, Batch, Source, in_threads, read_ahead
+from worthit.training.prefetch import shuffled
+
+T = TypeVar("T")
 
 # The share of the memory allowed that one chunk takes. A few are alive at once: in use, read ahead, being joined.
 _CHUNK_SHARE = 1 / 6
 _SMALL_CHUNK_SHARE = 1 / 48
-_MOST_MIXED = 64
+# A narrow row takes more as its target, its place in the order and its cost than as features.
+_LEAST_ROW_BYTES = 40
+# How many shards a chunk draws on: whole ones, or slices of spilled ones, each of enough rows to be worth a read.
+_MOST_WHOLE, _MOST_SLICES, _LEAST_SLICE_ROWS = 64, 4096, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +39,16 @@ class FileShard:
     def load(self) -> Batch:
         if self.partition.part.pieces.columnar and not self.encoder.features.groups:
             return self.encoder.streamed_batch(self.partition)
-        return self.spill.get(self.number, lambda: self.encoder.streamed_batch(self.partition))
+        if spilled := self.spill.batches.get(self.number):
+            return self.spill.read([(self.number, 0, spilled.rows)])
+        return self.store()
+
+    def store(self) -> Batch:
+        """Spills the rows in a random order, so that any slice of them is a fair sample."""
+        batch = self.encoder.streamed_batch(self.partition)
+        batch = batch.take(shuffled(len(batch), 0, 0, self.number))
+        self.spill.keep(self.number, batch)
+        return batch
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,17 +96,20 @@ class SharedSource(ArraySource):
 
 
 class FileSource(Source):
-    """Each chunk joins shards from all over the table, so that a sorted table trains as a shuffled one."""
+    """Each chunk has a slice of every shard, so that a sorted table trains as a shuffled one.
+
+    For that the shards are first spilled to disk. Where there is no room, a chunk joins a few whole ones.
+    """
 
     least_mixed = 8
 
     def __init__(self, encoder: Encoder, partitions: Sequence[Partition], rows: int, weight: float) -> None:
-        self._encoder, self._weight, spill = encoder, weight, Spill()
+        self._encoder, self._weight, self._spill = encoder, weight, Spill()
         self.n_rows, self.n_features = rows, encoder.features.width
         encoder.describe(self)
         partitions = [part for partition in partitions for part in partition.cut(self._shard_rows)]
         self._shards = [
-            FileShard(encoder, partition, number, spill) for number, partition in enumerate(partitions)
+            FileShard(encoder, partition, number, self._spill) for number, partition in enumerate(partitions)
         ]
 
     @property
@@ -99,9 +119,52 @@ class FileSource(Source):
     def shards(self) -> Sequence[FileShard]:
         return self._shards
 
+    def sample(self, seed: int = 0) -> Batch:
+        return next(filter(len, self._whole_shards(seed, 0, 0)))
+
     def chunks(self, seed: int, epoch: int, start: int = 0) -> Iterator[Batch]:
-        for shards in self._dealt(seed, epoch)[start:]:
+        return (self._slices if self._is_spilled else self._whole_shards)(seed, epoch, start)
+
+    def _whole_shards(self, seed: int, epoch: int, start: int) -> Iterator[Batch]:
+        for shards in self._groups(seed, epoch)[start:]:
             yield _joined([shard.load() for shard in shards])
+
+    def _slices(self, seed: int, epoch: int, start: int) -> Iterator[Batch]:
+        random, spilled = np.random.default_rng([seed, epoch]), self._spill.batches
+        # If the shards are too many for one group, each group gets its share of low and high targets.
+        numbers = sorted(spilled, key=lambda number: (spilled[number].target_mean, number))
+        size = min(_MOST_SLICES, max(self._chunk_rows // _LEAST_SLICE_ROWS, _MOST_WHOLE))
+        groups = _stratified(numbers, size, random)
+        counts = [-(-sum(spilled[number].rows for number in group) // self._chunk_rows) for group in groups]
+        turns = [
+            (group, index, count)
+            for group, count in zip(groups, counts, strict=True)
+            for index in range(count)
+        ]
+        # A shard's slices meet other slices in each epoch.
+        shifts = random.integers(2**31, size=len(numbers)).tolist()
+        for turn in random.permutation(len(turns))[start:]:
+            group, index, count = turns[turn]
+            parts = ((number, (index + shifts[number]) % count, spilled[number].rows) for number in group)
+            yield self._spill.read(
+                [(key, rows * at // count, rows * (at + 1) // count) for key, at, rows in parts]
+            )
+
+    @cached_property
+    def _is_spilled(self) -> bool:
+        waiting = [shard for shard in self._shards if shard.number not in self._spill.batches]
+        size = sum(shard.partition.size for shard in waiting) * (
+            4 * self._encoder.features.values_per_row + 12
+        )
+        if self._spill.has_room(size):
+            for _ in in_threads(lambda shard: len(shard.store()), waiting, threads=2):
+                pass
+        if len(self._spill.batches) == len(self._shards):
+            return True
+        message = f"Shuffling the rows takes {size / 2**30:.1f} GB of temporary files, and there is no room."
+        action = "If the data is sorted, set TMPDIR to a folder with room, or use newton or lbfgs, which ignore order."
+        self.findings = (Finding("not-shuffled", message, action),)
+        return False
 
     @property
     def _chunk_rows(self) -> int:
@@ -113,21 +176,15 @@ class FileSource(Source):
 
     def _rows_in(self, share: float) -> int:
         memory = self._encoder.plan.options.memory_mb * 2**20
-        return max(64, int(memory * share / (4 * self._encoder.features.values_per_row)))
+        return max(64, int(memory * share / max(4 * self._encoder.features.values_per_row, _LEAST_ROW_BYTES)))
 
-    def _dealt(self, seed: int, epoch: int) -> list[list[FileShard]]:
-        """The shards in hands of about a chunk. Each stretch of neighbouring shards gives one to every hand."""
-        shards, random = self._shards, np.random.default_rng([seed, epoch])
-        fitting = int(self._chunk_rows * len(shards) / sum(shard.partition.size for shard in shards))
-        hands: list[list[FileShard]] = [
-            [] for _ in range(0, len(shards), min(_MOST_MIXED, max(fitting, self.least_mixed)))
-        ]
-        for first in range(0, len(shards), len(hands)):
-            for hand, shard in zip(
-                random.permutation(len(hands)), shards[first : first + len(hands)], strict=False
-            ):
-                hands[hand].append(shard)
-        return hands
+    def _groups(self, seed: int, epoch: int) -> list[list[FileShard]]:
+        """The shards in groups of about a chunk."""
+        fitting = int(
+            self._chunk_rows * len(self._shards) / sum(shard.partition.size for shard in self._shards)
+        )
+        size = min(_MOST_WHOLE, max(fitting, self.least_mixed))
+        return _stratified(self._shards, size, np.random.default_rng([seed, epoch]))
 
 
 class UnorderedSource(FileSource):
@@ -147,21 +204,37 @@ class UnorderedSource(FileSource):
         return self._rows_in(_CHUNK_SHARE)
 
     def chunks(self, seed: int, epoch: int, start: int = 0) -> Iterator[Batch]:
-        hands = self._dealt(seed, epoch)
+        groups = self._groups(seed, epoch)
         counts = [
-            max(1, round(sum(shard.partition.size for shard in hand) / self._chunk_rows)) for hand in hands
+            max(1, round(sum(shard.partition.size for shard in group) / self._chunk_rows)) for group in groups
         ]
         ends = np.cumsum(counts)
         first = int(np.searchsorted(ends, start, "right"))
-        decoded = ([self._encoder.examples_of(shard.partition) for shard in hand] for hand in hands[first:])
+        decoded = (
+            [self._encoder.examples_of(shard.partition) for shard in group] for group in groups[first:]
+        )
         for parts, count, end in zip(read_ahead(decoded), counts[first:], ends[first:], strict=True):
             for index in range(max(0, start - end + count), count):
                 yield _joined([self._share(*part, index, count) for part in parts])
             del parts
 
+    def sample(self, seed: int = 0) -> Batch:
+        return Source.sample(self, seed)
+
     def _share(self, cells: pl.DataFrame, lines: range | np.ndarray, index: int, count: int) -> Batch:
         rows = slice(cells.height * index // count, cells.height * (index + 1) // count)
         return self._encoder.training_batch(cells[rows], lines[rows])
+
+
+def _stratified(items: Sequence[T], size: int, random: np.random.Generator) -> list[list[T]]:
+    """Groups of at most this size. Each stretch of neighbouring items gives one to every group."""
+    groups: list[list[T]] = [[] for _ in range(0, len(items), size)]
+    for first in range(0, len(items), len(groups)):
+        for group, item in zip(
+            random.permutation(len(groups)), items[first : first + len(groups)], strict=False
+        ):
+            groups[group].append(item)
+    return groups
 
 
 def _joined(batches: list[Batch]) -> Batch:

@@ -60,6 +60,7 @@ def fit(
             f"The optimizer {chosen.name} must be a subclass of worthit.training.Rule or Solver."
         )
     epochs, seed = epochs and int(epochs), int(seed)
+    given = train
     train, validation = as_seen_by(chosen_model, train, validation)
     parameters = _starting_point(chosen_model, train, seed, initial)
     history = History(
@@ -84,9 +85,8 @@ def fit(
             if not in_batches:
                 return descend_on_all(run, stepper, parameters, epochs)
             fitted = Descent(run, stepper).train(parameters, epochs)
-    if place and place.name != "serial":
-        return replace(fitted, findings=(*fitted.findings, _unused(place, chosen)))
-    return fitted
+    unused = (_unused(place, chosen),) if place and place.name != "serial" else ()
+    return replace(fitted, findings=(*fitted.findings, *given.findings, *unused))
 
 
 def _check(

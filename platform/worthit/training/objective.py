@@ -125,7 +125,7 @@ class Objective:
     @cached_property
     def sample(self) -> Batch:
         """A fair sample in this process: all the rows, if they are in memory."""
-        return sample_of(self.source, next(filter(len, self.source.chunks(self.seed, 0))))
+        return sample_of(self.source, self.source.sample(self.seed))
 
     def _mean(self, sums: Vector, parameters: Vector) -> tuple[float, Vector]:
         pull = self.penalty * parameters

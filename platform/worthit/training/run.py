@@ -144,7 +144,7 @@ class Run:
         assert self.validation is not None
         if self.validation.in_memory:
             return LocalWorkers(self.validation.shards()).total
-        sample = sample_of(self.validation, next(filter(len, self.validation.chunks(self.objective.seed, 0))))
+        sample = sample_of(self.validation, self.validation.sample(self.objective.seed))
         return lambda function, *arguments: function(sample, *arguments)
 
 

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
+from worthit.findings import Finding
 from worthit.training.aliases import Vector
 from worthit.training.batch import Batch
 
@@ -31,6 +32,8 @@ class Source(ABC):
     target_mean: float = 0.0
     class_weights: Vector | None = None
     in_memory: bool = False
+    # What the user should know of the passes so far.
+    findings: tuple[Finding, ...] = ()
 
     @property
     def total_weight(self) -> float:
@@ -39,6 +42,10 @@ class Source(ABC):
     @abstractmethod
     def shards(self) -> Sequence[Shard]:
         """Every row once, split in a way that does not depend on who reads it."""
+
+    def sample(self, seed: int = 0) -> Batch:
+        """Some rows from all over, without a pass: all of them, if they are in memory."""
+        return next(filter(len, self.chunks(seed, 0)))
 
     def chunks(self, seed: int, epoch: int, start: int = 0) -> Iterator[Batch]:
         """One pass in an order fixed by `seed` and `epoch`, leaving out the first `start` chunks.

@@ -36,6 +36,9 @@ class View(Source):
     def shards(self) -> list[_ViewShard]:
         return [_ViewShard(shard, self._change) for shard in self._source.shards()]
 
+    def sample(self, seed: int = 0) -> Batch:
+        return self._change(self._source.sample(seed))
+
     def chunks(self, seed: int, epoch: int, start: int = 0) -> Iterator[Batch]:
         return (self._change(chunk) for chunk in self._source.chunks(seed, epoch, start))
 

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from support.shop import dense, finding
-from worthit import InputError
+from worthit import InputError, registry
 from worthit.data import load_dataset, open_table
 from worthit.training import fit
 
@@ -145,3 +145,27 @@ def test_unordered_numbers_come_in_small_chunks_that_hold_each_training_row_once
         assert [one.X.tobytes() for one in source.chunks(0, 0, start)] == [
             one.X.tobytes() for one in chunks[start:]
         ]
+
+
+@pytest.mark.parametrize("memory_mb", [0.25, 2])
+def test_many_files_each_sorted_by_label_train_as_shuffled_ones(memory_mb, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120_000, 2))
+    frame = pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": X @ [1, -1] + rng.logistic(size=len(X)) > 0})
+    for index, part in enumerate(frame.iter_slices(4000)):
+        part.sort("y").write_parquet(tmp_path / f"{index}.parquet", row_group_size=400)
+    dataset = load_dataset(tmp_path, "y", read={"memory_mb": memory_mb})
+    assert all(abs(chunk.y.mean() - 0.5) < 0.07 for chunk in dataset.train.chunks(0, 0))
+    model = registry.create("model", "logistic")
+    parameters = fit(model, "sgd", dataset.train, epochs=1).parameters
+    chances = model.predict(parameters, dataset.features.read(frame)[0])[:, 1]
+    assert np.abs(chances - 1 / (1 + np.exp(-X @ [1, -1]))).mean() < 0.025
+
+
+def test_without_room_on_disk_every_row_is_still_used_and_a_finding_says_so(frame, tmp_path, monkeypatch):
+    monkeypatch.setattr("worthit.data.spill._LEAST_FREE_BYTES", 2**70)
+    frame.write_csv(path := tmp_path / "rows.csv")
+    train = load_dataset(path, "y", read=LITTLE).train
+    fitted = fit("logistic", "sgd", train, epochs=1)
+    assert fitted.history.examples[-1] == train.n_rows
+    assert "no room" in finding(fitted.findings, "not-shuffled")
