@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from worthit import tracking
-from worthit.data import find_files, write_table
+from worthit.data import find_files, is_delimited, write_table
 from worthit.errors import InputError
 from worthit.findings import Finding
 
@@ -37,12 +37,18 @@ def write_predictions(
         paths = [given for given in (data if isinstance(data, list | tuple) else [data]) if _is_path(given)]
         if any(existing.samefile(file) for path in paths for file in find_files(path)):
             raise InputError(f"The output {output} is an input file, which would be lost. Name another.")
-    write_table(answers(name, data, read, written), output)
+    typed = output is not None and not is_delimited(output)
+    write_table(answers(name, data, read, written, as_written=not typed), output)
     return written
 
 
-def answers(name: str, data: Any, read: Any, tally: Written) -> Iterator[pl.DataFrame]:
-    """The predictions in batches. Rows and findings are added to `tally`."""
+def answers(
+    name: str, data: Any, read: Any, tally: Written, as_written: bool = False
+) -> Iterator[pl.DataFrame]:
+    """The predictions in batches. Rows and findings are added to `tally`.
+
+    With `as_written`, false and true are spelled as they were in training, for a format that has only text.
+    """
     model = tracking.load(name)
     is_file = isinstance(data, str | os.PathLike | list | tuple)
     for batch in model.predict_file(data, read or None) if is_file else [model.predict(data)]:
@@ -50,7 +56,11 @@ def answers(name: str, data: Any, read: Any, tally: Written) -> Iterator[pl.Data
             tally.findings.append(batch)
         else:
             tally.rows += len(batch)
-            yield batch
+            if as_written and model.kind == "table" and batch["prediction"].dtype == pl.Boolean:
+                labels = dict(zip([False, True], model.target.classes, strict=True))
+                yield batch.with_columns(pl.col("prediction").replace_strict(labels))
+            else:
+                yield batch
 
 
 def _is_path(data: object) -> bool:

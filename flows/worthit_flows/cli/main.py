@@ -9,6 +9,7 @@ from worthit.errors import InputError, WorthitError, unknown
 
 COMMANDS = (
     "demo",
+    "inspect",
     "train",
     "compare",
     "learning-curve",

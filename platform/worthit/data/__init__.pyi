@@ -17,7 +17,11 @@ from .files.contracts import Pieces as Pieces
 from .files.contracts import Reader as Reader
 from .files.contracts import Wanted as Wanted
 from .files.decoding import count_byte as count_byte
+from .files.decoding import count_lines as count_lines
+from .files.decoding import encoding_findings as encoding_findings
+from .files.decoding import encoding_of as encoding_of
 from .files.decoding import plain_lines as plain_lines
+from .files.fingerprints import changed_error as changed_error
 from .files.fingerprints import file_digest as file_digest
 from .files.frames import VECTOR as VECTOR
 from .files.frames import load_frame as load_frame
@@ -30,6 +34,7 @@ from .files.limits import MAX_SHEET_CELLS as MAX_SHEET_CELLS
 from .files.limits import MAX_SPARSE_INDEX as MAX_SPARSE_INDEX
 from .files.limits import MAX_UNPACKED_BYTES as MAX_UNPACKED_BYTES
 from .files.limits import check_columns as check_columns
+from .files.limits import check_keys as check_keys
 from .files.limits import past_limit as past_limit
 from .files.locating import find_files as find_files
 from .files.locating import sniff as sniff
@@ -42,9 +47,11 @@ from .files.notes import listed as listed
 from .files.notes import shown as shown
 from .files.options import Read as Read
 from .files.options import ReadOptions as ReadOptions
+from .files.subtotals import subtotals as subtotals
 from .files.table import Table as Table
 from .files.table import open_table as open_table
 from .files.table import stacked as stacked
+from .files.writing import is_delimited as is_delimited
 from .files.writing import write_table as write_table
 from .holdout import validation_fraction as validation_fraction
 from .parsing.cells import as_keys as as_keys
@@ -55,6 +62,7 @@ from .parsing.dates import are_versions as are_versions
 from .parsing.dates import as_times as as_times
 from .parsing.kinds import infer_columns as infer_columns
 from .parsing.numbers import as_numbers as as_numbers
+from .parsing.numbers import decimal_shown as decimal_shown
 from .parsing.spellings import MISSING as MISSING
 from .parsing.spellings import NO_NUMBER as NO_NUMBER
 from .profiles import compare_profiles as compare_profiles

@@ -19,7 +19,7 @@ from worthit.data.files.notes import Note, shown
 from worthit.data.files.options import ReadOptions
 from worthit.data.files.partition import Rows
 from worthit.data.files.table import stacked
-from worthit.data.parsing.columns import Column, parse_rows, plain_numbers
+from worthit.data.parsing.columns import Column, missing_target, parse_rows, plain_numbers
 from worthit.data.split import Split
 from worthit.errors import InputError
 from worthit.training import ClassWeight, class_factors
@@ -159,13 +159,6 @@ class Plan:
 
 def needs_classes(target: str) -> InputError:
     return InputError(f"Class weights need classes, but {target!r} is a number to predict.")
-
-
-def missing_target(rows: Rows, parsed: pl.Series) -> Note:
-    first = parsed.is_null().arg_true()[0]
-    written = rows.frame.get_column(parsed.name)[first]
-    example = "" if written is None else shown(written)
-    return Note("missing-target", parsed.null_count(), rows.place(first), example, parsed.name)
 
 
 def _check_weights(rows: Rows, weights: pl.Series) -> None:

@@ -9,7 +9,7 @@ from worthit.data.files.notes import listed
 from worthit.data.files.sampling import HEAD_ROWS, Sample
 from worthit.data.files.table import Table, stacked
 from worthit.data.parsing.columns import parse_rows
-from worthit.data.parsing.ids import find_ids
+from worthit.data.parsing.ids import find_ids, ids_finding
 from worthit.data.parsing.kinds import infer_columns
 from worthit.data.split import Split
 from worthit.errors import InputError
@@ -42,11 +42,7 @@ def make_plan(
         for name in find_ids(others, cells)
         if name not in dropped and name not in asked and name != weight
     ]
-    if ids:
-        message = f"Left out {listed(ids)}: {'ids only name' if ids[1:] else 'an id only names'} the rows."
-        findings.append(
-            Finding("ids-left-out", message, "To use one, set --read number=COLUMN or category=COLUMN.")
-        )
+    findings += ids_finding(ids)
     # Dropped columns count in the split, so that runs with and without a column are scored on the same rows.
     unhashed = set(find_ids(others, cells.head(HEAD_ROWS)))
     hashed = [column for column in (*others, outcome) if column.name not in unhashed]

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from worthit.data.examples import Examples, Plan, Summary, missing_target
+from worthit.data.examples import Examples, Plan, Summary
 from worthit.data.features.moments import median_of
 from worthit.data.features.numeric import measures
 from worthit.data.features.target import Labels
@@ -19,7 +19,7 @@ from worthit.data.files.notes import Note, Notes
 from worthit.data.files.partition import Partition
 from worthit.data.files.sampling import Sample
 from worthit.data.files.table import Table
-from worthit.data.parsing.columns import parse_rows
+from worthit.data.parsing.columns import missing_target, parse_rows
 from worthit.training import ClassWeight, in_threads
 
 # Calls a function on each partition, anywhere, and gives the results in order.

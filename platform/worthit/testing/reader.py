@@ -86,7 +86,7 @@ def damage_is_bad_input(reader: Any) -> None:
     with _example(reader) as path:
         content = path.read_bytes()
         half = len(content) // 2
-        for damaged in (content[:half], content[:half] + b"\n\x07 = ? \xe9\n" + content[half:]):
+        for damaged in (content[:half], content[:half] + b"\n = ? \xe9\n" + content[half:]):
             path.write_bytes(damaged)
             try:
                 _blocks(_opened(reader, path))

@@ -4,7 +4,9 @@ Each function says why no public call serves, and has a test in `test_mlflow_int
 """
 
 import contextlib
+import functools
 import sqlite3
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -118,6 +120,43 @@ def databricks_user(uri: str) -> str | None:
 
     response = http_request(get_databricks_host_creds(uri), "/api/2.0/preview/scim/v2/Me", "GET")
     return response.json().get("userName") if response.ok else None
+
+
+def serve_cells_as_written() -> None:
+    """MLflow's model server lets pandas guess each column's type, whatever the signature says.
+
+    The category None would be missing, and one null would round a column of long ids to floats.
+    """
+    if server := sys.modules.get("mlflow.pyfunc.scoring_server"):
+        _replace_request_parsers(server)
+
+
+@functools.cache
+def _replace_request_parsers(server: Any) -> None:
+    import pandas as pd
+    from mlflow.types.schema import AnyType
+
+    from_csv, from_json = server.parse_csv_input, server.dataframe_from_parsed_json
+
+    def is_raw(schema: Any) -> bool:
+        return schema is not None and all(isinstance(kind, AnyType) for kind in schema.input_types())
+
+    # MLflow's own parser goes first, for its answers to bad requests.
+    def parse_csv(csv_input: Any, schema: Any = None) -> Any:
+        guessed = from_csv(csv_input, schema)
+        if not is_raw(schema):
+            return guessed
+        csv_input.seek(0)
+        return pd.read_csv(csv_input, dtype=str, keep_default_na=False)
+
+    def parse_json(content: Any, pandas_orient: str, schema: Any = None) -> Any:
+        guessed = from_json(content, pandas_orient, schema)
+        if not is_raw(schema):
+            return guessed
+        rows = content if pandas_orient == "records" else content["data"]
+        return pd.DataFrame(rows, guessed.index, guessed.columns, dtype=object)
+
+    server.parse_csv_input, server.dataframe_from_parsed_json = parse_csv, parse_json
 
 
 def ui_variables(uri: str, artifact_root: str) -> dict[str, str]:

@@ -14,7 +14,7 @@ from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
 from worthit import registry
 from worthit.storage import StoredModel, load_model, save_model
-from worthit.tracking import bundle_loader
+from worthit.tracking import bundle_loader, mlflow_internals
 from worthit.tracking.loading import INSIDE_PYFUNC
 from worthit.workspace import environment
 
@@ -90,6 +90,7 @@ class _Served:
 
 def _load_pyfunc(data_path: str) -> _Served:
     """MLflow calls this by name."""
+    mlflow_internals.serve_cells_as_written()
     return _Served(load_model(Path(data_path)))
 
 

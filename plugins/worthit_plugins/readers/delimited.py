@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from worthit.data import Block, Heading, Malformed, count_byte
+from worthit.data import Block, Heading, Malformed, count_byte, shown
 from worthit_plugins.readers.records import FIRST_SPACE, NONE, SPACES, records
 
 _QUOTE, _FEED, _RETURN = b'"\n\r'
@@ -40,9 +40,8 @@ class DelimitedLayout:
     def parse(self, data: bytes, first_line: int, numbers: Sequence[str] = ()) -> Block:
         block = self._parse_regular(data, first_line, numbers) or self._parse_mixed(data, first_line)
         if all(series.has_nulls() for series in block.frame):
-            return block.filter(
-                np.logical_or.reduce([series.is_not_null().to_numpy() for series in block.frame])
-            )
+            filled = np.logical_or.reduce([series.is_not_null().to_numpy() for series in block.frame])
+            return replace(block.filter(filled), empty=tuple(block.line_array()[~filled].tolist()))
         return block
 
     def _parse_regular(self, data: bytes, first_line: int, numbers: Sequence[str]) -> Block | None:
@@ -64,8 +63,6 @@ class DelimitedLayout:
             marks = np.flatnonzero(characters == mark[0])
             before = np.searchsorted(marks, quotes)
             separators = marks.size - (before[1::2] - before[::2]).sum()
-            if len(lines) < feeds.size and marks.size == feeds.size * (self.width - 1):
-                return None
         else:
             lines = range(first_line, first_line + count_byte(data, b"\n"))
             separators = count_byte(data, mark)
@@ -127,11 +124,12 @@ class DelimitedLayout:
         self, text: list[str], first_line: int, starts: list[int] | None = None
     ) -> tuple[Block, list[tuple[int, int]]]:
         """Also gives the first and after-last line of each record that has several."""
-        rows, lines, malformed, padded, spans = [], [], [], [], []
+        rows, lines, malformed, padded, comments, spans = [], [], [], [], [], []
         for index, end, cells in records(text, self.separator, self.width, starts):
             if end > index + 1:
                 spans.append((index, end))
-            if len(cells) != self.width and re.match(r"\s*(#|```|\x1a)", text[index]):
+            if len(cells) != self.width and re.match(r"\s*(#(?!\w+[,;\t|])|```|\x1a)", text[index]):
+                comments.append(Malformed(first_line + index, shown(text[index]), text[index]))
                 continue
             if len(cells) < self.width or any(cells[self.width :]):
                 fault = Malformed(
@@ -149,7 +147,8 @@ class DelimitedLayout:
             name: pl.Series([row[index] or None for row in rows], dtype=pl.String)
             for index, name in zip(self.kept, self.heading.columns, strict=True)
         }
-        return Block(pl.DataFrame(columns), np.array(lines, np.int64), tuple(malformed), tuple(padded)), spans
+        faults = tuple(malformed), tuple(padded), tuple(comments)
+        return Block(pl.DataFrame(columns), np.array(lines, np.int64), *faults), spans
 
 
 def _regular(characters: np.ndarray, quotes: np.ndarray, separators: bytes) -> bool:

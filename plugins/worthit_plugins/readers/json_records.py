@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,7 +19,10 @@ from worthit.data import (
     Loaded,
     Malformed,
     ReadOptions,
+    check_keys,
     count_byte,
+    encoding_findings,
+    encoding_of,
     load_frame,
     past_limit,
     plain,
@@ -28,6 +32,8 @@ from worthit.data import (
 )
 
 _FEW_LINES = 200
+# Polars takes memory and time far beyond the size of a deeply nested record.
+_MOST_LEVELS = 32
 
 
 @dataclass(frozen=True)
@@ -42,9 +48,14 @@ class JsonLinesLayout:
 
     def parse(self, data: bytes, first_line: int, numbers: Sequence[str] = ()) -> Block:
         count = count_byte(data, b"\n")
+        opened = count_byte(data, b"{") + count_byte(data, b"[")
+        if opened > count + _MOST_LEVELS:
+            _check_depth(data)
         if data.startswith(b"{") and data.count(b"\n{") == count - 1:
             try:
-                frame = plain(pl.read_ndjson(data, infer_schema_length=None))
+                schema = pl.scan_ndjson(data, infer_schema_length=None).collect_schema()
+                check_keys(_leaves(schema.dtypes()), count, count_byte(data, b":"))
+                frame = plain(pl.read_ndjson(data, schema=schema))
                 if frame.height == count:
                     return Block(frame, range(first_line, first_line + count))
             except pl.exceptions.PolarsError:
@@ -58,7 +69,34 @@ class JsonLinesLayout:
             self.parse(data[middle:], first_line + data.count(b"\n", 0, middle)),
         )
         lines = np.concatenate([first.line_array(), second.line_array()])
-        return Block(stacked([first.frame, second.frame]), lines, first.malformed + second.malformed)
+        frames = [first.frame, second.frame]
+        check_keys(len({*first.frame.columns, *second.frame.columns}), count, count_byte(data, b":"))
+        return Block(stacked(frames), lines, first.malformed + second.malformed)
+
+
+def _check_depth(data: bytes) -> None:
+    """Only a line with many brackets can be deep, and lines with the same brackets are equally so."""
+    lines = pl.Series(data.decode().split("\n"))
+    lines = lines.filter(lines.str.count_matches(r"[\[{]") > _MOST_LEVELS)
+    for brackets in lines.str.replace_all(r'"(?:[^"\\]|\\.)*"|[^\[\]{}"]+|"', "").unique():
+        if max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0) > _MOST_LEVELS:
+            raise _too_deep()
+
+
+def _too_deep() -> InputError:
+    return past_limit("A record", _MOST_LEVELS + 1, _MOST_LEVELS, "levels of nesting", "Flatten it.")
+
+
+def _leaves(dtypes: Iterable[Any]) -> int:
+    """How many columns these types make."""
+    return sum(
+        _leaves(field.dtype for field in dtype.fields)
+        if isinstance(dtype, pl.Struct)
+        else _leaves([dtype.inner])
+        if isinstance(dtype, pl.List)
+        else 1
+        for dtype in dtypes
+    )
 
 
 def sniff_layout(head: str) -> JsonLinesLayout:
@@ -74,14 +112,17 @@ def load_document(path: Path, options: ReadOptions) -> Loaded:
         data = stream.read(MAX_DOCUMENT_BYTES + 1)
     if len(data) > MAX_DOCUMENT_BYTES:
         raise past_limit("The document", len(data), MAX_DOCUMENT_BYTES, "bytes", "Save it as JSON Lines.")
+    guessed = None if options.encoding or data.isascii() else encoding_of(data)
+    data = plain_lines(data, options.encoding or guessed)
     try:
-        values = list(_values(plain_lines(data, options.encoding).decode()))
+        values = list(_values(data.decode()))
     except (ValueError, RecursionError) as error:
         raise InputError(f"It is not JSON: {error}.") from error
     rows = values[0] if len(values) == 1 and isinstance(values[0], list) else values
     if not rows or not all(isinstance(row, dict) for row in rows):
         raise InputError('The JSON must be a list of objects, such as [{"age": 31}, {"age": 45}].')
-    return load_frame([dict(_flat(row)) for row in rows])
+    loaded = load_frame([dict(_flat(row)) for row in rows])
+    return replace(loaded, heading=replace(loaded.heading, findings=encoding_findings(path.name, guessed)))
 
 
 def _values(text: str) -> Iterator[Any]:
@@ -110,9 +151,18 @@ def _line_by_line(data: bytes, first_line: int) -> Block:
     return Block(frame, np.array(lines if frame.width else [], np.int64), tuple(malformed))
 
 
-def _flat(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flat(row: dict[str, Any], prefix: str = "", level: int = 1) -> Iterator[tuple[str, Any]]:
     for key, value in row.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
+        if isinstance(value, dict) and level < _MOST_LEVELS:
+            yield from _flat(value, f"{prefix}{key}.", level + 1)
         else:
+            _check_levels(value, level)
             yield prefix + key, value
+
+
+def _check_levels(value: Any, level: int) -> None:
+    if isinstance(value, dict | list):
+        if level >= _MOST_LEVELS:
+            raise _too_deep()
+        for inner in value.values() if isinstance(value, dict) else value:
+            _check_levels(inner, level + 1)

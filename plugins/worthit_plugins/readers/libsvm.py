@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import polars as pl
 
+from worthit import InputError
 from worthit.data import MAX_SPARSE_INDEX, Block, Heading, Malformed, past_limit
 
 _NUMBER = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|nan|inf)"
@@ -47,6 +48,11 @@ class LibsvmLayout:
             .list.filter(pl.element().str.contains(":", literal=True))
             .list.eval(entry),
         )
+        for row in frame["label"].str.contains(r"^\d+(,\d+)+$").arg_true().head(1):
+            raise InputError(
+                f"Line {lines['line'][row]} has several labels, {frame['label'][row]}, and worthit predicts one a row. "
+                "Write a file for each label, with 1 where it applies and 0 where it does not."
+            )
         largest = frame["features"].explode().struct["index"].max()
         if isinstance(largest, int) and largest > MAX_SPARSE_INDEX:
             raise past_limit("The file", largest, MAX_SPARSE_INDEX, "features", "Number them more densely.")

@@ -1,4 +1,4 @@
-"""A Parquet file as pieces, which follow its row groups."""
+"""A Parquet file as partitions, which follow its row groups."""
 
 import re
 from collections.abc import Sequence
@@ -13,20 +13,34 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from worthit import InputError
-from worthit.data import Block, Content, Heading, ReadOptions, Wanted, check_columns, plain
+from worthit import Finding, InputError
+from worthit.data import (
+    Block,
+    Content,
+    Heading,
+    ReadOptions,
+    Wanted,
+    changed_error,
+    check_columns,
+    listed,
+    past_limit,
+    plain,
+)
 
 # Shares of the memory allowed. A row group is fetched whole, so larger ones are regrouped in a copy.
 _LARGEST_GROUP = 1 / 2
 _SMALL_GROUP = 1 / 32
+# Parquet stores a repeated value once, so a real table may pack far better than text does.
+_MOST_PACKING, _ALWAYS_ALLOWED = 2000, 2**28
 
 # A scan keeps its file's metadata, which takes long to parse if there are many row groups.
 _scans: "WeakKeyDictionary[Content, pl.LazyFrame]" = WeakKeyDictionary()
+_copies: "WeakKeyDictionary[Content, pq.FileMetaData]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class ParquetFile:
-    """Piece i is `sizes[i]` rows from row `starts[i]`."""
+    """Partition i is `sizes[i]` rows from row `starts[i]`; or row group i of a copy, if the file is `copied`."""
 
     content: Content
     heading: Heading
@@ -34,65 +48,122 @@ class ParquetFile:
     sizes: Sequence[int]
     starts: Sequence[int]
     version: tuple[int, int]
+    copied: bool
     columnar: ClassVar[bool] = True
 
     @classmethod
     def open(cls, path: Path, options: ReadOptions) -> "ParquetFile":
-        content, memory = Content(path), options.memory_mb * 2**20
+        content, memory, version = Content(path), options.memory_mb * 2**20, _version(path)
         try:
             with content.open() as file:
-                metadata = pq.read_metadata(file)
-                file.seek(0)
-                schema = pl.read_parquet_schema(file)
-        except (pa.ArrowException, pl.exceptions.PolarsError) as error:
+                packed = getattr(file, "name", None) != str(path)
+                parquet = pq.ParquetFile(file)
+                metadata, written = parquet.metadata, parquet.schema_arrow
+                check_columns(len(written))
+                size = _decoded_size(file, metadata, version[0])
+            # pandas stores an index that has no name as a column.
+            fields = [field for field in written if not re.fullmatch(r"__index_level_\d+__", field.name)]
+            usable = [field.with_type(kind) for field in fields if (kind := _usable(field)) is not None]
+            schema = pa.schema(usable)
+            empty = plain(pl.DataFrame(schema.empty_table()))
+        except (OSError, pa.ArrowException, pl.exceptions.PolarsError) as error:
             raise InputError(f"It is not a whole Parquet file: {error}") from error
-        check_columns(len(schema))
-        # pandas stores an index that has no name as a column.
-        stored = tuple(name for name in schema if not re.fullmatch(r"__index_level_\d+__", name))
-        empty = plain(pl.DataFrame(schema={name: schema[name] for name in stored}))
-        groups = [group for group in _groups(metadata) if group.num_rows]
-        sizes = [group.num_rows for group in groups]
+        findings = []
+        if left_out := [field.name for field in fields if field.name not in schema.names]:
+            message = (
+                f"Left out {listed(left_out)}: worthit does not read Parquet's maps, JSON or extension types."
+            )
+            findings.append(Finding("unread-type", message, "To use one, save it as plain columns."))
+        sizes = [rows for i in range(metadata.num_row_groups) if (rows := metadata.row_group(i).num_rows)]
         least = sum(4 if dtype == pl.Float32 else 8 if dtype.is_numeric() else 24 for dtype in empty.dtypes)
-        row_bytes = max(least, sum(group.total_byte_size for group in groups) / max(1, sum(sizes)), 1)
+        row_bytes = max(least, size / max(1, sum(sizes)), 1)
         few = max(1, int(memory * _SMALL_GROUP / row_bytes))
-        if max(sizes, default=0) * row_bytes > memory * _LARGEST_GROUP:
-            content = Content(path, partial(_regroup, few))
+        # Polars fails on a file with such types, even if it is not to read them.
+        odd = any(_usable(field) != field.type for field in written)
+        copied = packed or odd or max(sizes, default=0) * row_bytes > memory * _LARGEST_GROUP
+        if copied:
+            content = Content(path, partial(_regroup, few, schema))
             sizes = [min(few, metadata.num_rows - start) for start in range(0, metadata.num_rows, few)]
         sizes = _merged(sizes, few)
-        return cls(
-            content, Heading(tuple(empty.columns)), stored, sizes, [0, *accumulate(sizes)], _version(path)
-        )
+        heading = Heading(tuple(empty.columns), findings=tuple(findings))
+        return cls(content, heading, tuple(schema.names), sizes, [0, *accumulate(sizes)], version, copied)
 
     def read(self, piece: int, wanted: Wanted) -> Block:
         start, stop, _ = (wanted.rows or slice(None)).indices(self.sizes[piece])
-        start, stop, path = self.starts[piece] + start, self.starts[piece] + stop, self.content.path
+        first, path = self.starts[piece] + start, self.content.path
         columns = (
             wanted.columns if wanted.columns and set(wanted.columns) <= set(self.stored) else self.stored
         )
-        if _version(path) != self.version:
-            raise InputError(f"{path} changed while it was being read. Run the command again.")
         try:
-            frame = (
-                _scan(self.content).select(pl.selectors.by_name(columns)).slice(start, stop - start).collect()
-            )
-        except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise InputError(f"Cannot read {path} from row {start + 1:,}: {error}") from error
-        return Block(frame, range(start + 1, stop + 1))
+            if self.copied:
+                frame = _row_group(self.content, piece, columns).slice(start, stop - start)
+            else:
+                if self.content not in _scans:
+                    _scans[self.content] = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+                scan = _scans[self.content].select(pl.selectors.by_name(columns))
+                frame = scan.slice(first, stop - start).collect()
+        except (OSError, pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise InputError(f"Cannot read {path} from row {first + 1:,}: {error}") from error
+        finally:
+            if _version(path) != self.version:
+                raise changed_error(path)
+        return Block(frame, range(first + 1, first + 1 + stop - start))
 
 
-def _scan(content: Content) -> pl.LazyFrame:
-    if content not in _scans:
-        with content.open() as file:
-            # Given a file object, Polars would read all of it into memory.
-            is_original = getattr(file, "name", None) == str(content.path)
-            path = content.path.absolute() if is_original else Path(f"/dev/fd/{file.fileno()}")
-            file.flush()
-        _scans[content] = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-    return _scans[content]
+def _row_group(content: Content, index: int, columns: Sequence[str]) -> pl.DataFrame:
+    with content.open() as file:
+        parquet = pq.ParquetFile(file, metadata=_copies.get(content))
+        _copies[content] = parquet.metadata
+        return pl.DataFrame(parquet.read_row_group(index, list(columns)))
 
 
-def _groups(metadata: pq.FileMetaData) -> list[pq.RowGroupMetaData]:
-    return [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+def _usable(field: pa.Field) -> pa.DataType | None:
+    """The type in which Polars can take the column, if there is one."""
+    kind = field.type
+    if isinstance(kind, pa.BaseExtensionType) or b"ARROW:extension:name" in (field.metadata or {}):
+        return None
+    if pa.types.is_timestamp(kind) and (kind.tz or "").startswith(("+", "-")):
+        return pa.timestamp(kind.unit, "UTC")
+    if pa.types.is_decimal256(kind):
+        return pa.float64()
+    inner = [kind.field(index) for index in range(kind.num_fields)]
+    return None if pa.types.is_map(kind) or any(_usable(each) != each.type for each in inner) else kind
+
+
+def _decoded_size(file: IO[bytes], metadata: pq.FileMetaData, stored: int) -> int:
+    """The bytes that the table takes in memory. Far more than a real table of its size would is refused."""
+    limit = max(_ALWAYS_ALLOWED, _MOST_PACKING * stored)
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    size = sum(group.total_byte_size for group in groups)
+    if stored < 2**23:
+        chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
+        size = max(size, 4 * sum(chunk.num_values for chunk in chunks))
+        # A dictionary's values are counted once above, however many rows have each.
+        texts = {
+            chunk.path_in_schema
+            for chunk in chunks
+            if chunk.physical_type == "BYTE_ARRAY"
+            and chunk.has_dictionary_page
+            and chunk.num_values * chunk.total_uncompressed_size * len(chunks) > limit
+        }
+        if texts and size <= limit:
+            reader = pq.ParquetFile(file, metadata=metadata, read_dictionary=list(texts))
+            for index in range(len(groups)):
+                table = reader.read_row_group(index, list(texts))
+                size += sum(_text_bytes(part) for column in table.columns for part in column.chunks)
+    if size > limit:
+        fix = "Few real tables pack so well. If this one does, save it with use_dictionary=False and no compression."
+        raise past_limit("Unpacked, the table", size, limit, "bytes", fix)
+    return size
+
+
+def _text_bytes(array: pa.Array) -> int:
+    if pa.types.is_dictionary(array.type):
+        lengths = pl.Series(array.dictionary.cast(pa.large_binary())).bin.size().cast(pl.Int64)
+        return int(lengths.gather(pl.Series(array.indices)).sum())
+    if pa.types.is_struct(array.type):
+        return sum(map(_text_bytes, array.flatten()))
+    return _text_bytes(array.values) if array.type.num_fields else 0
 
 
 def _merged(sizes: list[int], few: int) -> list[int]:
@@ -106,13 +177,20 @@ def _merged(sizes: list[int], few: int) -> list[int]:
     return merged
 
 
-def _regroup(rows: int, source: IO[bytes], copy: IO[bytes]) -> None:
+def _regroup(rows: int, schema: pa.Schema, source: IO[bytes], copy: IO[bytes]) -> None:
     file = pq.ParquetFile(source, buffer_size=2**16, pre_buffer=False)
-    with pq.ParquetWriter(copy, file.schema_arrow, use_dictionary=False, write_statistics=False) as writer:
-        for batch in file.iter_batches(rows, use_threads=False):
-            writer.write_batch(batch)
+    with pq.ParquetWriter(copy, schema, use_dictionary=False, write_statistics=False) as writer:
+        held = schema.empty_table()
+        for batch in file.iter_batches(rows, columns=schema.names, use_threads=False):
+            # A batch may be short, and each row group but the last must be full.
+            held = pa.concat_tables([held, pa.Table.from_batches([batch]).select(schema.names).cast(schema)])
+            if held.num_rows >= rows:
+                writer.write_table(held.slice(0, rows), rows)
+                held = held.slice(rows)
+        if held.num_rows:
+            writer.write_table(held, rows)
 
 
 def _version(path: Path) -> tuple[int, int]:
     status = path.stat()
-    return status.st_size, int(status.st_mtime)
+    return status.st_size, status.st_mtime_ns

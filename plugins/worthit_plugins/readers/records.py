@@ -24,37 +24,52 @@ def split_plain(line: str, separator: str) -> list[str]:
 def records(
     lines: Sequence[str], separator: str, width: int | None = None, starts: Iterable[int] | None = None
 ) -> Iterator[tuple[int, int, list[str]]]:
-    """The index of each record's first line, that of the line after it, and its cells. Blank ones are left out.
+    """The index of each record's first line, that of the line after it, and its cells. Blank lines are left out.
 
-    Given `starts`, only the records that start on those lines are read.
+    Given `starts`, only the records that start on those lines are read. Quoting is repaired only if it is broken.
     """
-    end = 0
+    end, strict = 0, _is_strict("\n".join(lines), separator)
     for index in range(len(lines)) if starts is None else starts:
         if index < end:
             continue
         line, end = lines[index], index + 1
         cells = split_plain(line, separator)
-        if '"' in line and (quoted := _split_quoted(lines, index, separator)):
+        if '"' in line and (quoted := _split_quoted(lines, index, separator, strict)):
             spanned = [len(split_plain(each, separator)) for each in lines[index : quoted[0]]]
             # A stray quotation mark must not swallow rows that are whole as they stand.
             stray = len(spanned) > 1 and len(cells) > 1 and set(spanned) == {width or len(cells)}
-            if not stray and (width in (None, len(quoted[1])) or len(cells) != width):
+            if strict or (not stray and (width in (None, len(quoted[1])) or len(cells) != width)):
                 end, cells = quoted
-        if any(cells):
+        if any(cells) or len(cells) > 1 or '"' in line:
             yield index, end, cells
 
 
-@cache
-def _patterns(separator: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+def _between(separator: str) -> tuple[str, str]:
+    """The patterns of what parts two cells, and of what may pad a quoted one."""
     between = {SPACES: r"[ \t]+", FIRST_SPACE: "(?!)", NONE: "(?!)"}.get(separator) or re.escape(separator)
-    pad = "" if separator == SPACES else " *"
-    body = rf'((?:\\"(?!{between}|\Z|"(?:{between}|\Z))|[^"]|"")*+)'
+    return between, "" if separator == SPACES else " *"
+
+
+def _is_strict(text: str, separator: str) -> bool:
+    """Whether each cell that opens with a quotation mark closes with one, as in RFC 4180. The last may be cut off."""
+    between, pad = _between(separator)
+    quoted = rf'(?m)(?:^|{between}){pad}"(?:[^"]++|"")*+("{pad}(?={between}|$)|\Z)?'
+    return '"' not in text or all(cell[1] is not None for cell in re.finditer(quoted, text))
+
+
+@cache
+def _patterns(separator: str, strict: bool) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    between, pad = _between(separator)
+    escaped = "" if strict else rf'\\"(?!{between}|\Z|"(?:{between}|\Z))|'
+    body = rf'((?:{escaped}[^"]|"")*+)'
     cell = rf'(?:{pad}=?"{body}"{pad}|((?:(?!{between}).)*+))(?:({between})|\Z)'
     return re.compile(cell), re.compile(rf'{pad}"{body}\Z')
 
 
-def _split_quoted(lines: Sequence[str], index: int, separator: str) -> tuple[int, list[str]] | None:
-    cell, left_open = _patterns(separator)
+def _split_quoted(
+    lines: Sequence[str], index: int, separator: str, strict: bool
+) -> tuple[int, list[str]] | None:
+    cell, left_open = _patterns(separator, strict)
     text = lines[index].strip() if separator == SPACES else lines[index]
     end, position, cells = index + 1, 0, []
     while True:
@@ -68,7 +83,7 @@ def _split_quoted(lines: Sequence[str], index: int, separator: str) -> tuple[int
         if not (match := cell.match(text, position)):
             return None
         quoted, bare, more = match.groups()
-        cells.append((bare if quoted is None else re.sub(r'["\\]"', '"', quoted)).strip())
+        cells.append((bare if quoted is None else re.sub('""' if strict else r'["\\]"', '"', quoted)).strip())
         if not more:
             return end, cells
         position = match.end()

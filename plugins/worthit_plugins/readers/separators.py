@@ -40,6 +40,12 @@ class _Shape:
 
 def sniff_layout(head: str, options: ReadOptions, expect: Sequence[str]) -> DelimitedLayout:
     skipped = options.skip or 0
+    if options.skip is None and (arff := re.match(r"(?is)(?:\s|%[^\n]*+)*+@relation\b.*?\n\s*@data\b", head)):
+        skip = arff[0].count("\n") + 1
+        raise InputError(
+            f"It is an ARFF file, whose declarations worthit does not read. To read its rows, set --read skip={skip} "
+            "--read header=no, and give the target by its number."
+        )
     lines = head.split("\n", skipped + _SAMPLE_LINES)[skipped:-1]
     lengths = accumulate(map(len, lines))
     lines = lines[: max(12, sum(length < _SAMPLE_CHARACTERS for length in lengths))]
@@ -102,7 +108,7 @@ def _is_table(shape: _Shape, expect: Sequence[str]) -> bool:
 def _shape(lines: list[str], separator: str) -> _Shape:
     if separator not in (SPACES, FIRST_SPACE, NONE) and '"' not in lines[0]:
         check_columns(lines[0].count(separator))
-    rows = list(records(lines, separator))
+    rows = [record for record in records(lines, separator) if any(record[2])]
     widths = [len(row) for *_, row in rows]
     best = _Shape(separator, rows, 0, 1, 0)
     common = [width for width, _ in Counter(widths).most_common(8)]

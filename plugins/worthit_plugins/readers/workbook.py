@@ -1,11 +1,10 @@
 """One sheet of an xlsx workbook as a table of text cells."""
 
-import io
-import re
 import zipfile
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 import fastexcel
@@ -14,7 +13,6 @@ import polars as pl
 
 from worthit import Finding, InputError
 from worthit.data import (
-    MAX_SHEET_CELLS,
     MAX_UNPACKED_BYTES,
     Block,
     Content,
@@ -23,21 +21,22 @@ from worthit.data import (
     find_column,
     find_top,
     names_expected,
-    past_limit,
 )
+from worthit_plugins.readers.workbook_archive import sheets_of
 
 _SAMPLE_ROWS = 300
-_AS_CSV = "Save the sheet as CSV."
 
 
 def load_sheet(path: Path, options: ReadOptions, expect: Sequence[str]) -> Loaded:
     data = Content(path).read(0, MAX_UNPACKED_BYTES)
     try:
-        _check_size(data)
+        sheets = sheets_of(data)
+        visible = [name for name, sheet in sheets.items() if sheet.visible]
         workbook = fastexcel.read_excel(data)
-        name, cells = _choose_sheet(workbook, options, expect)
+        name, cells = _choose_sheet(workbook, visible or workbook.sheet_names, options, expect)
         cells = _with_exact_numbers(cells, _load(workbook, name, "float"))
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
+        cells = pl.DataFrame([_with_durations(series) for series in sheets[name].filled_down(cells)])
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, KeyError, SyntaxError) as error:
         raise InputError(f"It is not a whole xlsx workbook: {str(error).splitlines()[0]}") from error
     filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
     block = Block(cells, range(1, cells.height + 1)).filter(
@@ -63,12 +62,10 @@ def load_sheet(path: Path, options: ReadOptions, expect: Sequence[str]) -> Loade
 
 
 def _choose_sheet(
-    workbook: fastexcel.ExcelReader, options: ReadOptions, expect: Sequence[str]
+    workbook: fastexcel.ExcelReader, visible: list[str], options: ReadOptions, expect: Sequence[str]
 ) -> tuple[str, pl.DataFrame]:
-    """The sheet asked for; else the first that has an expected name in a table's header; else the fullest."""
-    names = (
-        [find_column(workbook.sheet_names, options.sheet, "sheet")] if options.sheet else workbook.sheet_names
-    )
+    """The sheet asked for; else, of those visible, the first with an expected name in a header, or the fullest."""
+    names = [find_column(workbook.sheet_names, options.sheet, "sheet")] if options.sheet else visible
     fullest = names[0], pl.DataFrame()
     for name in names:
         cells = _load(workbook, name, "string")
@@ -97,37 +94,16 @@ def _with_exact_numbers(text: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFra
     return pl.DataFrame(columns)
 
 
-def _check_size(data: bytes) -> None:
-    """A sheet is held in memory as a full rectangle, however few of its cells are filled."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked > MAX_UNPACKED_BYTES:
-            raise past_limit("Unpacked, the workbook", unpacked, MAX_UNPACKED_BYTES, "bytes", _AS_CSV)
-        for name in archive.namelist():
-            if re.search(r"worksheets/[^/]+\.xml$", name):
-                rows = columns = 0
-                with archive.open(name) as sheet:
-                    while part := sheet.read(2**22):
-                        filled = (
-                            pl.Series([part.decode("latin-1")])
-                            .str.extract_all(r' r="[A-Z]+\d+"[^<>]*><(?:\w+:)?[vfi]')
-                            .explode()
-                        )
-                        rows = max(
-                            rows,
-                            filled.str.extract(r"(\d+)")
-                            .cast(pl.Int64, strict=False)
-                            .fill_null(0)
-                            .to_numpy()
-                            .max(initial=0),
-                        )
-                        letters = filled.str.extract("([A-Z]+)").drop_nulls().unique()
-                        columns = max([columns, *map(_column_number, letters)])
-                if rows * columns > MAX_SHEET_CELLS:
-                    raise past_limit(
-                        "A sheet", int(rows * columns), MAX_SHEET_CELLS, "cells up to its last value", _AS_CSV
-                    )
-
-
-def _column_number(letters: str) -> int:
-    return sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+def _with_durations(cells: pl.Series) -> pl.Series:
+    """A time or duration comes as a date counted from the last day of 1899, and becomes hours:minutes:seconds."""
+    times = cells.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="ms", strict=False)
+    if not times.count() or times.dt.year().max() > 1900:  # type: ignore[operator]
+        return cells
+    seconds = (times - datetime(1899, 12, 31)).dt.total_milliseconds() / 1000
+    # Spreadsheets count a 29 February 1900, which never was.
+    seconds += 86_400 * (seconds >= 60 * 86_400).cast(pl.Float64)
+    written = [
+        None if total is None else f"{total // 3600:.0f}:{total // 60 % 60:02.0f}:{total % 60:06.3f}"
+        for total in seconds
+    ]
+    return pl.Series(cells.name, written, pl.String).str.strip_suffix(".000").fill_null(cells)

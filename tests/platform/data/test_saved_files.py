@@ -117,7 +117,10 @@ def test_the_clean_file_has_each_kind_of_column(clean):
 def test_a_variant_reads_as_the_clean_file(variant, clean, tmp_path):
     path = saved(tmp_path, VARIANTS[variant](), "saved [1]")
     assert_same_dataset(load_dataset(path, "Price"), clean[0])
-    np.testing.assert_allclose(dense(clean[0].features.read(path)[0]), clean[1], atol=1e-12)
+    X = dense(clean[0].features.read(path)[0])
+    # To predict, a total and a row of empty cells are records too.
+    others = {"blank rows": [9, 61], "total row": [60], "xlsx": [60]}.get(variant, [])
+    np.testing.assert_allclose(np.delete(X, others, axis=0), clean[1], atol=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -157,7 +157,7 @@ def test_item_files_give_titles_and_genres(tmp_path, header, template, encoding)
     assert items.titles_of(pl.Series(["003", "999"])).to_list() == [rows[2][1], None]
     crime, comedy, more_crime = items.features_of(pl.Series(["002", "003", "004"]))
     assert np.linalg.norm(crime - more_crime) < 0.3 * np.linalg.norm(crime - comedy)
-    assert items.findings[0].evidence == {"count": 1}
+    assert items.findings[-1].evidence == {"count": 1}
     with pytest.raises(InputError, match="ids"):
         read_items(path, pl.Series(["x"]))
 

@@ -1,4 +1,4 @@
-"""The fitted way from a table's columns to a matrix."""
+"""The fitted encoding from a table's columns to a matrix."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
@@ -14,14 +14,15 @@ from worthit.data.features.one_hot import Counts, OneHot
 from worthit.data.features.vectors import Sums, Vectors
 from worthit.data.files.contracts import Wanted
 from worthit.data.files.limits import check_format
-from worthit.data.files.notes import Notes
+from worthit.data.files.notes import Note, Notes, shown
 from worthit.data.files.options import Read
+from worthit.data.files.partition import Rows
 from worthit.data.parsing.columns import Column, parse_rows, plain_numbers
 from worthit.data.parsing.matching import Original
 from worthit.errors import InputError
 from worthit.findings import Finding
 
-FORMAT = 1
+FORMAT = 2
 
 _STORED_AS = {"values": "levels"}
 _ALWAYS_DENSE_WIDTH = 64
@@ -143,14 +144,25 @@ class Features:
         notes, total = Notes(), 0
         for rows in table.scan(every_row=True, wanted=Wanted(numbers=plain_numbers(columns, table.options))):
             cells, odd = parse_rows(rows, columns, table.options)
-            notes.add(odd)
+            notes.add([*odd, *self._unseen(rows, cells)])
             total += cells.height
             refuse_changed_kinds(notes, columns, total)
             yield from map(self.encode, cells.iter_slices(self._rows_in(_BATCH_VALUES)))
         if findings is not None:
             findings += table.findings + [
-                replace(finding, action="Mend the file.") for finding in notes.findings()
+                replace(finding, action="Mend the file.") if finding.code == "odd-cells" else finding
+                for finding in notes.findings()
             ]
+
+    def _unseen(self, rows: Rows, cells: pl.DataFrame) -> Iterator[Note]:
+        for group in self.groups:
+            if isinstance(group, OneHot) and group.kind == "category":
+                keys, written = cells.get_column(group.column), rows.frame.get_column(group.column)
+                unseen = (~keys.is_in(group.values)).arg_true()
+                if unseen.len():
+                    _refuse_rounded_ids(rows, written)
+                    example = shown(written[unseen[0]])
+                    yield Note("unseen-category", unseen.len(), rows.place(unseen[0]), example, group.column)
 
     def read(self, data: Any, read: Read = None) -> tuple[Any, list[Finding]]:
         """The whole matrix for any file or frame, and what was odd in it."""
@@ -189,6 +201,15 @@ class Features:
 def _group_from_json(stored: Mapping[str, Any]) -> OneHot | Vectors:
     kind = OneHot if "levels" in stored else Vectors
     return kind(*(stored[_STORED_AS.get(field.name, field.name)] for field in fields(kind)))
+
+
+def _refuse_rounded_ids(rows: Rows, written: pl.Series) -> None:
+    """pandas makes floats of a column of whole numbers as soon as one is missing."""
+    for row in (written.fill_nan(None).abs() > 2**53).arg_true().head(1) if written.dtype.is_float() else ():
+        raise InputError(
+            f"Column {written.name!r} has the float {written[row]} at {rows.place(row)}, which has lost the last "
+            "digits of its id. Give long ids as text."
+        )
 
 
 def refuse_changed_kinds(notes: Notes, columns: Sequence[Column], rows: int) -> None:

@@ -1,7 +1,7 @@
-"""The column to predict: which task it sets, and the way between its cells and a model's numbers."""
+"""The column to predict: which task it sets, and the mapping between its cells and a model's numbers."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, TypeAlias
 
@@ -10,43 +10,19 @@ import polars as pl
 
 from worthit.data.features.moments import Moments
 from worthit.data.files.limits import MAX_CLASSES, past_limit
-from worthit.data.files.names import name_words
+from worthit.data.files.names import name_words, word_set
 from worthit.data.files.notes import listed, shown
 from worthit.data.parsing.cells import as_keys, as_text
 from worthit.data.parsing.columns import Column, odd_cells
+from worthit.data.parsing.kinds import unread_as
 from worthit.data.parsing.numbers import as_numbers
 from worthit.errors import InputError
 from worthit.findings import Finding
 
 Task: TypeAlias = Literal["regression", "binary", "multiclass"]
 
-_CLASS_WORDS = {
-    "class",
-    "label",
-    "category",
-    "type",
-    "digit",
-    "species",
-    "cluster",
-    "group",
-    "kind",
-    "id",
-    "code",
-}
-_AMOUNT_WORDS = {
-    "rating",
-    "stars",
-    "score",
-    "quality",
-    "count",
-    "number",
-    "num",
-    "n",
-    "age",
-    "days",
-    "years",
-    "rooms",
-}
+_CLASS_WORDS = word_set("class label category type digit species cluster group kind id code")
+_AMOUNT_WORDS = word_set("rating stars score quality count number num n age days years rooms")
 _FEW_CLASSES = 30
 # Labels are counted as written, and several spellings may be one class.
 _MOST_SPELLINGS = 5 * MAX_CLASSES
@@ -109,7 +85,7 @@ class Target:
         if counts is not None and not counts:
             raise InputError(f"The target {name!r} has no values.")
         if column.kind != "number":
-            classes, findings = _classes_of_words(column, counts)
+            classes, findings = _classes_of_words(column, counts) if counts else None, []
         else:
             values = np.array(sorted(counts or ()), np.float64)
             chosen = _task_of_numbers(values, counts.total(), name) if counts else "regression"
@@ -164,11 +140,13 @@ class Target:
         return parsed.replace_strict(keys, np.arange(len(keys), dtype=dtype), default=None).to_numpy()
 
     def decode(self, predicted: np.ndarray) -> pl.Series:
-        """A model's values in the target's own units, or its class indices as labels."""
+        """A model's values in the target's own units, or its class indices as labels of the type that training had."""
         if not self.classes:
             return pl.Series(self.name, np.asarray(predicted, np.float64) * self.scale + self.mean)
         labels = pl.Series(self.name, self.classes)
-        if self.column.kind == "number":
+        if self.column.written_as == "boolean":
+            labels = self.column.parse(labels) == "true"
+        elif self.column.kind == "number" and self.column.written_as != "text":
             whole = labels.cast(pl.Int64, strict=False)
             labels = labels.cast(pl.Float64) if whole.has_nulls() else whole
         return labels.gather(np.asarray(predicted, np.int64))
@@ -200,6 +178,13 @@ def as_target(column: Column, written: pl.Series, task: str | None) -> Column:
                 f"{listed(written.drop_nulls().unique(maintain_order=True), 3)}. Choose a model that classifies."
             )
         return replace(column, kind="number")
+    # Of one that is mostly plain numbers, `refuse_spoiled_numbers` says more.
+    if task is None and (kind := unread_as(written)) and 2 * as_numbers(written).count() <= written.count():
+        raise InputError(
+            f"The target {column.name!r} looks like {kind}, in a spelling that worthit does not read: "
+            f"{listed(written.drop_nulls().unique(maintain_order=True), 3)}. Save it as plain numbers, or set "
+            "--task classification if these are classes."
+        )
     letters = {label for label in as_text(written).drop_nulls().unique() if len(label) == 1}
     # In letter recognition, a and A are two classes.
     both_cases = sum(letter.isupper() and letter.lower() in letters for letter in letters)
@@ -224,23 +209,11 @@ def refuse_spoiled_numbers(written: pl.Series, first_place: object) -> None:
         )
 
 
-def _classes_of_words(
-    column: Column, counts: Counter[str] | None
-) -> tuple[Sequence[str] | None, list[Finding]]:
+def _classes_of_words(column: Column, counts: Counter[str]) -> list[str]:
     """Each class under its commonest spelling."""
-    if counts is None:
-        return None, []
-    spellings = sorted(counts, key=lambda spelling: (-counts[spelling], spelling))
-    by_key: dict[str, list[str]] = {}
-    for key, spelling in zip(column.parse(pl.Series(spellings)), spellings, strict=True):
-        by_key.setdefault(key, []).append(spelling)
-    findings = []
-    if merged := [" and ".join(map(shown, same)) for same in by_key.values() if len(same) > 1]:
-        message = f"In the target {column.name!r}, these spellings are one class: {'; '.join(merged[:5])}."
-        findings.append(
-            Finding("labels-merged", message, "If letter case tells classes apart, set --read case=keep.")
-        )
-    return [by_key[key][0] for key in sorted(by_key)], findings
+    spellings = sorted(counts, key=lambda spelling: (-counts[spelling], spelling))[::-1]
+    by_key = dict(zip(column.parse(pl.Series(spellings)), spellings, strict=True))
+    return [by_key[key] for key in sorted(by_key)]
 
 
 def _task_findings(name: str, values: np.ndarray, chosen: Task, asked: str | None) -> list[Finding]:

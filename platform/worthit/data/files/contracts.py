@@ -25,12 +25,17 @@ class Malformed(NamedTuple):
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive rows, and the line on which each starts. `padded` rows were short, and are in the frame."""
+    """Consecutive rows, and the line on which each starts. `padded` rows were short, and are in the frame.
+
+    `comments` are not in it, nor the records on the `empty` lines, which have separators and nothing else.
+    """
 
     frame: pl.DataFrame
     lines: range | np.ndarray
     malformed: tuple[Malformed, ...] = ()
     padded: tuple[Malformed, ...] = ()
+    comments: tuple[Malformed, ...] = ()
+    empty: tuple[int, ...] = ()
 
     def filter(self, keep: np.ndarray) -> Block:
         import numpy as np

@@ -1,27 +1,57 @@
 """Bytes to text."""
 
+import re
+
 import numpy as np
-from charset_normalizer import from_bytes
 
 from worthit.errors import InputError
+from worthit.findings import Finding
 
-# In order of preference. Latin-1 takes the five bytes that Windows-1252 leaves undefined.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_UNICODE_OR_WESTERN = [
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+    "latin-1",
+]
+# Western text has its accented letters one or two at a time, and other scripts have whole words of them.
+_OTHER_SCRIPT = re.compile(
+    rb"([\xa1-\xfe])(?!\1)[\x80-\xfe]{3}|[,;\t\n\"]([\xc0-\xff])(?!\2)[\xc0-\xff]{2}[,;\t\r\n\"]"
+)
 
 
 def encoding_of(data: bytes) -> str:
-    """The first encoding in which these bytes are text. Judging the text's language is switched off."""
-    matches = from_bytes(
-        data, steps=1, chunk_size=1, threshold=100, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    """The likeliest encoding. In a table of figures, a few accents cannot tell Windows-1252 from its neighbours."""
+    import chardet
+
+    among = None if _OTHER_SCRIPT.search(data, 0, 2**17) else _UNICODE_OR_WESTERN
+    guess = chardet.detect(
+        data,
+        max_bytes=len(data) + 1,
+        prefer_superset=True,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        include_encodings=among,
     )
-    return min((name for match in matches for name in match.could_be_from_charset), key=_ENCODINGS.index)
+    return (guess["encoding"] or "utf-8").lower()
+
+
+def encoding_findings(name: str, encoding: str | None) -> tuple[Finding, ...]:
+    """Unicode shows itself; any other encoding is a guess."""
+    if not encoding or encoding.startswith("utf"):
+        return ()
+    message = f"{name} is not in Unicode, and was read as {encoding}."
+    return (Finding("encoding-guessed", message, "If letters look wrong, set --read encoding=NAME."),)
 
 
 def plain_lines(data: bytes, encoding: str | None = None) -> bytes:
     """Whole lines as a `Layout` takes them: UTF-8, each ending in a line feed."""
     if encoding or not data.isascii():
+        encoding = encoding or encoding_of(data)
         try:
-            data = data.decode(encoding or encoding_of(data)).removeprefix("\ufeff").encode()
+            data = data.decode(encoding).removeprefix("\ufeff").encode()
         except UnicodeError as error:
             raise InputError(f"The text is not {encoding}: {error}. Set --read encoding=NAME.") from error
     if b"\r" in data:

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from worthit.data.files.contracts import Block, Heading, Loaded
-from worthit.data.files.limits import check_columns
+from worthit.data.files.limits import check_columns, check_keys
 from worthit.data.files.names import distinct, is_pattern, numbered
 from worthit.errors import InputError
 
@@ -40,7 +41,8 @@ def load_frame(data: Any) -> Loaded:
         names, columns = _columns_of(data)
         check_columns(len(names))
         has_header = names != [str(number) for number in range(len(names))]
-        chosen = distinct([name.strip() for name in names]) if has_header else numbered(len(names))
+        labelled = has_header or hasattr(data, "iloc")
+        chosen = distinct([name.strip() for name in names]) if labelled else numbered(len(names))
         frame = plain(pl.DataFrame(dict(zip(chosen, columns, strict=True))))
     except (TypeError, pl.exceptions.PolarsError) as error:
         raise InputError(
@@ -49,19 +51,8 @@ def load_frame(data: Any) -> Loaded:
     return Loaded(Heading(tuple(frame.columns), has_header), Block(frame, range(1, frame.height + 1)))
 
 
-_NATIVE = (
-    str,
-    bytes,
-    int,
-    float,
-    decimal.Decimal,
-    datetime.date,
-    datetime.time,
-    datetime.timedelta,
-    list,
-    tuple,
-    dict,
-)
+_TIMES = (datetime.date, datetime.time, datetime.timedelta)
+_NATIVE = (str, bytes, int, float, decimal.Decimal, list, tuple, dict, *_TIMES)
 _AS_TEXT = (pl.Categorical, pl.Enum, pl.Null)
 
 
@@ -95,7 +86,9 @@ def _columns_of(data: Any) -> tuple[list[str], list[pl.Series]]:
     if isinstance(data, np.ndarray) and data.ndim == 2:
         return [str(number) for number in range(data.shape[1])], [_from_values(values) for values in data.T]
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
-        data = {key: [row.get(key) for row in data] for key in {key: None for row in data for key in row}}
+        keys = {key: None for row in data for key in row}
+        check_keys(len(keys), len(data), sum(map(len, data)))
+        data = {key: [row.get(key) for row in data] for key in keys}
     if isinstance(data, Mapping):
         return [str(name) for name in data], [_from_values(values) for values in data.values()]
     frame = data.collect() if isinstance(data, pl.LazyFrame) else pl.DataFrame(data)
@@ -107,6 +100,9 @@ def _from_pandas(series: Any) -> pl.Series:
         series = series.astype(object)
     if str(series.dtype).startswith("period"):
         series = series.dt.to_timestamp()
+    if getattr(series.dtype, "tz", None):
+        # Polars knows only the zones that have a name or whole hours.
+        series = series.dt.tz_convert("UTC")
     if series.dtype != object and not str(series.dtype).startswith(("interval", "Sparse", "complex")):
         return pl.DataFrame(pl.from_pandas(series.rename("cells"))).to_series()
     return _from_values(series.astype(object).where(series.notna().to_numpy(bool), None))
@@ -117,6 +113,8 @@ def _from_values(values: Any) -> pl.Series:
         return pl.Series(values)
     cells = [values] if np.isscalar(values) or values is None else list(values)
     cells = [cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell for cell in cells]
+    # NaN beside whole numbers would make floats of them, which lose the last digits of an id.
+    cells = [None if isinstance(cell, float) and math.isnan(cell) else cell for cell in cells]
     types = {type(cell) for cell in cells if cell is not None}
     if len(types) > 1 + (types == {int, float}) or not all(issubclass(each, _NATIVE) for each in types):
         cells = [None if cell is None else str(cell) for cell in cells]

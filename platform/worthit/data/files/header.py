@@ -19,7 +19,9 @@ Row = Sequence[str]
 
 # A number, amount, date or time, in any spelling.
 _FIGURE = re.compile(r"[-+−(]?[$€£¥₹]? ?[.,]?\d[\d.,:/'’ \u00a0\u202fTZ+-]*([eE][-+]?\d+)? ?[%$€£¥₹)]?")
+_DATE = re.compile(r"\d{4}-\d\d|\d\d?([-/.])\d\d?\1\d\d(\d\d)?$")
 _MOST_ABOVE = 100
+_MOST_LABEL_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ def is_figure(cell: str) -> bool:
 
 def names_expected(row: Row, expect: Sequence[str]) -> int:
     """How many of the expected names this row holds. A column's number is no name."""
-    keys = {name_key(name) for name in expect if not is_figure(name)}
+    most = max(len(row), 100)
+    keys = {name_key(name) for name in expect if not (name.isdecimal() and int(name) <= most)}
     return len(keys.intersection(map(name_key, row))) if keys else 0
 
 
@@ -70,12 +73,17 @@ def find_top(
     written = [" ".join(name.split()) for name in names or rows[at]]
     written += [""] * (width - len(written))
     start = at + 1
-    if start < len(rows) and (options.units or (options.units is None and _is_units(rows[start], columns))):
+    if options.units is not False:
+        start += bool(options.units)
+        while start < min(len(rows), at + 1 + _MOST_LABEL_ROWS) and _is_units(rows[start], columns):
+            start += 1
+    start = min(start, len(rows))
+    if start > at + 1:
         message = (
-            f"Skipped line {lines[start]}, which holds units or labels: {listed(filter(None, rows[start]))}."
+            f"Skipped {counted(start - at - 1, 'row')} of units or labels under the header, from line "
+            f"{lines[at + 1]}: {listed(filter(None, rows[at + 1]))}."
         )
         findings.append(Finding("units-row", message, "If it is data, set --read units=no."))
-        start += 1
     kept = tuple(i for i, name in enumerate(written) if name or any(row[i] for row in body if i < len(row)))
     every = distinct(written)
     if renamed := [every[i] for i in kept if written[i] and every[i].strip() != written[i]]:
@@ -138,7 +146,8 @@ def _is_title(
         # Only a better header further down shows that this row is neither the header nor data.
         words = sum(_is_word(cell) for cell, column in zip(later, columns, strict=False) if column.figures)
         is_header = names_expected(later, expect) > names_expected(row, expect) or (
-            len(later) == len(columns) and words and not any(map(is_figure, later))
+            len(later) == len(columns)
+            and ((words and not any(map(is_figure, later))) or _names_periods(later, columns))
         )
         fuller = len(set(later) - {""}) > len(set(row) - {""}) and _filled(later) >= usual - 1
         if is_header and (fuller or names_expected(later, expect) > names_expected(row, expect)):
@@ -154,16 +163,27 @@ def _is_title(
     )
 
 
+def _names_periods(row: Row, columns: Sequence[_Column]) -> bool:
+    """Whether the row's figures are years in order, or dates, over columns that hold neither."""
+    pairs = [(cell, column) for cell, column in zip(row, columns, strict=False) if is_figure(cell)]
+    if not pairs or not all(column.cells for _, column in pairs):
+        return False
+    if all(_DATE.match(cell) for cell, _ in pairs):
+        return not any(_DATE.match(cell) for _, column in pairs for cell in column.cells[:20])
+    if len(pairs) < 2 or not all(re.fullmatch(r"(1[89]|20)\d\d", cell) for cell, _ in pairs):
+        return False
+    steps = {int(b) - int(a) for (a, _), (b, _) in pairwise(pairs)}
+    cells = [cell for _, column in pairs[:20] for cell in column.cells]
+    like_years = sum(bool(re.fullmatch(r"(1[89]|20)\d\d", cell)) for cell in cells) / len(cells)
+    even = len(steps) == 1 and (len(pairs) > 2 or steps == {1})
+    return (min(steps) > 0 or max(steps) < 0) and like_years < (0.5 if even else 0.01)
+
+
 def _is_header(row: Row, columns: Sequence[_Column], expect: Sequence[str]) -> bool:
-    if names_expected(row, expect):
+    if names_expected(row, expect) or _names_periods(row, columns):
         return True
     figures = [cell for cell in row if is_figure(cell)]
-    years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in figures)
-    counting = len(figures) > 2 - years and all(
-        a.isdecimal() and b == str(int(a) + 1) for a, b in pairwise(figures)
-    )
-    if counting and years:
-        return not any(cell in column.values for cell, column in zip(row, columns, strict=False))
+    counting = len(figures) > 2 and all(a.isdecimal() and b == str(int(a) + 1) for a, b in pairwise(figures))
     if counting and len(figures) == len(row):
         # pandas writes 0,1,2 for columns without names.
         return row[0] == "0" and sum(any("." in cell for cell in column.cells) for column in columns) > 1
@@ -181,14 +201,14 @@ def _is_header(row: Row, columns: Sequence[_Column], expect: Sequence[str]) -> b
 
 
 def _is_units(row: Row, columns: Sequence[_Column]) -> bool:
-    """Words over the numbers, and nothing that the text columns hold."""
+    """Words over the numbers, and nothing that the columns hold further down."""
     pairs = list(zip(row, columns, strict=False))
-    if any(is_figure(cell) or (cell in column.values and not column.figures) for cell, column in pairs):
+    if any(is_figure(cell) or cell in column.values for cell, column in pairs):
         return False
     over_figures = [cell for cell, column in pairs if column.figures]
     words = sum(map(_is_word, over_figures))
     return (
         words >= 2
         or (words == 1 and all(len(cell) <= 12 for cell in row))
-        or all(re.fullmatch(r":?-+:?|", cell) for cell in row)
+        or (all(re.fullmatch(r":?-+:?|", cell) for cell in row) and any(map(_is_word, row)))
     )

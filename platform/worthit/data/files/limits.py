@@ -25,6 +25,13 @@ def check_columns(count: int) -> None:
         raise past_limit("The table", count, MAX_COLUMNS, "columns", "Save wide data as LIBSVM.")
 
 
+def check_keys(keys: int, records: int, filled: int) -> None:
+    """Records are held as a full rectangle, however few of the keys each has."""
+    if keys * records > max(MAX_SHEET_CELLS, 20 * filled):
+        fix = "Most of its keys are in few records. Keep data in values, and not in keys."
+        raise past_limit("As a table, the data", keys * records, MAX_SHEET_CELLS, "cells", fix)
+
+
 def check_format(subject: str, stored: int, known: int) -> None:
     if stored > known:
         raise InputError(

@@ -33,6 +33,7 @@ def find_files(given: str | os.PathLike[str]) -> list[Path]:
     if os.path.exists(path) and not path.is_dir():  # noqa: PTH110 (Path.exists raises on a name too long)
         return [path]
     if os.path.isdir(path):  # noqa: PTH112
+        _refuse_versioned(path)
         found = [
             file
             for file in path.rglob("*")
@@ -49,6 +50,21 @@ def find_files(given: str | os.PathLike[str]) -> list[Path]:
     if not files:
         raise InputError(problem)
     return in_natural_order(files)
+
+
+def _refuse_versioned(folder: Path) -> None:
+    """Such a table keeps the files of rows that were overwritten or deleted, and only its log tells which."""
+    log = [file for file in folder.glob("_delta_log/*") if file.suffix in (".json", ".parquet")]
+    signs = {
+        "Delta": any(file.suffix != ".json" or b'{"remove"' in file.read_bytes() for file in log),
+        "Iceberg": any(folder.glob("metadata/*.metadata.json")),
+        "Hudi": (folder / ".hoodie").is_dir(),
+    }
+    for kind in filter(signs.get, signs):
+        raise InputError(
+            f"{folder} is a {kind} table, whose files also hold rows that were overwritten or deleted. "
+            "Export its present rows to Parquet, or choose the files with a glob."
+        )
 
 
 def partition_values(file: Path, root: str | os.PathLike[str]) -> dict[str, str | None]:

@@ -19,6 +19,10 @@ def name_words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).casefold())
 
 
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
 def numbered(count: int) -> tuple[str, ...]:
     """The names of columns that have none."""
     return tuple(f"column_{number}" for number in range(1, count + 1))
@@ -61,7 +65,7 @@ def match_columns(columns: Sequence[str], wanted: Iterable[str]) -> dict[str, st
 def find_column(columns: Sequence[str], reference: str | int, what: str = "column") -> str:
     """The column that a user means: by its name in any letter case, its number from 1, or `last`."""
     text = str(reference).strip()
-    named = None if isinstance(reference, int) else match_columns(columns, [text]).get(text)
+    named = match_columns(columns, [text]).get(text)
     if named is not None:
         if f"{named} (2)" in columns:
             first, second = columns.index(named) + 1, columns.index(f"{named} (2)") + 1

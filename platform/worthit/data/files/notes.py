@@ -19,6 +19,16 @@ _WORDING = {
         "Left out {rows} of totals or notes; {first}.",
         "If it is data, set --read footer=keep.",
     ),
+    "total-kept": (
+        "Kept {rows} labelled as a total, whose numbers do not add up; {first}.",
+        "If it is no data, delete it.",
+    ),
+    "empty-rows": ("Left out {rows} whose cells are all empty; {first}.", ""),
+    "comment-lines": ("Left out {rows} of comment; {first}.", ""),
+    "unseen-category": (
+        "Column {column!r} has {cells} with a value that was rare or absent in training; {first}.",
+        "Such a value has no effect.",
+    ),
     "repeated-header": ("Left out {rows} repeating the header; {first}.", ""),
     "absent-column": ("Column {column!r} is absent from some files, and missing in {rows}; {first}.", ""),
     "late-column": (
@@ -59,6 +69,8 @@ class Note:
             "first": f"{'see' if self.count == 1 else 'the first is at'} {self.place}{example}",
         }
         evidence: dict[str, float | str] = {"count": self.count, "place": self.place, "column": self.column}
+        if self.code == "missing-target" and self.example.casefold().strip("'") in ("na", "n/a", "null"):
+            action = "If that is a label, set --read na=keep."
         return Finding(self.code, message.format(**words), action.format(**words), evidence)
 
 

@@ -30,6 +30,9 @@ class ReadOptions:
     decimal: Literal["point", "comma"] | None = option(None, "The decimal mark.")
     dates: Literal["dmy", "mdy"] | None = option(None, "The order of day and month in 01/02/2024.")
     case: Literal["fold", "keep"] = option("fold", "Whether Yes and yes are one label or category.")
+    na: Literal["missing", "keep"] | None = option(
+        None, "Whether NA, n/a and null are labels and categories."
+    )
     number: str = option("", "Columns to read as numbers, with commas between.")
     category: str = option("", "Columns to read as categories.")
     text: str = option("", "Columns to read as free text.")

@@ -1,5 +1,6 @@
 """A partition of a table, which any process can read for itself, and the rows that come of it."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -14,7 +15,7 @@ from worthit.data.files.limits import MAX_CELL_BYTES, past_limit
 from worthit.data.files.notes import Note, shown
 from worthit.data.files.subtotals import subtotals
 from worthit.data.files.textfile import TextFile
-from worthit.data.files.trimming import footer_length, repeated_headers
+from worthit.data.files.trimming import footer, is_total_label, repeated_headers
 
 EVERYTHING = Wanted()
 
@@ -27,6 +28,8 @@ class Rows:
     # Such as "line {} of a.csv".
     place_format: tuple[str, str]
     notes: tuple[Note, ...] = ()
+    # Whether the table has other files, which may spell numbers and dates another way.
+    one_of_many: bool = False
     # Each column as it was last parsed, and its odd rows: a small table is looked at more than once.
     parsed: dict[object, tuple[pl.Series, pl.Series]] = field(default_factory=dict, init=False, compare=False)
 
@@ -51,16 +54,20 @@ class TableFile:
     names: Mapping[str, str]
     constants: Mapping[str, str | None] = field(default_factory=dict)
     drop_footer: bool = False
+    one_of_many: bool = False
+    # The file's status before it was opened.
+    status: os.stat_result | None = None
 
 
 @dataclass(frozen=True)
 class Partition:
-    """Rows that any process can read for itself."""
+    """Rows that any process can read for itself. With `every_row`, totals and empty records are rows too."""
 
     part: TableFile
     index: int
     start: int
     stop: int
+    every_row: bool = False
 
     @property
     def size(self) -> int:
@@ -85,33 +92,48 @@ class Partition:
     def _rows(self, block: Block, wanted: Wanted) -> Rows:
         part = self.part
         unit = "line" if isinstance(part.pieces, TextFile) else "row"
-        rows = Rows(
-            replace(block, frame=plain(block.frame)), (unit, f" of {part.path.name}" if part.path else "")
-        )
+        place = (unit, f" of {part.path.name}" if part.path else "")
+        rows = Rows(replace(block, frame=plain(block.frame)), place, one_of_many=part.one_of_many)
         _check_cell_lengths(rows)
         if part.path and not part.pieces.columnar:
             rows = self._trimmed(rows)
         return self._named(rows, wanted.columns or part.columns)
 
     def _trimmed(self, rows: Rows) -> Rows:
-        block, notes = rows.block, []
-        count = len(self.part.pieces.sizes)
-        unwanted = {"repeated-header": repeated_headers(block)}
+        block, count = rows.block, len(self.part.pieces.sizes)
+        masks = {"repeated-header": repeated_headers(block)}
         if self.part.drop_footer:
-            totals = unwanted["footer-rows"] = subtotals(block.frame)
+            totals = np.zeros(block.frame.height, bool) if self.every_row else subtotals(block.frame)
             if self.index == count - 1:
-                totals[len(totals) - footer_length(block.frame, count == 1) :] = True
-        for code, mask in unwanted.items():
+                totals |= footer(block, totals, whole=count == 1, notes_only=self.every_row)
+            masks["footer-rows"] = totals
+        unwanted = np.logical_or.reduce(list(masks.values()))
+        if self.part.drop_footer and self.index == count - 1 and not self.every_row:
+            masks["total-kept"] = is_total_label(block.frame) & ~unwanted
+        notes = []
+        for code, mask in masks.items():
             if mask.any():
                 first = int(mask.argmax())
                 text = " ".join(str(cell) for cell in block.frame.row(first) if cell is not None)
                 notes.append(Note(code, int(mask.sum()), rows.place(first), shown(text)))
-        if notes:
-            block = block.filter(~np.logical_or.reduce(list(unwanted.values())))
-        for code, lines in (("malformed-rows", block.malformed), ("short-rows", block.padded)):
+        faults = {
+            "malformed-rows": block.malformed,
+            "short-rows": block.padded,
+            "comment-lines": block.comments,
+        }
+        if unwanted.any():
+            block = block.filter(~unwanted)
+            faults["short-rows"] = block.padded
+        for code, lines in faults.items():
             if lines:
                 notes.append(Note(code, len(lines), rows.place_of_line(lines[0].line), lines[0].reason))
-        return Rows(block, rows.place_format, tuple(notes))
+        if block.empty and self.every_row:
+            numbers = np.concatenate([block.line_array(), block.empty])
+            frame, order = pl.concat([block.frame, block.frame.clear(len(block.empty))]), numbers.argsort()
+            block = replace(block, frame=frame[order], lines=numbers[order], empty=())
+        elif block.empty:
+            notes.append(Note("empty-rows", len(block.empty), rows.place_of_line(block.empty[0])))
+        return replace(rows, block=block, notes=tuple(notes))
 
     def _named(self, rows: Rows, columns: Sequence[str]) -> Rows:
         frame, part, notes = rows.frame, self.part, list(rows.notes)
@@ -136,7 +158,7 @@ class Partition:
                         column=name,
                     )
                 )
-        return Rows(replace(rows.block, frame=pl.DataFrame(chosen)), rows.place_format, tuple(notes))
+        return replace(rows, block=replace(rows.block, frame=pl.DataFrame(chosen)), notes=tuple(notes))
 
 
 def _check_cell_lengths(rows: Rows) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from worthit.data.files.contracts import Wanted
 from worthit.data.files.frames import detached
 from worthit.data.files.notes import Notes
-from worthit.data.files.partition import Rows
+from worthit.data.files.partition import EVERYTHING, Rows
 from worthit.data.files.table import Table, stacked
 
 # What is judged on these first rows alone stays the same when rows are appended.
@@ -27,7 +27,7 @@ class Sample:
         notes = Notes()
         notes.add(note for part in parts for note in part.notes)
         table.check_rows(sum(part.frame.height for part in parts), notes)
-        self.table, self.parts, self._whole = table, parts, whole
+        self.table, self.parts, self.whole = table, parts, whole
         self.frame = stacked([part.frame for part in parts])
 
     @classmethod
@@ -54,9 +54,9 @@ class Sample:
             parts.append(replace(run, block=replace(run.block, frame=detached(run.frame))))
         return cls(table, parts)
 
-    def every_partition(self, wanted: Wanted) -> Iterable[Rows]:
+    def every_partition(self, wanted: Wanted = EVERYTHING) -> Iterable[Rows]:
         """The whole table, which is read again only if the sample is not all of it."""
-        return self.parts if self._whole else self.table.scan(wanted=wanted)
+        return self.parts if self.whole else self.table.scan(wanted=wanted)
 
     def place(self, row: int) -> str:
         for part in self.parts:

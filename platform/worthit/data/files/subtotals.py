@@ -35,6 +35,12 @@ def subtotals(frame: pl.DataFrame) -> np.ndarray:
     return found
 
 
+def holds_figures(cells: pl.Series) -> bool:
+    """Whether a column is numbers or dates, among which a word cannot be data."""
+    some = cells.drop_nulls().tail(50).cast(pl.String)
+    return sum(map(is_figure, some)) > 0.8 * some.len()
+
+
 def _may_hold_labels(cells: pl.Series) -> bool:
     """Spares a column of short numbers the search, which takes as long as parsing it did."""
     if cells.dtype != pl.String or not cells.count():
@@ -78,10 +84,8 @@ def _add_up(amounts: list[pl.Series], rows: np.ndarray, fewest: int) -> np.ndarr
 
 
 def _stand_out(labels: pl.Series, others: list[pl.Series], rows: np.ndarray) -> bool:
-    """Whether the label stands among figures, or all these rows leave blank a column that the rest fill."""
+    """Whether the label stands among figures, or several such rows all leave blank a column that the rest fill."""
     rest = np.ones(labels.len(), bool)
     rest[rows] = False
-    some = labels.filter(rest).drop_nulls().head(50)
-    return sum(map(is_figure, some)) > 0.8 * some.len() or any(
-        not series.gather(rows).count() and series.count() >= 0.95 * rest.sum() for series in others
-    )
+    blank = (not series.gather(rows).count() and series.count() >= 0.95 * rest.sum() for series in others)
+    return holds_figures(labels.filter(rest)) or (len(rows) > 1 and any(blank))

@@ -18,6 +18,7 @@ from worthit.data.files.names import find_column, match_columns
 from worthit.data.files.notes import Notes, listed, shown
 from worthit.data.files.options import Read, ReadOptions
 from worthit.data.files.partition import EVERYTHING, Partition, Rows, TableFile
+from worthit.data.files.textfile import TextFile
 from worthit.errors import InputError
 from worthit.findings import Finding
 
@@ -25,13 +26,15 @@ from worthit.findings import Finding
 class Table:
     """Rows under named columns. Cells of text formats come as stripped strings, and empty ones as null."""
 
-    def __init__(self, name: str, parts: Sequence[TableFile], options: ReadOptions) -> None:
-        self.name, self.parts, self.options = name, parts, options
+    def __init__(
+        self, name: str, parts: Sequence[TableFile], options: ReadOptions, every_row: bool = False
+    ) -> None:
+        self.name, self.parts, self.options, self.every_row = name, parts, options, every_row
         self.heading = parts[0].pieces.heading
         self.columns = parts[0].columns
         self.has_header = self.heading.has_header
         self.partitions = [
-            Partition(part, index, 0, size)
+            Partition(part, index, 0, size, every_row)
             for part in parts
             for index, size in enumerate(part.pieces.sizes)
             if size
@@ -56,7 +59,7 @@ class Table:
         """The column that a user means, by name in any letter case or by number from 1."""
         return find_column(self.columns, reference, what)
 
-    def select(self, names: Mapping[str, str]) -> "Table":
+    def select(self, names: Mapping[str, str], every_row: bool = False) -> "Table":
         """A table of some of the columns: each key is the new name of the column that is its value."""
         parts = [
             replace(
@@ -67,7 +70,7 @@ class Table:
             )
             for part in self.parts
         ]
-        return Table(self.name, parts, self.options)
+        return Table(self.name, parts, self.options, every_row)
 
     def read_partition(self, partition: Partition, wanted: Wanted = EVERYTHING) -> Rows:
         """As `partition.read`, but a table of one partition is parsed only once."""
@@ -77,10 +80,11 @@ class Table:
         return self._only
 
     def scan(self, every_row: bool = False, wanted: Wanted = EVERYTHING) -> Iterator[Rows]:
-        """Every partition in order. With `every_row`, a malformed row is an error and not a finding."""
+        """Every partition in order. With `every_row`, each record gives a row, and a malformed one is an error."""
         self.notes = Notes()
         for partition in self.partitions:
-            rows = self.read_partition(partition, wanted)
+            as_opened = self.every_row or not every_row
+            rows = self.read_partition(partition if as_opened else replace(partition, every_row=True), wanted)
             self.notes.add(rows.notes)
             if every_row and rows.block.malformed:
                 line, reason, text = rows.block.malformed[0]
@@ -133,13 +137,14 @@ class Table:
                 yield replace(whole, block=whole.block.filter(keep))
 
     def fingerprint(self) -> str:
-        """Changes whenever the content does."""
+        """Of the content as it was when the table was opened."""
         digest = hashlib.sha256()
         for part in self.parts:
             digest.update(repr(dict(part.constants)).encode())
-            digest.update(
-                file_digest(part.path) if part.path else frame_digest(part.pieces.read(0, EVERYTHING).frame)
-            )
+            if part.path:
+                digest.update(file_digest(part.path, part.status, isinstance(part.pieces, TextFile)))
+            else:
+                digest.update(frame_digest(part.pieces.read(0, EVERYTHING).frame))
         return digest.hexdigest()[:32]
 
 
@@ -157,13 +162,15 @@ def open_table(data: Any, read: Read = None, expect: Sequence[str | int] = ()) -
         )
     files = {file: partition_values(file, root) for root in roots for file in find_files(root)}
     names = [str(name) for name in expect]
+    statuses = {file: file.stat() for file in files}
     first, *rest = files
     opened = {first: open_file(first, options, names)}
     heading = opened[first].heading
     opened |= {
         file: open_file(file, options, heading.columns if heading.has_header else names) for file in rest
     }
-    return Table(", ".join(map(str, roots)), _parts(opened, files, options), options)
+    parts = [replace(part, status=statuses[path]) for path, part in _parts(opened, files, options).items()]
+    return Table(", ".join(map(str, roots)), parts, options)
 
 
 def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -178,7 +185,7 @@ def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 def _parts(
     opened: Mapping[Path, Pieces], constants: Mapping[Path, Mapping[str, str | None]], options: ReadOptions
-) -> list[TableFile]:
+) -> dict[Path, TableFile]:
     first = next(iter(opened))
     columns = list(opened[first].heading.columns)
     names = {}
@@ -203,7 +210,9 @@ def _parts(
                 f"{listed(opened[first].heading.columns)} in the other. Choose the files with a glob."
             )
     every = tuple(dict.fromkeys([*columns, *(key for values in constants.values() for key in values)]))
-    return [
-        TableFile(pieces, path, every, names[path], constants[path], options.footer == "drop")
+    return {
+        path: TableFile(
+            pieces, path, every, names[path], constants[path], options.footer == "drop", len(opened) > 1
+        )
         for path, pieces in opened.items()
-    ]
+    }

@@ -1,18 +1,18 @@
-"""A text file as pieces of whole rows, for any `Layout`."""
+"""A text file as partitions of whole rows, for any `Layout`."""
 
 import zlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import IO, ClassVar, NamedTuple
 
 from worthit.data.files.content import Content, recode
 from worthit.data.files.contracts import Block, Heading, Layout, LineReader, Wanted
-from worthit.data.files.decoding import count_lines, encoding_of, plain_lines
+from worthit.data.files.decoding import count_lines, encoding_findings, encoding_of, plain_lines
+from worthit.data.files.fingerprints import changed_error
 from worthit.data.files.limits import MAX_LINE_BYTES, past_limit
 from worthit.data.files.options import ReadOptions
-from worthit.errors import InputError
 
 PIECE_BYTES = 2**22
 _BYTES_PER_COLUMN = 2**14
@@ -33,30 +33,36 @@ class TextFile:
 
     content: Content
     layout: Layout
+    heading: Heading
     spans: tuple[_Span, ...]
+    # That of `content`; None if it is ASCII throughout.
+    encoding: str | None
     columnar: ClassVar[bool] = False
 
     @classmethod
     def open(
         cls, path: Path, head: bytes, reader: LineReader, options: ReadOptions, expect: Sequence[str]
     ) -> "TextFile":
-        encoding = options.encoding or encoding_of(head)
-        # Lines can be cut without decoding them, unless a line feed takes several bytes.
-        content = Content(
-            path, partial(recode, encoding) if options.encoding or len("\n".encode(encoding)) > 1 else None
-        )
+        # Lines can be cut without decoding them, unless a line feed takes several bytes, some of them zero.
+        wide = encoding_of(head) if b"\0" in head else ""
+        recoded = options.encoding or (wide if wide.startswith(("utf-16", "utf-32")) else None)
+        content = Content(path, partial(recode, recoded) if recoded else None)
         with content.open() as file:
             start = _whole_lines(file, PIECE_BYTES, 1)
-            layout = reader.layout(plain_lines(start).decode(), options, expect)
+            encoding = "utf-8" if recoded else None if start.isascii() else encoding_of(start)
+            layout = reader.layout(plain_lines(start, encoding).decode(), options, expect)
             file.seek(sum(map(len, start.splitlines(keepends=True)[: layout.skip])))
-            # Each column of each piece has a fixed cost, but the memory allowed must hold a few pieces.
+            # Each column of each partition has a fixed cost, but the memory allowed must hold a few partitions.
             size = max(PIECE_BYTES, _BYTES_PER_COLUMN * len(layout.heading.columns))
             size = max(2**10, min(size, int(options.memory_mb * 2**16)))
-            return cls(content, layout, tuple(_spans(file, layout, size)))
-
-    @property
-    def heading(self) -> Heading:
-        return self.layout.heading
+            spans, line = [], layout.skip + 1
+            while data := _whole_rows(file, layout, size, line):
+                encoding = encoding or (None if data.isascii() else encoding_of(data))
+                lines = count_lines(data) + (data[-1] not in b"\r\n")
+                spans.append(_Span(file.tell() - len(data), len(data), line, lines, _checksum(data)))
+                line += lines
+        findings = (*encoding_findings(path.name, encoding), *layout.heading.findings)
+        return cls(content, layout, replace(layout.heading, findings=findings), tuple(spans), encoding)
 
     @property
     def sizes(self) -> Sequence[int]:
@@ -66,20 +72,12 @@ class TextFile:
         span = self.spans[piece]
         data = self.content.read(span.start, span.size)
         if _checksum(data) != span.checksum:
-            raise InputError(f"{self.content.path} changed while it was being read. Run the command again.")
+            raise changed_error(self.content.path)
         if wanted.rows and wanted.rows.stop < span.lines:
             # Only the first rows are wanted, for a sample.
             first = data[: data.rfind(b"\n", 0, span.size * wanted.rows.stop // span.lines) + 1]
             data = first[: self.layout.complete(first)] or data
-        return self.layout.parse(plain_lines(data), span.first_line, wanted.numbers)
-
-
-def _spans(file: IO[bytes], layout: Layout, size: int) -> Iterator[_Span]:
-    line = layout.skip + 1
-    while data := _whole_rows(file, layout, size, line):
-        lines = count_lines(data) + (data[-1] not in b"\r\n")
-        yield _Span(file.tell() - len(data), len(data), line, lines, _checksum(data))
-        line += lines
+        return self.layout.parse(plain_lines(data, self.encoding), span.first_line, wanted.numbers)
 
 
 def _whole_rows(file: IO[bytes], layout: Layout, size: int, line: int) -> bytes:

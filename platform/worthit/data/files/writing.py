@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import io
 import os
+import stat
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,8 +15,10 @@ import polars as pl
 from worthit.data.files.names import distinct
 from worthit.data.files.table import stacked
 from worthit.errors import InputError
+from worthit.reporting import printable
 from worthit.storage import replacing
 
+_PARQUET, _JSON_LINES = (".parquet", ".pq"), (".jsonl", ".ndjson")
 _FORMULA = r"^[=+\-@\t\r]"
 _NUMBER = r"^[-+](?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?$|^[-+]$"
 
@@ -31,10 +34,11 @@ def write_table(
     frames = [table] if isinstance(table, pl.DataFrame) else table
     if path is None or str(path) == "-":
         for index, frame in enumerate(frames):
-            sys.stdout.write(_inert(frame).write_csv(include_header=index == 0))
+            text = _inert(frame).write_csv(include_header=index == 0)
+            # A pipe may end at a terminal too.
+            sys.stdout.write(text if _is_file(sys.stdout) else printable(text))
         return
-    name = Path(path).name.casefold()
-    suffix = Path(name.removesuffix(".gz")).suffix
+    suffix = _suffix(path)
     if suffix in (".xlsx", ".xls", ".ods"):
         raise InputError(
             f"Cannot write {path}: worthit writes no workbooks. Name a .csv file; spreadsheets open it."
@@ -48,24 +52,38 @@ def write_table(
             file: Any = stack.enter_context(target.open("wb"))
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from error
-        if name.endswith(".gz"):
+        if str(path).casefold().endswith(".gz"):
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file))
         _write(frames, suffix, file)
 
 
+def is_delimited(path: str | os.PathLike[str]) -> bool:
+    """Whether `write_table` writes this file as text without types."""
+    return _suffix(path) not in (*_PARQUET, *_JSON_LINES)
+
+
+def _suffix(path: str | os.PathLike[str]) -> str:
+    return Path(Path(path).name.casefold().removesuffix(".gz")).suffix
+
+
 def _write(frames: Iterable[pl.DataFrame], suffix: str, file: IO[bytes]) -> None:
-    if suffix in (".parquet", ".pq"):
+    if suffix in _PARQUET:
         stacked(list(frames)).write_parquet(whole := io.BytesIO())
         file.write(whole.getbuffer())
         return
     for index, frame in enumerate(frames):
-        if suffix in (".jsonl", ".ndjson"):
+        if suffix in _JSON_LINES:
             text = frame.write_ndjson()
         else:
-            text = _inert(frame).write_csv(
-                include_header=index == 0, separator="\t" if suffix == ".tsv" else ","
-            )
-        file.write(text.encode())
+            separator = "\t" if suffix == ".tsv" else ","
+            text = _inert(frame).write_csv(include_header=index == 0, separator=separator)
+        file.write((text if _is_file(file) else printable(text)).encode())
+
+
+def _is_file(stream: IO[Any]) -> bool:
+    with contextlib.suppress(OSError):
+        return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+    return False
 
 
 def _inert(frame: pl.DataFrame) -> pl.DataFrame:

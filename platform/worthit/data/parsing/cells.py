@@ -1,6 +1,6 @@
 """Cells as text: opaque ids, the keys of categories and labels, and words."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import polars as pl
 
@@ -56,20 +56,21 @@ def as_text(series: pl.Series) -> pl.Series:
     return text.set((text == "").fill_null(False), None) if (text == "").any() else text
 
 
-def as_keys(series: pl.Series, keep_case: bool = False) -> pl.Series:
+def as_keys(series: pl.Series, keep_case: bool = False, not_missing: Collection[str] = ()) -> pl.Series:
     """What a category or label is known by: `Yes`, ` yes` and `YES.` are one, as are 1, 01 and 1.0. Missing is null."""
+    missing = list(MISSING.difference(not_missing))
 
     def convert(distinct: pl.Series) -> pl.Series:
         cells = as_text(distinct)
         if not keep_case and not cells.str.contains(_NOT_PLAIN).any():
             lower = cells.str.to_lowercase()
-            return lower.set(lower.is_in(list(MISSING)).fill_null(False), None)
+            return lower.set(lower.is_in(missing).fill_null(False), None)
         text = pl.first().str.normalize("NFKC").str.replace_all(r"[\s\x00]+", " ").str.strip_chars()
         key = pl.first() if keep_case else pl.first().str.to_lowercase()
         key = key.str.replace(r"^(?:\+|0*)(-?[0-9]+)(?:[.,]0{1,2})?$", "${1}").str.replace(
             r"([^.])\.$", "${1}"
         )
-        known = pl.when(~pl.first().str.to_lowercase().is_in(list(MISSING)))
+        known = pl.when(~pl.first().str.to_lowercase().is_in(missing))
         return cells.to_frame("key").select(text).select(known.then(key)).to_series()
 
     return by_distinct(series, convert)

@@ -1,7 +1,7 @@
 """A column's kind and spelling, which are learned once and then applied to any rows."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import polars as pl
@@ -11,9 +11,9 @@ from worthit.data.files.notes import Note, shown
 from worthit.data.files.options import ReadOptions
 from worthit.data.files.partition import Rows
 from worthit.data.parsing.cells import as_keys, as_text
-from worthit.data.parsing.dates import Order, as_times
-from worthit.data.parsing.numbers import Decimal, as_numbers
-from worthit.data.parsing.spellings import NO_NUMBER
+from worthit.data.parsing.dates import LAST_YEAR, Order, as_times, order_shown
+from worthit.data.parsing.numbers import Decimal, as_numbers, decimal_shown
+from worthit.data.parsing.spellings import BOOLEANS, NO_NUMBER
 from worthit.errors import InputError
 
 Kind: TypeAlias = Literal["number", "category", "text", "date", "vector"]
@@ -23,27 +23,59 @@ _NO_ROWS = pl.Series(dtype=pl.UInt32)
 
 @dataclass(frozen=True)
 class Column:
-    """`decimal` and `dates` settle the cells that could be read two ways; `unit` is the kg of "12 kg"."""
+    """All that settles a cell which could be read two ways, so that its value depends on no other cell."""
 
     name: str
     kind: Kind
     decimal: Decimal = "point"
     dates: Order | None = None
+    # The kg of "12 kg".
     unit: str = ""
     keep_case: bool = False
+    # Whether 59:38 counts minutes, so that 1:00:45 is 60.75.
+    minutes: bool = False
+    last_year: int = LAST_YEAR
+    # The keys of false and true, if those are all that the column holds. Any spelling of them then matches.
+    booleans: tuple[str, ...] = ()
+    # Such as "na", where that is North America.
+    not_missing: tuple[str, ...] = ()
+    # The type of its cells, where labels are to come back in another than their spelling suggests.
+    written_as: Literal["", "boolean", "text"] = ""
 
-    def parse(self, series: pl.Series, options: ReadOptions | None = None) -> pl.Series:
+    def __post_init__(self) -> None:
+        # JSON gives lists.
+        for name in ("booleans", "not_missing"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+
+    def parse(self, series: pl.Series) -> pl.Series:
         """Numbers and dates as floats, categories and text as keys. Null is missing."""
         if self.kind == "number":
-            series = series.str.strip_suffix(self.unit) if self.unit and series.dtype == pl.String else series
-            return as_numbers(series, options.decimal if options else None, self.decimal)
+            return self._numbers(series)
         if self.kind == "date":
-            return as_times(series, options.dates if options else None, self.dates)
+            return as_times(series, self.dates, last_year=self.last_year)
         if self.kind != "vector":
-            return as_keys(series, self.keep_case)
+            return self._keys(series)
         if series.dtype != VECTOR and series.count():
             raise InputError(f"Column {self.name!r} must hold lists of numbers, as it did in training.")
         return series if series.dtype == VECTOR else pl.repeat(None, series.len(), dtype=VECTOR, eager=True)
+
+    def _keys(self, series: pl.Series) -> pl.Series:
+        keys = as_keys(series, self.keep_case, self.not_missing)
+        if not self.booleans:
+            return keys
+        return keys.replace(
+            {word: key for pair in BOOLEANS for word, key in zip(pair, self.booleans, strict=True)}
+        )
+
+    def _numbers(self, series: pl.Series) -> pl.Series:
+        if series.dtype != pl.String:
+            return as_numbers(series, self.decimal)
+        numbers = as_numbers(series.str.strip_suffix(self.unit) if self.unit else series, self.decimal)
+        if self.minutes:
+            numbers = (numbers * 60).zip_with(series.str.contains(":.*:").fill_null(False), numbers)
+        if self.booleans and numbers.null_count() > series.null_count():
+            numbers = numbers.fill_null(self._keys(series).cast(pl.Float64, strict=False))
+        return numbers
 
 
 def odd_cells(written: pl.Series, parsed: pl.Series) -> pl.Series:
@@ -62,16 +94,42 @@ def parse_rows(
     """These columns, parsed, and a note for each that has odd cells."""
     written = rows.frame.to_dict()
     parsed, notes = {}, []
-    for column in columns:
+    for column in _as_this_file_spells(list(columns), written, options) if rows.one_of_many else columns:
         series = written[column.name]
         if (known := rows.parsed.get(column)) is None:
-            cells = column.parse(series, options)
+            cells = column.parse(series)
             odd = odd_cells(series, cells) if column.kind in ("number", "date") else _NO_ROWS
             known = rows.parsed[column] = cells, odd
         parsed[column.name], odd = known
         if len(odd):
             notes.append(Note("odd-cells", len(odd), rows.place(odd[0]), shown(series[odd[0]]), column.name))
     return pl.DataFrame(parsed), notes
+
+
+def missing_target(rows: Rows, parsed: pl.Series) -> Note:
+    first = parsed.is_null().arg_true()[0]
+    written = rows.frame.get_column(parsed.name)[first]
+    example = "" if written is None else shown(written)
+    return Note("missing-target", parsed.null_count(), rows.place(first), example, parsed.name)
+
+
+def _as_this_file_spells(
+    columns: list[Column], written: dict[str, pl.Series], options: ReadOptions
+) -> Iterable[Column]:
+    """The files of one folder may come from different countries."""
+    texts = {column: written[column.name] for column in columns if written[column.name].dtype == pl.String}
+    numbers = {column: cells for column, cells in texts.items() if column.kind == "number"}
+    commas = (column.decimal == "comma" or cells.str.contains(",").any() for column, cells in numbers.items())
+    in_doubt = not options.decimal and any(commas)
+    marks = {column: decimal_shown(cells) for column, cells in numbers.items()} if in_doubt else {}
+    shared = next(filter(None, marks.values()), None)
+    for column in columns:
+        if column in marks:
+            yield replace(column, decimal=marks[column] or shared or column.decimal)
+        elif column.kind == "date" and column.dates and column in texts and not options.dates:
+            yield replace(column, dates=order_shown(texts[column]) or column.dates)
+        else:
+            yield column
 
 
 def plain_numbers(columns: Iterable[Column], options: ReadOptions) -> tuple[str, ...]:

@@ -13,17 +13,27 @@ from worthit.data.files.notes import shown
 from worthit.data.files.sampling import Sample
 from worthit.data.parsing.cells import as_text
 from worthit.data.parsing.columns import Column
-from worthit.data.parsing.dates import Order, doubtful_dates, order_shown
-from worthit.data.parsing.numbers import Decimal, decimal_shown, doubtful_numbers
+from worthit.data.parsing.dates import Order, doubtful_dates, order_shown, order_votes
+from worthit.data.parsing.numbers import Decimal, decimal_shown, decimal_votes, doubtful_numbers
 from worthit.errors import InputError
 
 Answer = TypeVar("Answer")
 
+# So many cells show that new rows are spelled otherwise than training's. Fewer may be slips.
+_ENOUGH_VOTES = 3
+_DATE_DOUBT = "day first or month first", "dates=dmy or dates=mdy"
+_NUMBER_DOUBT = "a fraction or thousands", "decimal=comma or decimal=point"
+
 
 class Conventions:
-    """An option comes first, then a column's own cells, then the other columns', then what training showed."""
+    """An option comes first, then a column's own cells, then the other columns', then what training showed.
 
-    def __init__(self, sample: Sample, columns: Sequence[Column]) -> None:
+    For new rows, give the separator of the data that the columns were `trained_on`.
+    """
+
+    def __init__(self, sample: Sample, columns: Sequence[Column], trained_on: str | None = None) -> None:
+        self._trained = trained_on is not None
+        self._other_layout = sample.table.heading.separator not in ("", trained_on)
         self._sample = sample
         self._options = sample.table.options
         self._comma_likely = sample.table.heading.decimal_comma_likely
@@ -36,34 +46,71 @@ class Conventions:
             if column.kind in ("number", "date") and written[column.name].dtype == pl.String
         }
 
-    def settle(self, column: Column, trained: bool = False, strict: bool = True) -> Column:
+    def settle(self, column: Column, strict: bool = True) -> Column:
         """The column with this table's spelling. A doubt that remains is an error if `strict`."""
         if column not in self._cells:
             return column
-        cells = self._cells[column]
         if column.kind == "date":
-            order = self._options.dates or order_shown(cells) or self._table_order
-            if not order and doubtful_dates(cells).any():
-                order = self._search(column, order_shown)
-            order = order or column.dates
-            if not order and strict:
-                self._refuse(
-                    column, doubtful_dates(cells), "day first or month first", "dates=dmy or dates=mdy"
-                )
-            return replace(column, dates=order)
-        if self._options.decimal:
-            return replace(column, decimal=self._options.decimal)
+            return replace(column, dates=self._options.dates or self._order(column, strict))
+        return replace(column, decimal=self._options.decimal or self._decimal(column, strict))
+
+    def _order(self, column: Column, strict: bool) -> Order | None:
+        cells = self._cells[column]
+        order, doubtful = order_shown(cells) or self._table_order, doubtful_dates(cells)
+        if not doubtful.any():
+            return order or column.dates
+        order = order or self._search(column, order_shown) or column.dates
+        votes = order_votes(cells)
+        if (
+            column.dates
+            and order != column.dates
+            and (doubtful := doubtful & cells.str.contains("[-/]")).any()
+        ):
+            return order if self._overrules(column, column.dates, order_votes, doubtful) else column.dates
+        mixed = not column.dates and 20 * min(votes.values()) > votes.total()
+        if strict and (not order or mixed):
+            self._refuse(column, doubtful)
+        return order
+
+    def _decimal(self, column: Column, strict: bool) -> Decimal:
         if not self._comma_likely and column.name not in self._with_commas:
-            return replace(column, decimal="point")
-        mark = decimal_shown(cells) or self._table_decimal or _thousands_shown(cells)
-        if not mark and cells.filter(doubtful_numbers(cells)).str.contains(",", literal=True).any():
+            return "point"
+        cells, as_trained = self._cells[column], self._trained and not self._other_layout
+        mark = (
+            decimal_shown(cells) or self._table_decimal or (None if as_trained else _thousands_shown(cells))
+        )
+        if mark and (not self._trained or mark == column.decimal):
+            return mark
+        doubtful = doubtful_numbers(cells)
+        with_commas = doubtful & cells.str.contains(",", literal=True)
+        if not mark and with_commas.any():
             mark = self._search(column, decimal_shown)
-        if not mark and self._comma_likely and trained:
-            return column
+        if mark and self._trained and mark != column.decimal and doubtful.any():
+            return (
+                mark if self._overrules(column, column.decimal, decimal_votes, doubtful) else column.decimal
+            )
+        if (
+            not mark
+            and self._trained
+            and not (self._other_layout and self._sample.table.heading.separator == ";")
+        ):
+            return column.decimal
         if not mark and self._comma_likely and strict:
-            doubtful = doubtful_numbers(cells) & cells.str.contains(",", literal=True)
-            self._refuse(column, doubtful, "a fraction or thousands", "decimal=comma or decimal=point")
-        return replace(column, decimal=mark or "point")
+            self._refuse(column, with_commas)
+        return mark or column.decimal
+
+    def _overrules(
+        self, column: Column, trained: str, votes_of: Callable[[pl.Series], Counter[str]], doubtful: pl.Series
+    ) -> bool:
+        """Whether new rows are spelled otherwise as a whole. A stray row must not change another's answer."""
+        if votes_of(self._cells[column])[trained]:
+            return False
+        votes = sum(
+            votes_of(cells).total() for each, cells in self._cells.items() if each.kind == column.kind
+        )
+        if votes < _ENOUGH_VOTES and not self._other_layout:
+            self._refuse(column, doubtful)
+        return True
 
     def _search(self, column: Column, shown_by: Callable[[pl.Series], Answer | None]) -> Answer | None:
         """The sample has left a doubt, which the rest of the table may not."""
@@ -75,7 +122,7 @@ class Conventions:
     @cached_property
     def _with_commas(self) -> set[str]:
         """In one query, since on a wide table each column's own would be most of the reading."""
-        found = self._sample.frame.select(pl.col(pl.String).str.contains(",", literal=True).any())
+        found = self._sample.frame.select(pl.col(pl.String).str.contains(r",|\.\d{3}\.").any())
         return {series.name for series in found if series.any()}
 
     @cached_property
@@ -91,12 +138,13 @@ class Conventions:
         marks = Counter(mark for cells in numbers if (mark := decimal_shown(cells)))
         return marks.most_common(1)[0][0] if marks else None
 
-    def _refuse(self, column: Column, doubtful: pl.Series, readings: str, settings: str) -> None:
+    def _refuse(self, column: Column, doubtful: pl.Series) -> None:
         if doubtful.any():
+            readings, settings = _DATE_DOUBT if column.kind == "date" else _NUMBER_DOUBT
             row = doubtful.arg_true()[0]
             raise InputError(
                 f"{shown(self._cells[column][row])} in column {column.name!r} at {self._sample.place(row)} could be "
-                f"{readings}, and nothing else in the file tells which. Set --read {settings}."
+                f"{readings}, and the rest of the data does not settle which. Set --read {settings}."
             )
 
 

@@ -1,7 +1,10 @@
 """Dates and times as people write them, as seconds since 1970 in UTC."""
 
+import datetime
+from collections import Counter
 from typing import Literal, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from worthit.data.files.names import name_words
@@ -28,18 +31,21 @@ _UNAMBIGUOUS = [
 ]
 _CLOCK = (
     r"(?:t|,? (?:at )?)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?:(?P<half>[ap])\.?m\.?)?"
-    r" ?(?:z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?$"
+    r" ?(?:z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?$"
 )
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
+LAST_YEAR = 2068
 _SERIAL_OF_1970 = 25_569
 _ISO_BY_LENGTH = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
 
 
-def as_times(series: pl.Series, order: Order | None = None, presumed: Order | None = None) -> pl.Series:
+def as_times(
+    series: pl.Series, order: Order | None = None, presumed: Order | None = None, last_year: int = LAST_YEAR
+) -> pl.Series:
     """Seconds since 1970, with null for whatever is not a date.
 
     Day and month are in the `order` given, else the one that the cells show, else the `presumed` one. With none of
-    these, a date that could be either is null.
+    these, a date that could be either is null. A year of two digits lies in the century up to `last_year`.
     """
     if series.dtype in (pl.Date, pl.Datetime):
         return series.dt.epoch("us") / 1e6
@@ -49,7 +55,7 @@ def as_times(series: pl.Series, order: Order | None = None, presumed: Order | No
         if quick.null_count() == text.null_count() and text.str.contains(r"^\d{4}").all():
             return as_times(quick)
     settled = order or order_shown(text) or presumed
-    return by_distinct(text, lambda cells: _parsed(cells, settled))
+    return by_distinct(text, lambda cells: _parsed(cells, settled, last_year))
 
 
 def are_versions(cells: pl.Series) -> bool:
@@ -65,6 +71,26 @@ def are_versions(cells: pl.Series) -> bool:
         and not short.str.contains(r"\b0\d").any()
         and short.str.extract(r"^(\d+)").n_unique() <= 12
     )
+
+
+def last_year_of(cells: pl.Series, order: Order | None) -> int:
+    """The end of the century around these dates. Years of two digits are put close to each other and to today."""
+    some = cells.drop_nulls().gather_every(cells.count() // 2000 + 1)
+    seconds = as_times(some, order).drop_nulls()
+    years = pl.from_epoch(seconds.cast(pl.Int64)).dt.year().unique().to_numpy()
+    if not years.size:
+        return LAST_YEAR
+    if cells.dtype == pl.String and 2 * some.str.contains(r"\d{4}(?:\D|$)|^\d{5}").sum() < some.len():
+        now = datetime.date.today().year
+        readings = (last - (last - years) % 100 for last in range(2099, 1998, -1))
+        years = min(readings, key=lambda each: np.ptp(each) + max(each.max() - now, (now - each.max()) / 2))
+    return min(2099, max(1999, (int(years.min()) + int(years.max())) // 2 + 50))
+
+
+def order_votes(text: pl.Series) -> Counter[str]:
+    """How many cells can be read in only the one order."""
+    parts = _either(text)
+    return Counter(dmy=int((parts["a"] > 12).sum()), mdy=int((parts["b"] > 12).sum()))
 
 
 def order_shown(text: pl.Series) -> Order | None:
@@ -90,18 +116,21 @@ def _either(text: pl.Series) -> pl.DataFrame:
     return parts.with_columns(pl.col("a", "b", "y").cast(pl.Int64, strict=False))
 
 
-def _parsed(text: pl.Series, order: Order | None) -> pl.Series:
+def _parsed(text: pl.Series, order: Order | None, last_year: int) -> pl.Series:
     text = normalised(text).str.to_lowercase().str.replace(_WEEKDAY, "")
     day = text.str.replace(_CLOCK, "")
     a, b, year = pl.col("a"), pl.col("b"), pl.col("y")
-    day_first = pl.lit(order == "dmy") if order else pl.when(a == b).then(True)
+    presumed = pl.lit(order == "dmy") if order else pl.when(a == b).then(True)
+    day_first = pl.when((a > 12) | (b > 12)).then(a > 12).otherwise(presumed)
     either = _either(day).select(
         year, m=pl.when(day_first).then(b).when(~day_first).then(a), d=pl.when(day_first).then(a).otherwise(b)
     )
-    seconds = _midnight(either.cast(pl.String)).set(~day.str.contains(_EITHER + "$").fill_null(False), None)
+    seconds = _midnight(either.cast(pl.String), last_year).set(
+        ~day.str.contains(_EITHER + "$").fill_null(False), None
+    )
     for pattern in _UNAMBIGUOUS:
         if seconds.null_count() > text.null_count() and day.str.contains(pattern).any():
-            seconds = seconds.fill_null(_midnight(day.str.extract_groups(pattern).struct.unnest()))
+            seconds = seconds.fill_null(_midnight(day.str.extract_groups(pattern).struct.unnest(), last_year))
     if (day != text).any():
         seconds += _time_of_day(text.str.extract_groups(_CLOCK).struct.unnest())
     # A spreadsheet's date that has lost its format is a count of days, here from 1941 to 2119.
@@ -113,9 +142,9 @@ def _parsed(text: pl.Series, order: Order | None) -> pl.Series:
     )
 
 
-def _midnight(parts: pl.DataFrame) -> pl.Series:
+def _midnight(parts: pl.DataFrame, last_year: int) -> pl.Series:
     year = pl.col("y").cast(pl.Int64, strict=False)
-    year = pl.when(year >= 100).then(year).when(year < 69).then(year + 2000).otherwise(year + 1900)
+    year = pl.when(year >= 100).then(year).otherwise(last_year - (last_year - year) % 100)
     month = pl.col("m").replace(_MONTHS, [str(number) for number in range(1, 13)])
     written = pl.format("{}-{}-{}", year, month, pl.col("d").replace("", "1"))
     return parts.select(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Literal
 
 import polars as pl
 
@@ -9,11 +10,12 @@ from worthit.data.files.frames import VECTOR
 from worthit.data.files.names import name_words
 from worthit.data.files.notes import listed, shown
 from worthit.data.files.sampling import Sample
+from worthit.data.parsing.categories import as_category
 from worthit.data.parsing.cells import as_keys, as_text
 from worthit.data.parsing.columns import Column, Kind, odd_cells
 from worthit.data.parsing.conventions import Conventions
-from worthit.data.parsing.dates import DATE_WORDS, are_versions, as_times
-from worthit.data.parsing.numbers import as_numbers
+from worthit.data.parsing.dates import DATE_WORDS, are_versions, as_times, last_year_of
+from worthit.data.parsing.numbers import as_numbers, counts_minutes
 from worthit.data.parsing.spellings import NO_NUMBER
 from worthit.findings import Finding
 
@@ -22,6 +24,11 @@ _CODE_WORDS = {"id", "zip", "zipcode", "postcode", "postal", "code", "sku"}
 _UNIT = r"^[-+]?\d[\d.,]*( ?[\p{L}°µ][\p{L}°/²³.]{0,7})$"
 # Few letters, and those at an end or as an exponent.
 _FIGURE_LIKE = r"^[A-Z]{0,3}[^a-zA-Z]+(?:[eE][-+]?[0-9]+|[A-Z]{3}|kr\.?|z.)?$"
+# A number with a short suffix, or a date, in a spelling that is not read.
+_UNREAD = {
+    "numbers": r"^[-+<>~]? ?\p{Sc}?\d[\d.,]* ?[\p{L}*]{1,3}$|^[<>~≤≥] ?\d[\d.,]*$",
+    "dates": r"(?:^|\s)(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})[ T,]|^\d\d?\.? \p{L}{3,10}\.? \d{4}",
+}
 _FEW = 20
 
 
@@ -31,15 +38,57 @@ def infer_columns(sample: Sample, ignored: Collection[str] = ()) -> tuple[list[C
     asked = {table.column(name): kind for name, kind in table.options.kinds().items()}
     columns, findings = [], []
     for series in sample.frame:
-        if series.name in asked:
-            column = Column(series.name, asked[series.name])  # type: ignore[arg-type]
-        else:
+        column, noticed = Column(series.name, asked.get(series.name, "text")), []  # type: ignore[arg-type]
+        if series.name not in asked:
             column, odd = _inferred(series)
-            if odd is not None and series.name not in ignored:
-                findings.append(_mixed(column, series, odd, sample))
-        columns.append(replace(column, keep_case=table.options.case == "keep"))
-    conventions = Conventions(sample, columns)
-    return [conventions.settle(column, strict=column.name not in ignored) for column in columns], findings
+            noticed = (
+                [_mixed(column, series, odd, sample)]
+                if odd is not None
+                else _lookalike(column, series, sample)
+            )
+        column = replace(column, keep_case=table.options.case == "keep")
+        if column.kind == "category":
+            column, merged = as_category(column, series, sample)
+            noticed += merged
+        columns.append(replace(column, written_as=_written_as(column, series, sample)))
+        findings += [] if series.name in ignored else noticed
+    conventions, written = Conventions(sample, columns), sample.frame.to_dict()
+    settled = (conventions.settle(column, strict=column.name not in ignored) for column in columns)
+    columns = [_with_scale(column, written[column.name]) for column in settled]
+    for column in columns:
+        if column.kind == "date" and column.name not in ignored:
+            findings += _century(column, written[column.name], sample)
+    return columns, findings
+
+
+def unread_as(cells: pl.Series) -> str | None:
+    """Whether these many different words look like "numbers" or "dates"."""
+    some = cells.drop_nulls().gather_every(cells.count() // 1000 + 1)
+    if cells.dtype != pl.String or some.n_unique() <= _FEW / 2:
+        return None
+    for kind, pattern in _UNREAD.items():
+        like = some.str.contains(pattern)
+        # Seats and flats, such as 12A, are codes.
+        codes = kind == "numbers" and some.filter(like).str.contains(r"^\d+[A-Ja-j]$").sum() > like.sum() / 2
+        if not codes and like.any() and 2 * (like | as_numbers(some).is_not_null()).sum() > some.len():
+            return kind
+    return None
+
+
+def _written_as(column: Column, series: pl.Series, sample: Sample) -> Literal["", "boolean", "text"]:
+    file = sample.table.parts[0]
+    if series.dtype == pl.String and (file.path is None or file.pieces.columnar):
+        return "text"
+    return "boolean" if column.booleans == ("false", "true") else ""
+
+
+def _with_scale(column: Column, series: pl.Series) -> Column:
+    """With what the column's cells together say of each one's value: its century, or its unit of time."""
+    if column.kind == "date":
+        return replace(column, last_year=last_year_of(series, column.dates))
+    if column.kind == "number" and series.dtype == pl.String and ":" in "".join(series.drop_nulls().head(20)):
+        return replace(column, minutes=counts_minutes(series))
+    return column
 
 
 def _inferred(series: pl.Series) -> tuple[Column, pl.Series | None]:
@@ -52,10 +101,10 @@ def _inferred(series: pl.Series) -> tuple[Column, pl.Series | None]:
     if dtype in (pl.Boolean, pl.Binary, pl.Object):
         return Column(name, "category"), None
     if dtype.is_numeric() or dtype.is_temporal():
-        return Column(name, _numeric_kind(series, as_numbers(series))), None
+        return _numeric(series, as_numbers(series)), None
     plain = series.cast(pl.Float64, strict=False)
     if plain.null_count() == series.null_count():
-        return Column(name, _numeric_kind(series, plain)), None
+        return _numeric(series, plain), None
     # A look at a few cells spares a column of words the parsing of every one.
     said = series.drop_nulls()
     some = said.gather_every(said.len() // 1000 + 1)
@@ -65,7 +114,7 @@ def _inferred(series: pl.Series) -> tuple[Column, pl.Series | None]:
         numbers = as_numbers(series)
         odd = odd_cells(series, numbers)
         if _fits(series, numbers, odd):
-            return Column(name, _numeric_kind(series, numbers)), None
+            return _numeric(series, numbers), None
         mixed = odd if numbers.count() > odd.len() else None
     if _fits_dates(some):
         return Column(name, "date"), None
@@ -91,17 +140,24 @@ def _fits_dates(some: pl.Series) -> bool:
     return times.count() > 0 and not are_versions(some) and _fits(some, times, odd_cells(some, times))
 
 
-def _numeric_kind(series: pl.Series, numbers: pl.Series) -> Kind:
-    words = name_words(series.name)
-    if (
-        not (_CODE_WORDS | DATE_WORDS).intersection(words)
-        or not numbers.count()
-        or not (numbers % 1 == 0).all()
-    ):
-        return "number"
+def _numeric(series: pl.Series, numbers: pl.Series) -> Column:
+    words, first = name_words(series.name), numbers.head(20).drop_nulls().to_list()
+    if any(number % 1 for number in first) or not numbers.count() or not (numbers % 1 == 0).all():
+        return Column(series.name, "number")
     if DATE_WORDS.intersection(words) and as_times(series.drop_nulls().head(200)).null_count() == 0:
-        return "date"
-    return "category" if words[-1] in _CODE_WORDS else "number"
+        return Column(series.name, "date")
+    if _CODE_WORDS.intersection(words[-1:]) or _zeros_lead(series).any():
+        return Column(series.name, "category")
+    return Column(series.name, "number", booleans=("0", "1") * (numbers.min() == 0 and numbers.max() == 1))
+
+
+def _zeros_lead(series: pl.Series) -> pl.Series:
+    """Which cells are codes such as 02134: amounts have no leading zeros. A rare one among all lengths is a slip."""
+    if series.dtype != pl.String or not (padded := series.str.contains(r"^0\d+$")).any():
+        return pl.Series([False])
+    lengths = series.str.len_bytes().drop_nulls()
+    one_length = (lengths == len(series.filter(padded)[0])).sum() >= 0.9 * lengths.len()
+    return padded & (one_length or 20 * padded.sum() >= lengths.len())
 
 
 def _unit(said: pl.Series) -> str:
@@ -134,3 +190,37 @@ def _mixed(column: Column, series: pl.Series, odd: pl.Series, sample: Sample) ->
         f"To read such cells as missing, set --read number={column.name}.",
         {"column": column.name, "place": sample.place(odd[0])},
     )
+
+
+def _lookalike(column: Column, series: pl.Series, sample: Sample) -> list[Finding]:
+    """Cells that a person would take for numbers or dates, in a column that is read as neither."""
+    if column.kind not in ("category", "text") or series.dtype != pl.String:
+        return []
+    name = column.name
+    if (padded := _zeros_lead(series)).any() and 2 * as_numbers(series).count() > series.count():
+        row = padded.arg_true()[0]
+        message = f"Column {name!r} is read as codes, because of {shown(series[row])} at {sample.place(row)}."
+        return [Finding("leading-zeros", message, f"If they are amounts, set --read number={name}.")]
+    if kind := unread_as(series):
+        row = series.str.contains(_UNREAD[kind]).arg_true()[0]
+        message = (
+            f"Column {name!r} looks like {kind}, but is read as {column.kind}: worthit does not read the spelling "
+            f"{shown(series[row])}, first at {sample.place(row)}."
+        )
+        action = (
+            f"Save them as plain {kind}; or to read such cells as missing, set --read {kind[:-1]}={name}."
+        )
+        return [Finding("unread-spelling", message, action, {"column": name, "place": sample.place(row)})]
+    return []
+
+
+def _century(column: Column, series: pl.Series, sample: Sample) -> list[Finding]:
+    some = series.head(2000)
+    moved = (column.parse(some) != as_times(some, column.dates)).arg_true()
+    if not moved.len():
+        return []
+    message = (
+        f"The years of two digits in column {column.name!r} are read as from {column.last_year - 99} to "
+        f"{column.last_year}; see {sample.place(moved[0])}: {shown(series[moved[0]])}."
+    )
+    return [Finding("century-chosen", message, "If that is wrong, save them with four digits.")]

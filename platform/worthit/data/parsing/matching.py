@@ -28,7 +28,7 @@ class Original:
     ) -> tuple[Table, list[Column]]:
         """The table under training's names, and the needed columns in its own spelling of numbers and dates.
 
-        It has just those columns, unless the `others` are asked for.
+        It has just those columns and a row for every record, to predict. With the `others`, it is read as in training.
         """
         table = open_table(data, read, self.columns)
         only_text = [column.kind for column in needed] == ["text"]
@@ -48,9 +48,11 @@ class Original:
         matches = self._match(table, names)
         taken = {*matches, *matches.values()}
         unknown = {name: name for name in table.columns if name not in taken}
-        table = table.select(matches | unknown if others else {name: matches[name] for name in names})
-        conventions = Conventions(Sample.of(table), needed)
-        return table, [conventions.settle(column, trained=True) for column in needed]
+        table = table.select(
+            matches | unknown if others else {name: matches[name] for name in names}, not others
+        )
+        conventions = Conventions(Sample.of(table), needed, self.separator)
+        return table, [conventions.settle(column) for column in needed]
 
     def _match(self, table: Table, needed: list[str]) -> dict[str, str]:
         matches = match_columns(table.columns, self.columns) if table.has_header else {}

@@ -1,8 +1,10 @@
 """Numbers as people write them: 1,234.5 or 1.234,5, 12%, $5, (3), 14:30."""
 
 import math
+from collections import Counter
 from typing import Literal, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from worthit.data.parsing.cells import as_text, by_distinct, converted_where, normalised
@@ -12,6 +14,7 @@ Decimal: TypeAlias = Literal["point", "comma"]
 _CURRENCY = r"^(?:USD|EUR|GBP|CHF|R\$|US\$)|(?:USD|EUR|GBP|CHF|kr\.?|zł)$|\p{Sc}"
 # 1,234 and 1.234 are the only forms whose value depends on the decimal mark.
 _AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_CLOCK = r"^(\d{1,5}):([0-5]\d(?:\.\d+)?)(?::([0-5]\d(?:\.\d+)?))?$"
 _WRITTEN_WITH = {
     "point": r"^[-+]?(?:\d{1,3}(?:,\d{2,3})*,\d{3}|\d*)(?:\.\d*)?(?:[eE][-+]?\d+)?$",
     "comma": r"^[-+]?(?:\d{1,3}(?:\.\d{3})+|\d*)(?:,\d*)?(?:[eE][-+]?\d+)?$",
@@ -53,17 +56,33 @@ def _plain(text: pl.Series, mark: Decimal) -> pl.Series:
     return numbers.set(pointed.fill_null(False), None) if pointed.any() else numbers
 
 
-def decimal_shown(text: pl.Series) -> Decimal | None:
-    """The decimal mark, if these cells leave no doubt about it."""
+def decimal_votes(text: pl.Series) -> Counter[str]:
+    """How many cells can be read with only the one decimal mark. None, if they are too few to tell."""
     cells = _bare(text.drop_nulls().gather_every(text.len() // 5000 + 1))
     marked = cells.filter(cells.str.contains(r"\d[.,]|[.,]\d"))
     doubtful = marked.str.contains(_AMBIGUOUS)
     sure = marked.filter(~doubtful)
-    points, commas = (int(sure.str.contains(pattern).sum()) for pattern in _WRITTEN_WITH.values())
+    votes = Counter({mark: int(sure.str.contains(pattern).sum()) for mark, pattern in _WRITTEN_WITH.items()})
     # One slip of the keyboard must not turn a column of 1.234s into thousands.
-    if points != commas and 20 * abs(points - commas) >= doubtful.sum():
-        return "point" if points > commas else "comma"
-    return None
+    return votes if 20 * abs(votes["point"] - votes["comma"]) >= doubtful.sum() else Counter()
+
+
+def decimal_shown(text: pl.Series) -> Decimal | None:
+    """The decimal mark, if these cells leave no doubt about it."""
+    votes = decimal_votes(text)
+    return (
+        None if votes["point"] == votes["comma"] else "point" if votes["point"] > votes["comma"] else "comma"
+    )
+
+
+def counts_minutes(text: pl.Series) -> bool:
+    """Whether cells like 59:38 are minutes and seconds, as beside 1:00:45, and not hours and minutes."""
+    parts = text.filter(text.str.contains(":", literal=True)).str.extract_groups(_CLOCK).struct.unnest()
+    lead, long = parts["1"].cast(pl.Float64), parts["3"].is_not_null()
+    short, hours = lead.filter(~long).drop_nulls().to_numpy(), lead.filter(long).to_numpy()
+    if not short.size or not hours.size:
+        return bool(short.size and 24 < short.max() < 60)
+    return bool(hours.max() < np.median(short) and (short.max() > 23 or hours.max() <= 5))
 
 
 def doubtful_numbers(text: pl.Series) -> pl.Series:
@@ -103,7 +122,7 @@ def _parsed(text: pl.Series, mark: Decimal) -> pl.Series:
     )
     # Moving the exponent gives exactly the float that 0.125 would have been read as.
     number = pl.when(written.str.contains(r"%\s*$")).then(number + "e-2").otherwise(number)
-    clock = bare.str.extract_groups(r"^(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$").struct
+    clock = bare.str.extract_groups(_CLOCK).struct
     hours, minutes, seconds = (clock.field(group).cast(pl.Float64, strict=False) for group in "123")
     value = pl.coalesce(
         number.cast(pl.Float64, strict=False), hours + minutes / 60 + seconds.fill_null(0) / 3600
