@@ -19,7 +19,6 @@ _scratch = tempfile.TemporaryDirectory(prefix="worthit-tests-")
 os.environ |= {
     "WORTHIT_HOME": f"{_scratch.name}/workspace",
     "PREFECT_HOME": f"{_scratch.name}/prefect",
-    "PREFECT_LOGGING_LEVEL": "CRITICAL",
 }
 workspaces.keep_offline()
 # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.

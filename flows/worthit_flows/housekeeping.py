@@ -10,7 +10,7 @@ from uuid import UUID
 from worthit import tracking
 from worthit import workspace as workspaces
 from worthit.errors import WorthitError
-from worthit_flows.runtime import bury_dead_runs, clear_failures, connected
+from worthit_flows.runtime import clear_failures, connected, mark_dead_runs
 
 # What an interrupted sweep or a long run left in order to be resumed.
 _RESUMABLE = ("sweeps", "checkpoints", "scratch")
@@ -22,7 +22,7 @@ def open_runs() -> "tracking.Store | None":
         return None
     # Listing and pruning must work when Prefect is down or the disk is full. A later command tries again.
     with contextlib.suppress(WorthitError), clear_failures():
-        bury_dead_runs(workspaces.current())
+        mark_dead_runs(workspaces.current())
     return tracking.open_store()
 
 

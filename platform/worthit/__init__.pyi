@@ -9,3 +9,4 @@ from .hooks import API_VERSION as API_VERSION
 from .hooks import RunEvent as RunEvent
 from .hooks import hookimpl as hookimpl
 from .registry import option as option
+from .retrying import Retries as Retries

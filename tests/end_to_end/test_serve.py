@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
+from prefect.settings import PREFECT_API_URL
 
 from support.commands import run_here
 from support.experiments import write_experiment, write_rows
@@ -20,7 +21,7 @@ from support.processes import wait_until, working_in
 from support.serving import mlflow_statuses, serve, started
 from support.webhooks import receiving
 from worthit import registry, workspace
-from worthit_flows.runtime import start_early
+from worthit_flows.runtime import connected
 
 pytestmark = pytest.mark.xdist_group("serve")
 
@@ -132,7 +133,8 @@ def test_the_servers_want_the_password_and_refuse_other_pages(served):
 
 
 def test_other_commands_use_the_running_servers(served):
-    assert start_early(workspace.current()) == f"{served.links['prefect']}/api"
+    with connected(workspace.current()):
+        assert PREFECT_API_URL.value() == f"{served.links['prefect']}/api"
     result = run_here("run", "yearly/yearly.toml", "--json").json
     assert served.api.get(f"/flow_runs/{result['flow_run_id']}").json()["state_type"] == "COMPLETED"
     assert run_here("ui", "--json").json["url"] == served.links["mlflow"]

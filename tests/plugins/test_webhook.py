@@ -3,7 +3,7 @@
 import pytest
 
 from support.webhooks import receiving
-from worthit import Finding, RunEvent, registry
+from worthit import Finding, Retries, RunEvent, registry
 
 FAILED = RunEvent("train", "failed", "prices", "f1", "r1", "The file <!all>.csv does not exist.")
 REFUSAL = Finding("promotion-refused", "Version 2 is worse.", "Look at it.")
@@ -13,7 +13,7 @@ FINE = RunEvent("train", "completed", "prices")
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr("worthit_plugins.notifiers.webhook._PAUSES", (0, 0, 0))
+    monkeypatch.setattr("worthit_plugins.notifiers.webhook._RETRIES", Retries(2, 0))
 
 
 def test_problems_are_posted_once_it_is_configured_and_the_rest_on_request(monkeypatch, caplog):

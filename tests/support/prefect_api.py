@@ -19,3 +19,9 @@ def task_runs(url, flow_run_id, expected):
         if len(ended) >= expected or time.monotonic() > deadline:
             return {run["name"]: run["state_type"] for run in found}
         time.sleep(0.05)
+
+
+def records(url, kind, flow_run_id):
+    """A flow run's `logs` or `artifacts`."""
+    query = {kind: {"flow_run_id": {"any_": [flow_run_id]}}}
+    return httpx.post(f"{url}/{kind}/filter", json=query, timeout=60).raise_for_status().json()

@@ -34,6 +34,7 @@ def _check(file: str, as_json: bool) -> None:
     experiment = experiment_files.read_experiment(file)
     experiment_files.check_plugins(experiment)
     experiment_files.check_inputs(experiment)
+    experiment_files.check_schedule(experiment)
     if as_json:
         print_json(experiment)
     else:

@@ -7,9 +7,9 @@ import click
 
 from worthit import tracking, workspace
 from worthit.errors import InputError, WorthitError
-from worthit_flows import scheduling
 from worthit_flows.cli.options import json_option, stopping_on_sigterm, using_the_store
 from worthit_flows.cli.output import print_json, say
+from worthit_flows.runtime import served_at
 
 
 @click.command("ui")
@@ -22,7 +22,7 @@ from worthit_flows.cli.output import print_json, say
 @json_option
 def command(port: int | None, name: str | None, as_json: bool) -> None:
     """Start MLflow's UI, and print links to the latest comparison's curves and table."""
-    served = scheduling.served_at(workspace.current()) if port is None else None
+    served = served_at(workspace.current()) if port is None else None
     if running := tracking.configured_ui() or (served and served.mlflow):
         _print_link(running, name, as_json)
         return

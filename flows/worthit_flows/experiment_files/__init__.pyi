@@ -1,5 +1,6 @@
 from .checking import check_inputs as check_inputs
 from .checking import check_plugins as check_plugins
+from .checking import check_schedule as check_schedule
 from .file import Experiment as Experiment
 from .file import read_experiment as read_experiment
 from .running import exclusively as exclusively

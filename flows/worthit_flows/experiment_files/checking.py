@@ -1,4 +1,4 @@
-"""What an experiment refers to: its plugins, its SPECs and its input files."""
+"""What an experiment refers to: its plugins, its SPECs, its input files and its schedule."""
 
 from typing import Any
 
@@ -7,10 +7,12 @@ import click
 from worthit import data, registry, tables
 from worthit.errors import InputError
 from worthit_flows.experiment_files.file import Experiment
-from worthit_flows.experiment_files.keys import parameters_of
+from worthit_flows.experiment_files.keys import is_input, parameters_of, placeholder
 from worthit_flows.experiment_files.values import at, wrong
 
 _WRITTEN = ("output", "renders")
+# Any other option that takes a SPEC is called as its kind of plugin is.
+_KINDS = {"split": "splitter", "search": "searcher"}
 
 
 def check_plugins(experiment: Experiment) -> None:
@@ -24,8 +26,8 @@ def check_plugins(experiment: Experiment) -> None:
             with at(key):
                 if key == "read":
                     data.ReadOptions.parse(value)
-                elif parameters[key].metavar == "SPEC":
-                    _check_specs(key, value)
+                elif placeholder(parameters[key]) == "SPEC":
+                    _check_specs(_KINDS.get(key, key), value)
 
 
 def check_inputs(experiment: Experiment) -> None:
@@ -36,6 +38,13 @@ def check_inputs(experiment: Experiment) -> None:
             with at(key):
                 if _names_input(key, parameters[key], value):
                     data.find_files(value)
+
+
+def check_schedule(experiment: Experiment) -> None:
+    """Asks Prefect, which is slow to import, whether it takes the schedule."""
+    with at(experiment.path), at("schedule.cron"):
+        if experiment.schedule.cron:
+            experiment.schedule.for_prefect()
 
 
 def _check_specs(kind: str, specs: str | tuple[str, ...]) -> None:
@@ -50,7 +59,7 @@ def _check_specs(kind: str, specs: str | tuple[str, ...]) -> None:
 
 def _names_input(key: str, parameter: click.Parameter, value: Any) -> bool:
     if isinstance(parameter, click.Argument):
-        return key != "model" and value != "-"
+        return is_input(parameter) and value != "-"
     if not (parameter.metavar or "").startswith("FRACTION|"):
         return parameter.metavar in ("FILE", "DIR") and key not in _WRITTEN
     try:

@@ -10,6 +10,7 @@ from typing import Any
 
 from worthit import tracking, workspace
 from worthit.errors import InputError
+from worthit.retrying import Retries
 from worthit_flows.experiment_files import keys
 from worthit_flows.experiment_files.timing import Schedule, read_schedule, seconds
 from worthit_flows.experiment_files.values import at, one_or_many, text, whole_number, with_underscores, wrong
@@ -17,7 +18,6 @@ from worthit_flows.experiment_files.values import at, one_or_many, text, whole_n
 VERSION = 1
 _OWN_KEYS = ("version", "flow", "name", "plugin", "retries", "retry_delay", "schedule")
 _MOST_BYTES = 2**20
-_BACKOFF = 4
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,9 @@ class Experiment:
         """Its identity, which is also the name of its Prefect deployment."""
         return f"{self.flow}/{self.name}"
 
-    def pause_before(self, retry: int) -> float | None:
-        """The seconds to wait before this retry, counted from 1; None if there are to be no more."""
-        return self.retry_delay * _BACKOFF ** (retry - 1) if retry <= self.retries else None
+    @property
+    def retrying(self) -> Retries:
+        return Retries(self.retries, self.retry_delay)
 
     @contextlib.contextmanager
     def in_its_folder(self) -> Iterator[None]:
@@ -49,15 +49,8 @@ class Experiment:
         scheme, _, database = (tracking.configured_uri() or "").partition(":///")
         if scheme == "sqlite" and not database.startswith("/"):
             pinned["MLFLOW_TRACKING_URI"] = f"{workspace.sqlite_url(Path.cwd())}/{database}"
-        before = {name: os.environ[name] for name in pinned if name in os.environ}
-        os.environ.update(pinned)
-        try:
-            with contextlib.chdir(self.path.parent):
-                yield
-        finally:
-            for name in pinned:
-                del os.environ[name]
-            os.environ.update(before)
+        with workspace.environment(pinned), contextlib.chdir(self.path.parent):
+            yield
 
 
 def read_experiment(file: str | os.PathLike[str]) -> Experiment:
@@ -81,9 +74,9 @@ def read_experiment(file: str | os.PathLike[str]) -> Experiment:
         with at("retry_delay"):
             retry_delay = seconds(content.get("retry_delay", 5))
         given = {key: value for key, value in content.items() if key not in _OWN_KEYS}
-        if "name" in keys.parameters_of(flow):
+        if "name" in (parameters := keys.parameters_of(flow)):
             given["name"] = name
-        if flow == keys.PREDICT:
+        if keys.names_a_model(parameters.get("model")):
             given.setdefault("model", name)
         options = keys.read_options(flow, given, _OWN_KEYS)
     return Experiment(path, flow, name, options, plugins, retries, retry_delay, schedule)

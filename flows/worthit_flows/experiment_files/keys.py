@@ -45,10 +45,26 @@ def parameters_of(flow: str) -> dict[str, click.Parameter]:
     return found
 
 
+def placeholder(parameter: click.Parameter) -> str:
+    """What the command's help shows for the value, such as SPEC, NAME or FILE."""
+    shown = parameter.human_readable_name if isinstance(parameter, click.Argument) else parameter.metavar
+    return (shown or "").strip("[].")
+
+
+def names_a_model(parameter: click.Parameter | None) -> bool:
+    return isinstance(parameter, click.Argument) and placeholder(parameter) in ("NAME", "MODEL")
+
+
+def is_input(parameter: click.Parameter) -> bool:
+    """Whether it is an argument that names the flow's data."""
+    is_argument = isinstance(parameter, click.Argument)
+    return is_argument and placeholder(parameter) != "SPEC" and not names_a_model(parameter)
+
+
 def read_options(flow: str, given: Mapping[str, Any], other_keys: tuple[str, ...]) -> dict[str, Any]:
     """The flow's keyword arguments, converted as its command would."""
     parameters = parameters_of(flow)
-    aliases = {alias: key for key, parameter in parameters.items() for alias in _aliases(key, parameter)}
+    aliases = {alias: key for key, parameter in parameters.items() for alias in _aliases(parameter)}
     options: dict[str, Any] = {}
     for written, value in given.items():
         key = written if written in parameters else aliases.get(written)
@@ -73,14 +89,13 @@ def command_of(flow: str) -> click.Command | None:
     return group.get_command(context, rest) if isinstance(group, click.Group) else None
 
 
-def _aliases(key: str, parameter: click.Parameter) -> list[str]:
+def _aliases(parameter: click.Parameter) -> list[str]:
     """A command's input is `data`, or what its help calls it, such as `ratings`."""
-    is_input = isinstance(parameter, click.Argument) and key != "model"
-    return ["data", parameter.human_readable_name.lower()] if is_input else []
+    return ["data", placeholder(parameter).partition(".")[0].lower()] if is_input(parameter) else []
 
 
 def _converted(parameter: click.Parameter, value: Any) -> Any:
-    if not parameter.multiple:
+    if not parameter.multiple and parameter.nargs == 1:
         return _single(parameter, value)
     if parameter.metavar == "KEY=VALUE" and isinstance(value, dict):
         value = list(_settings(value))
@@ -96,7 +111,7 @@ def _settings(table: Mapping[str, Any]) -> Iterator[str]:
 def _single(parameter: click.Parameter, value: Any) -> Any:
     """Click would take 2.7 or true for a whole number, so TOML's own type is checked first."""
     kind = parameter.type
-    if isinstance(value, list) and not parameter.multiple:
+    if isinstance(value, list) and not parameter.multiple and parameter.nargs == 1:
         raise wrong("one value, not a list", value)
     if isinstance(kind, click.types.BoolParamType):
         if not isinstance(value, bool):

@@ -1,10 +1,8 @@
 """Runs an experiment file, one run at a time."""
 
 import contextlib
-import itertools
 import os
 import sys
-import time
 from collections.abc import Iterator
 
 from filelock import Timeout
@@ -13,11 +11,11 @@ from worthit import registry, workspace
 from worthit.errors import InputError
 from worthit.hooks import RunEvent
 from worthit.reporting import printable
-from worthit_flows.experiment_files.checking import check_inputs, check_plugins
+from worthit_flows.experiment_files.checking import check_inputs, check_plugins, check_schedule
 from worthit_flows.experiment_files.file import Experiment, read_experiment
 from worthit_flows.experiment_files.keys import flow_of
 from worthit_flows.experiment_files.timing import spoken
-from worthit_flows.runtime import FlowResult, describe, start_early
+from worthit_flows.runtime import FlowResult, describe, pinned_server, start_early
 
 
 def run_experiment(file: str | os.PathLike[str], *, force: bool = False) -> FlowResult:
@@ -29,27 +27,25 @@ def run_experiment(file: str | os.PathLike[str], *, force: bool = False) -> Flow
     try:
         check_plugins(experiment)
         check_inputs(experiment)
+        # The server gets ready while Prefect is imported for the last check.
+        start_early(workspace.current().create())
+        check_schedule(experiment)
     except InputError as error:
         with experiment.in_its_folder():
             registry.announce(RunEvent(experiment.flow, "failed", experiment.name, error=describe(error)))
         raise
-    start_early(workspace.current().create())
-    retries = map(experiment.pause_before, itertools.count(1))
+
+    def run_once() -> FlowResult:
+        # Prefect's settings are those of the folder that the command was started in.
+        with workspace.environment(pinned_server()), experiment.in_its_folder():
+            return flow_of(experiment.flow).run(
+                experiment.options, name=experiment.name, skip_unchanged=not force
+            )
+
     with exclusively(experiment):
-        while True:
-            try:
-                return run_once(experiment, force=force)
-            except Exception as error:
-                if isinstance(error, InputError) or (pause := next(retries)) is None:
-                    raise
-                _say(f"{describe(error)} Trying again in {spoken(pause)}.")
-                time.sleep(pause)
-
-
-def run_once(experiment: Experiment, *, force: bool, adopt: bool = False) -> FlowResult:
-    with experiment.in_its_folder():
-        flow = flow_of(experiment.flow)
-        return flow.run(experiment.options, name=experiment.name, skip_unchanged=not force, adopt=adopt)
+        return experiment.retrying.call(
+            run_once, lambda error, pause: _say(f"{describe(error)} Trying again in {spoken(pause)}.")
+        )
 
 
 @contextlib.contextmanager

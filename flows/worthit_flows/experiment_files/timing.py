@@ -1,20 +1,24 @@
 """The `[schedule]` table, and lengths of time."""
 
+import asyncio
+import itertools
 import re
 import zoneinfo
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from cronsim import CronSim, CronSimError
-
 from worthit.errors import InputError, unknown
+from worthit.workspace import offline
 from worthit_flows.experiment_files.values import at, text, wrong
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _PART = r"(\d{1,9}(?:\.\d+)?) ?([smhdw]) ?"
 _LONGEST = 366 * _UNITS["d"]
-_NAMED_CRONS = ("@hourly", "@daily", "@weekly", "@monthly", "@yearly")
+# Intervals count from this Monday's midnight. With no anchor, serving again would shift the times.
+_ANCHOR = datetime(2024, 1, 1)
+_CENTURY = timedelta(days=36_500)
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,35 @@ class Schedule:
             return f"every {spoken(self.interval)}"
         return f"{self.cron} {self.timezone}" if self.cron else "on demand"
 
+    def for_prefect(self) -> Any:
+        """Prefect's schedule, or None. Raises InputError for one that Prefect refuses."""
+        with offline():
+            from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
+
+        if self.cron:
+            _check_cron(self.cron)
+            return CronSchedule(cron=self.cron, timezone=self.timezone)
+        if not self.interval:
+            return None
+        length, anchor = (
+            timedelta(seconds=self.interval),
+            _ANCHOR.replace(tzinfo=zoneinfo.ZoneInfo(self.timezone)),
+        )
+        if not self.interval % _UNITS["d"]:
+            # Counting on from an anchor, Prefect stays an hour late for ever after one night that has no midnight.
+            # Counting back from one, it does not.
+            later = (anchor + length * count for count in itertools.count(_CENTURY // length))
+            anchor = next(one for one in later if one.astimezone(UTC).astimezone(one.tzinfo).hour == 0)
+        return IntervalSchedule(interval=length, anchor_date=anchor, timezone=self.timezone)
+
 
 def read_schedule(table: Any) -> Schedule:
-    readers = {"cron": _cron, "interval": seconds, "timezone": _timezone, "timeout": seconds}
+    readers = {
+        "cron": lambda value: " ".join(text(value).split()),
+        "interval": seconds,
+        "timezone": _timezone,
+        "timeout": seconds,
+    }
     with at("schedule"):
         if not isinstance(table, dict):
             raise wrong('a table, such as [schedule] with cron = "0 3 * * *" on the next line', table)
@@ -71,18 +101,17 @@ def spoken(length: float) -> str:
     return f"{length / _UNITS[unit]:.10g}{unit}"
 
 
-def _cron(value: Any) -> str:
-    """Prefect reads the expression in the end, but importing it to find a typing error takes seconds."""
-    parts = text(value).split()
-    if value in _NAMED_CRONS:
-        return str(value)
+def _check_cron(cron: str) -> None:
+    """Prefect takes 30 February, and its scheduler then fails. So it is asked for the next time as well."""
+    from prefect.server.schemas.schedules import CronSchedule
+
     try:
-        # Prefect's optional sixth field, the second, comes first for CronSim.
-        next(CronSim(" ".join(parts[5:] + parts[:5]), datetime(2020, 1, 1)))
-    except (CronSimError, StopIteration, ValueError) as error:
-        wanted = 'minute, hour, day, month and weekday, such as "0 3 * * *"'
-        raise InputError(f"{wrong(wanted, value)} {str(error) or 'That time never comes'}.") from None
-    return " ".join(parts)
+        # In a thread of its own, since a notebook's already has an event loop.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, CronSchedule(cron=cron, timezone="UTC").get_dates(n=1)).result()[0]
+    except (ValueError, LookupError, ArithmeticError):
+        wanted = 'a time that comes, as minute, hour, day, month and weekday, such as "0 3 * * *"'
+        raise wrong(wanted, cron) from None
 
 
 def _timezone(value: Any) -> str:

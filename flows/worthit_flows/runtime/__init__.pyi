@@ -1,11 +1,14 @@
+from .addresses import served_at as served_at
 from .cluster import on_executor as on_executor
-from .dead_runs import bury_dead_runs as bury_dead_runs
+from .dead_runs import mark_dead_runs as mark_dead_runs
 from .failures import clear_failures as clear_failures
 from .failures import describe as describe
 from .fingerprints import fingerprint as fingerprint
 from .flows import Flow as Flow
 from .flows import flow as flow
+from .logs import log as log
 from .prefect_server import connected as connected
+from .prefect_server import pinned_server as pinned_server
 from .prefect_server import standing_server as standing_server
 from .prefect_server import start_early as start_early
 from .progress_bars import progress as progress

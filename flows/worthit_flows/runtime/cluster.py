@@ -12,6 +12,8 @@ from worthit.errors import missing_extra
 from worthit.findings import Finding
 from worthit.workspace import keep_offline
 from worthit_flows.runtime.failures import clear_failures
+from worthit_flows.runtime.logs import log
+from worthit_flows.runtime.prefect_internals import send_records
 from worthit_flows.runtime.session import current
 
 if TYPE_CHECKING:
@@ -62,6 +64,7 @@ def spread(cluster: "Cluster", trial: Any, labelled: Sequence[tuple[str, Any]], 
         raise missing_extra("Spreading trials over Dask", "dask") from error
 
     cluster.client.run(keep_offline)
+    log.info("Spreading %d trials over the cluster.", len(labelled))
     task = trial.as_prefect_task(_run_trial)
     with PrefectDaskClient(cluster.client.scheduler.address, set_as_default=False) as client:
         # As a task of its own, what the trials share reaches each worker once, and again after a worker's death.
@@ -78,7 +81,8 @@ def spread(cluster: "Cluster", trial: Any, labelled: Sequence[tuple[str, Any]], 
                 except Exception as error:
                     yield error
         finally:
-            client.run(_send_records, on_error="ignore")
+            # A worker may be stopped as soon as the flow ends.
+            client.run(send_records, on_error="ignore")
 
 
 def _run_trial(item: bytes, common: bytes, label: str) -> bytes:
@@ -87,10 +91,3 @@ def _run_trial(item: bytes, common: bytes, label: str) -> bytes:
     function, shared = cloudpickle.loads(common)
     with clear_failures():
         return bytes(cloudpickle.dumps(function(cloudpickle.loads(item), *shared)))
-
-
-async def _send_records() -> None:
-    """A worker reports its task runs in the background, and may be stopped as soon as the flow ends."""
-    from prefect.events.worker import EventsWorker
-
-    await EventsWorker.drain_all()

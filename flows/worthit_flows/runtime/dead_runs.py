@@ -8,9 +8,10 @@ import json
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -45,33 +46,39 @@ class Attempt:
 def attempting(workspace: Workspace, flow: str, name: str | None, adopted: str | None) -> Iterator[Attempt]:
     attempt = Attempt(secrets.token_hex(6), flow, name, _store_id(), adopted)
     note = workspace.folder("running") / f"{attempt.id}.json"
-    with FileLock(note.with_suffix(".lock")):
-        _write(note, attempt)
-        try:
-            yield attempt
-        finally:
-            if attempt.closed:
-                _remove(note)
-            else:
-                # The failure that brought us here is announced by the flow itself.
+    try:
+        with FileLock(note.with_suffix(".lock")):
+            _write(note, attempt)
+            try:
+                yield attempt
+            finally:
+                # The failure that leaves it open is announced by the flow itself.
                 attempt.announced = True
-                _write(note, attempt)
+                note.unlink(missing_ok=True) if attempt.closed else _write(note, attempt)
+    finally:
+        _remove_lock(note)
 
 
-def bury_dead_runs(workspace: Workspace) -> None:
+def is_unmarked(state: Any) -> bool:
+    """Whether the state of a run whose process is gone has yet to say so. Prefect's runner tells only Prefect."""
+    return not state.is_final() or (state.is_crashed() and (state.message or "").startswith("Process exited"))
+
+
+def mark_dead_runs(workspace: Workspace) -> None:
     """Marks dead runs as killed in MLflow and crashed in Prefect, and tells the run-finished hooks."""
     for note in sorted((workspace.root / "running").glob("[!.]*.json")):
         try:
             with FileLock(note.with_suffix(".lock"), timeout=0):
                 content = json.loads(note.read_text(encoding="utf-8"))
                 if content.pop("version") == _NOTE_VERSION and content["store"] == _store_id():
-                    _bury(workspace, Attempt(**content))
-                    _remove(note)
+                    _mark(workspace, Attempt(**content))
+                    note.unlink()
+            _remove_lock(note)
         except (Timeout, FileNotFoundError, PermissionError):
             continue
 
 
-def _bury(workspace: Workspace, attempt: Attempt) -> None:
+def _mark(workspace: Workspace, attempt: Attempt) -> None:
     run_id = tracking.mark_dead(tracking.open_store(workspace), attempt.id, DIED)
     with connected(workspace):
         flow_run_id = _crash(attempt)
@@ -91,8 +98,9 @@ def _crash(attempt: Attempt) -> str | None:
         for flow_run in client.read_flow_runs(flow_run_filter=ours):
             for task_run in client.read_task_runs(flow_run_filter=ours, task_run_filter=unfinished):
                 client.set_task_run_state(task_run.id, Crashed(message=DIED), force=True)
-            if not (flow_run.state and flow_run.state.is_final()):
-                client.set_flow_run_state(flow_run.id, Crashed(message=DIED), force=True)
+            if is_unmarked(state := flow_run.state):
+                message = f"{DIED} {state.message}" if state.is_crashed() else DIED
+                client.set_flow_run_state(flow_run.id, Crashed(message=message), force=True)
             return str(flow_run.id)
     return None
 
@@ -106,6 +114,8 @@ def _write(note: Path, attempt: Attempt) -> None:
     write_text(note, json.dumps({"version": _NOTE_VERSION, **asdict(attempt)}))
 
 
-def _remove(note: Path) -> None:
-    note.unlink(missing_ok=True)
-    note.with_suffix(".lock").unlink(missing_ok=True)
+def _remove_lock(note: Path) -> None:
+    """Only once it is released: Windows deletes no file that is open."""
+    if not note.exists():
+        with suppress(OSError):
+            note.with_suffix(".lock").unlink()

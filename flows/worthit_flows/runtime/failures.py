@@ -1,12 +1,16 @@
 """Says why a run failed, in one line that holds no secret."""
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from worthit import tracking
 from worthit.errors import InputError, WorthitError
 from worthit.workspace import redact
+
+# Starts the message of a failure that another try would not mend.
+BAD_INPUT = "Bad input: "
 
 
 @contextmanager
@@ -30,3 +34,16 @@ def describe(error: BaseException) -> str:
     if not isinstance(error, Exception):
         return "The run was interrupted."
     return redact(str(error) if isinstance(error, WorthitError) else f"{type(error).__name__}: {error}")
+
+
+def final_state(call: Callable[[], Any]) -> Any:
+    """The state in which a call ends its Prefect flow run. Prefect would store a raised exception as a pickle."""
+    from prefect.states import Completed, Failed
+
+    try:
+        result = call()
+    except Exception as error:
+        return Failed(message=BAD_INPUT * isinstance(error, InputError) + describe(error), data=error)
+    return Completed(
+        message=" ".join(str(one) for one in (result.registration, result.summary()) if one), data=result
+    )

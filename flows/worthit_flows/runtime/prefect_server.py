@@ -1,29 +1,45 @@
 """Which Prefect server a flow reports to.
 
-In order: the one in PREFECT_API_URL; the workspace's standing server, while `worthit serve` runs; or one of this
-process's own, which ends with it.
+In order: the one that Prefect's own settings name; the workspace's standing server, while `worthit serve` runs; or
+one of this process's own, which ends with it.
 """
 
+import asyncio
 import atexit
 import os
+import re
 import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
-from uuid import UUID
 
 from filelock import Timeout
 
 from worthit.errors import InputError, WorthitError
 from worthit.storage import write_text
-from worthit.workspace import LOOPBACK, LocalServer, Workspace, credentials, keep_offline, redact, sqlite_url
+from worthit.workspace import (
+    LOOPBACK,
+    LocalServer,
+    Workspace,
+    credentials,
+    offline,
+    redact,
+    sqlite_url,
+    user_cache,
+)
+from worthit_flows.runtime import prefect_internals
 from worthit_flows.runtime.server_process import STANDING_VARIABLE
 
 _HEALTH = "/api/health"
 _RECORDING_SECONDS = 60
+_NAMES_A_SERVER = re.compile(
+    rb"PREFECT_API_URL|PREFECT_PROFILES_PATH|tool\.prefect|^\[api\]|^api\.url", re.M | re.I
+)
 _PROTECTED = " with a password"
 
 _lock = threading.Lock()
@@ -31,46 +47,69 @@ _own: dict[Workspace, LocalServer] = {}
 
 
 def configured_url() -> str | None:
-    return os.environ.get("PREFECT_API_URL") or None
+    """From the environment, `.env`, `prefect.toml`, `pyproject.toml` or the active profile, as Prefect reads them."""
+    with offline():
+        return prefect_internals.api_settings().url or None
 
 
-def start_early(workspace: Workspace) -> str:
-    """The API's URL, without waiting: a new server gets ready while this process does its own imports."""
-    if url := configured_url() or _standing_url(workspace):
-        return url
-    with _lock:
-        server = _own.get(workspace)
-        if server is None or server.process.poll() is not None or not workspace.root.exists():
-            stop_own_servers()
-            server = _own[workspace] = _start(
-                workspace, {"PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false"}
-            )
-        return f"{server.url}/api"
+def pinned_server() -> dict[str, str]:
+    """Variables that keep the choice of server as it is now, for a run in a folder with other settings files."""
+    with offline():
+        api = prefect_internals.api_settings()
+    secrets = {"PREFECT_API_KEY": api.key, "PREFECT_API_AUTH_STRING": api.auth_string}
+    return {"PREFECT_API_URL": api.url or ""} | {
+        name: one.get_secret_value() for name, one in secrets.items() if one
+    }
+
+
+def flow_run_id() -> str | None:
+    """The Prefect flow run that this code is running in, if any."""
+    from prefect.context import FlowRunContext
+
+    context = FlowRunContext.get()
+    return str(context.flow_run.id) if context and context.flow_run else None
+
+
+def start_early(workspace: Workspace) -> None:
+    """Starts a server if one will be needed, without waiting: it gets ready while this process does its imports."""
+    if not (configured_url() if "prefect" in sys.modules else _may_be_configured()):
+        _ = _standing_url(workspace) or _own_server(workspace)
 
 
 @contextmanager
 def connected(workspace: Workspace) -> Iterator[None]:
-    """Points Prefect's clients at a server that answers. It keeps none open, so a fork inherits no connection."""
-    url = start_early(workspace)
-    _import_prefect(workspace)
-    from prefect import settings
+    """Points Prefect's clients at a server that answers."""
+    start_early(workspace)
+    with offline():
+        from prefect import settings
 
-    updates = {settings.PREFECT_API_URL: url, settings.PREFECT_CLIENT_MAX_RETRIES: 3}
-    if not configured_url():
+        api = prefect_internals.api_settings()
+    url = api.url or _standing_url(workspace) or f"{_own_server(workspace).url}/api"
+    updates: dict[Any, Any] = {settings.PREFECT_API_URL: url}
+    if api.url:
+        updates |= {settings.PREFECT_API_KEY: api.key, settings.PREFECT_API_AUTH_STRING: api.auth_string}
+    else:
         # Credentials from the user's Prefect profile are meant for another server.
-        updates |= {settings.PREFECT_API_KEY: "", settings.PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False}
-        if secret := credentials():
-            updates[settings.PREFECT_API_AUTH_STRING] = secret
-            keep_offline(urlsplit(url).hostname or LOOPBACK)
-    if _own_server(url):
+        updates |= {
+            settings.PREFECT_API_KEY: "",
+            settings.PREFECT_API_AUTH_STRING: credentials(),
+            settings.PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False,
+            settings.PREFECT_CLIENT_MAX_RETRIES: 3,
+        }
+    if own := _own_server_at(url):
         # Asking for a token that the server does not use would make it build all its routes first.
         updates[settings.PREFECT_CLIENT_CSRF_SUPPORT_ENABLED] = False
-    with settings.temporary_settings(updates):
-        if server := _own_server(url):
-            server.wait(_HEALTH)
-        else:
-            _require_reachable(url)
+    own_host = LOOPBACK if api.url else urlsplit(url).hostname or LOOPBACK
+    with offline(own_host), settings.temporary_settings(updates):
+        own.wait(_HEALTH) if own else _require_reachable(url)
         yield
+
+
+def one_client() -> AbstractContextManager[Any]:
+    """One client for the whole block: each new one would load the system's certificates again."""
+    from prefect.context import SyncClientContext
+
+    return SyncClientContext()
 
 
 @contextmanager
@@ -95,36 +134,18 @@ def standing_server(
             server.stop()
 
 
-def _import_prefect(workspace: Workspace) -> None:
-    """Prefect reads its settings once, on import."""
-    if "prefect" not in sys.modules:
-        keep_offline()
-        # A failure is reported once, by the command, and without the secrets that a traceback may hold.
-        if os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL") == "CRITICAL":
-            # Prefect's handler would also print all that Dask logs.
-            os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "WARNING")
-        if not configured_url():
-            os.environ.setdefault("PREFECT_HOME", str(workspace.folder("prefect")))
-    import prefect.flow_engine
-    import prefect.task_engine  # noqa: F401
-
-
-def settle(flow_run_id: str, tasks: int) -> None:
-    """Waits until the server has stored a flow run's tasks: they travel as events, which an exit would lose."""
+def flush(flow_run_id: str | None, tasks: int) -> None:
+    """Waits until the server has stored a flow run's log and tasks, which an exit would lose."""
     from prefect import get_client
-    from prefect.client.schemas.filters import FlowRunFilter
-    from prefect.events.worker import EventsWorker
     from prefect.settings import PREFECT_API_URL
 
-    # In a thread with a running event loop, as in a notebook, this would return a coroutine and not wait.
+    # A thread of its own, since a notebook's already has an event loop.
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(EventsWorker.drain_all, timeout=_RECORDING_SECONDS).result()
-    if not _own_server(PREFECT_API_URL.value()):
+        thread.submit(asyncio.run, prefect_internals.send_records()).result()
+    if not (tasks and _own_server_at(PREFECT_API_URL.value())):
         return
     query = {
-        "flow_runs": FlowRunFilter(id={"any_": [UUID(flow_run_id)]}).model_dump(
-            mode="json", exclude_unset=True
-        ),
+        "flow_runs": {"id": {"any_": [flow_run_id]}},
         "task_runs": {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}},
     }
     deadline = time.monotonic() + _RECORDING_SECONDS
@@ -142,12 +163,37 @@ def stop_own_servers() -> None:
         _own.popitem()[1].stop()
 
 
+def _may_be_configured() -> bool:
+    """A guess that needs no import of Prefect. A wrong one costs only time, since `connected` asks Prefect."""
+    if (url := os.environ.get("PREFECT_API_URL")) is not None:
+        return bool(url)
+    home = Path(os.environ.get("PREFECT_HOME") or "~/.prefect").expanduser()
+    profiles = os.environ.get("PREFECT_PROFILES_PATH") or home / "profiles.toml"
+    for file in map(Path, (".env", "prefect.toml", "pyproject.toml", profiles)):
+        with suppress(OSError):
+            if file.is_file() and _NAMES_A_SERVER.search(file.read_bytes()):
+                return True
+    return False
+
+
+def _own_server(workspace: Workspace) -> LocalServer:
+    with _lock:
+        server = _own.get(workspace)
+        if server is None or server.process.poll() is not None or not workspace.root.exists():
+            stop_own_servers()
+            server = _own[workspace] = _start(
+                workspace, {"PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false"}
+            )
+        return server
+
+
 def _start(
     workspace: Workspace, settings: Mapping[str, str], port: int = 0, host: str = LOOPBACK
 ) -> LocalServer:
     home = workspace.create().folder("prefect")
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")} | {
         "WORTHIT_HOME": str(workspace.root),
+        "WORTHIT_CACHE": str(user_cache()),
         "PREFECT_HOME": str(home),
         "PREFECT_LOGGING_SERVER_LEVEL": "ERROR",
         "PREFECT_SERVER_DATABASE_CONNECTION_URL": sqlite_url(workspace.prefect_database, "sqlite+aiosqlite"),
@@ -159,10 +205,13 @@ def _start(
         **({"PREFECT_SERVER_API_AUTH_STRING": secret} if (secret := credentials()) else {}),
         **settings,
     }
-    return LocalServer("Prefect's server", "worthit_flows.runtime.server_process", environment, port, host)
+    # In a folder of its own, it finds no `.env` or `prefect.toml` that was meant for another server.
+    return LocalServer(
+        "Prefect's server", "worthit_flows.runtime.server_process", environment, port, host, home
+    )
 
 
-def _own_server(url: str) -> LocalServer | None:
+def _own_server_at(url: str) -> LocalServer | None:
     return next((server for server in _own.values() if url == f"{server.url}/api"), None)
 
 
@@ -190,5 +239,8 @@ def _require_reachable(url: str) -> None:
     except Exception as error:
         cause = str(error.__cause__ or error).partition("\n")[0]
         raise WorthitError(
-            redact(f"Cannot reach the Prefect server at {url} ({cause}). Start it, or unset PREFECT_API_URL.")
+            redact(
+                f"Cannot reach the Prefect server at {url} ({cause}). Start it, or set PREFECT_API_URL to "
+            )
+            + "nothing to use the workspace's. `prefect config view` shows where that address is set."
         ) from None

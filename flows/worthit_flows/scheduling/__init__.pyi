@@ -1,5 +1,3 @@
-from .addresses import Addresses as Addresses
-from .addresses import served_at as served_at
 from .installation import Installation as Installation
 from .overview import Overview as Overview
 from .overview import current_overview as current_overview

@@ -8,10 +8,10 @@ from uuid import UUID
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.sorting import FlowRunSort
 
+from worthit_flows.runtime.failures import BAD_INPUT
+
 UNFINISHED = ("PENDING", "RUNNING", "CANCELLING")
 ENDED = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
-# Starts the message of a failure that another try would not mend.
-BAD_INPUT = "Bad input: "
 RETRY_TAG = "retry:"
 
 

@@ -21,10 +21,9 @@ from worthit.workspace import (
     user_cache,
 )
 from worthit_flows.experiment_files import Experiment
-from worthit_flows.runtime import describe, standing_server
+from worthit_flows.runtime import addresses, describe, standing_server
+from worthit_flows.runtime.addresses import Addresses
 from worthit_flows.runtime.prefect_server import configured_url
-from worthit_flows.scheduling import addresses
-from worthit_flows.scheduling.addresses import Addresses
 from worthit_flows.scheduling.log import log
 from worthit_flows.scheduling.overview import Overview
 from worthit_flows.scheduling.runner_process import RunnerProcess
@@ -35,7 +34,7 @@ _LONGEST_PAUSE = 60
 _PORT_SECONDS = 30
 
 
-class _Part:
+class _Child:
     """A child process. `start` gives a context whose value has it as `process`."""
 
     def __init__(self, title: str, start: Callable[[], contextlib.AbstractContextManager[Any]]) -> None:
@@ -67,7 +66,7 @@ class Installation:
     mlflow_port: int | None = None
     mlflow_ui: bool = True
     at_once: int = 4
-    _parts: list[_Part] = field(default_factory=list, init=False)
+    _children: list[_Child] = field(default_factory=list, init=False)
     _ports_free_by: float = field(default=0, init=False)
 
     @contextlib.contextmanager
@@ -88,11 +87,10 @@ class Installation:
             stack.callback(file.unlink, missing_ok=True)
             mlflow_url, ui = self._start_mlflow(stack)
             prefect_url, environment = self._start_prefect(stack)
+            addresses.publish(self.workspace, links := Addresses(prefect_url, mlflow_url))
             runner = self._add(stack, "The runner", lambda: self._runner(environment))
             if ui:
                 ui.current.wait("/health")
-            links = Addresses(prefect_url, mlflow_url)
-            addresses.publish(self.workspace, links)
             yield Overview(links, runner.current.served)
 
     def watch(self) -> None:
@@ -101,7 +99,7 @@ class Installation:
         while True:
             time.sleep(pause)
             failed = False
-            for part in self._parts:
+            for part in self._children:
                 try:
                     part.revive()
                 except (WorthitError, OSError) as error:
@@ -109,7 +107,7 @@ class Installation:
                     failed = True
             pause = min(2 * pause, _LONGEST_PAUSE) if failed else _WATCH_SECONDS
 
-    def _start_mlflow(self, stack: contextlib.ExitStack) -> tuple[str | None, _Part | None]:
+    def _start_mlflow(self, stack: contextlib.ExitStack) -> tuple[str | None, _Child | None]:
         if (url := tracking.configured_ui()) or not self.mlflow_ui:
             return url, None
         part = self._add_server(
@@ -124,7 +122,9 @@ class Installation:
     def _start_prefect(self, stack: contextlib.ExitStack) -> tuple[str, dict[str, str]]:
         """The link to Prefect's UI, and the environment that points the runner at its server."""
         if url := configured_url():
-            return os.environ.get("PREFECT_UI_URL") or public_url(url).removesuffix("/api"), dict(os.environ)
+            from prefect.settings import get_current_settings
+
+            return public_url(get_current_settings().ui_url or url).removesuffix("/api"), dict(os.environ)
         settings = {
             # Prefect would unpack its pages into its own package, which may be read-only.
             "PREFECT_UI_STATIC_DIRECTORY": str(user_cache() / "prefect-ui"),
@@ -156,7 +156,7 @@ class Installation:
         start: Callable[[int], Any],
         wanted: int | None,
         usual: int,
-    ) -> _Part:
+    ) -> _Child:
         port = usual if wanted is None else wanted
         while True:
             try:
@@ -172,8 +172,8 @@ class Installation:
                 port = part.current.port
                 return part
 
-    def _add(self, stack: contextlib.ExitStack, title: str, start: Callable[[], Any]) -> _Part:
-        self._parts.append(part := _Part(title, start))
+    def _add(self, stack: contextlib.ExitStack, title: str, start: Callable[[], Any]) -> _Child:
+        self._children.append(part := _Child(title, start))
         stack.callback(part.close)
         return part
 

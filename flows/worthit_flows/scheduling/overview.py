@@ -9,7 +9,7 @@ from worthit.errors import InputError
 from worthit.reporting import Table
 from worthit.workspace import Workspace
 from worthit_flows.runtime import connected
-from worthit_flows.scheduling.addresses import Addresses, served_at
+from worthit_flows.runtime.addresses import Addresses, served_at
 
 _NEXT_RUNS = 3
 

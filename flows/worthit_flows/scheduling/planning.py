@@ -5,7 +5,13 @@ from pathlib import Path
 
 from worthit import registry
 from worthit.errors import InputError
-from worthit_flows.experiment_files import Experiment, check_inputs, check_plugins, read_experiment
+from worthit_flows.experiment_files import (
+    Experiment,
+    check_inputs,
+    check_plugins,
+    check_schedule,
+    read_experiment,
+)
 from worthit_flows.scheduling.log import log
 
 # Prefect refuses these in a deployment's name, beside those that no model's name has.
@@ -40,6 +46,7 @@ def _check(experiment: Experiment) -> None:
         )
     if experiment.options.get("stream") == "-":
         raise InputError(f"{experiment.path}: stream: a scheduled run has no standard input. Name a file.")
+    check_schedule(experiment)
     # Each run sees only its own file's plugins.
     registry.reset()
     check_plugins(experiment)

@@ -1,14 +1,18 @@
-"""What a forked process does: one run of a deployment, or clearing up after one that died."""
+"""What the runner's child processes do: one run of a deployment, or marking one that died."""
 
 import contextlib
-import traceback
+import functools
+import logging
+import multiprocessing
+import os
+import threading
+from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
+from uuid import UUID
 
 import prefect
-from prefect.events.worker import EventsWorker
-from prefect.flow_engine import run_flow_sync
-from prefect.states import Completed, Failed
+import psutil
 
 from worthit import registry, workspace
 from worthit.errors import InputError, WorthitError
@@ -18,81 +22,96 @@ from worthit_flows.experiment_files import (
     check_inputs,
     check_plugins,
     exclusively,
+    keys,
     read_experiment,
 )
-from worthit_flows.experiment_files.running import run_once
-from worthit_flows.runtime import Flow, FlowResult, bury_dead_runs, clear_failures, describe
-from worthit_flows.runtime.dead_runs import DIED
-from worthit_flows.scheduling.flow_runs import BAD_INPUT
-from worthit_flows.scheduling.log import log
-
-_SENDING_SECONDS = 20
+from worthit_flows.runtime import FlowResult, clear_failures, connected, flow, mark_dead_runs
+from worthit_flows.runtime.dead_runs import DIED, is_unmarked
+from worthit_flows.runtime.failures import final_state
 
 
-def execute(served: Experiment, flow_run: Any) -> None:
-    """Runs the experiment inside the flow run that Prefect scheduled."""
+def flow_of(served: Experiment) -> Any:
+    """The deployment's flow. Prefect can only tell it whether to force: the files on this machine decide the rest."""
 
-    def body(force: bool) -> Any:
-        try:
-            result = _run(served, force)
-        except Exception as error:
-            if not isinstance(error, WorthitError):
-                log(traceback.format_exc())
-            # Prefect would store a raised exception as a pickle.
-            return Failed(message=BAD_INPUT * isinstance(error, InputError) + describe(error))
-        return Completed(message=" ".join(map(str, filter(None, [result.registration, result.summary()]))))
+    def run(force: bool = False) -> Any:
+        """Runs an experiment file.
 
-    flow = prefect.Flow(
-        body, name=served.flow, version=version("worthit"), validate_parameters=False, persist_result=False
-    )
-    parameters = {"force": flow_run.parameters.get("force") is True}
-    try:
-        with exclusively(served):
-            run_flow_sync(flow, flow_run, parameters, return_type="state")
-    except Exception as error:
-        log(f"{served.title}: {describe(error)}")
-    finally:
-        # Task runs travel as events, which an exit would lose.
-        EventsWorker.drain_all(timeout=_SENDING_SECONDS)
+        Args:
+            force: Run even if data, options and plugin code are unchanged.
+        """
+        return final_state(functools.partial(_run, served, force))
+
+    return prefect.Flow(run, name=served.flow, version=version("worthit"), persist_result=False)
 
 
-def clear_up(served: Experiment, flow_runs: list[Any]) -> None:
+def mark_dead(served: Experiment, flow_run_ids: Iterable[UUID]) -> None:
     """Ends dead runs in MLflow and tells the hooks, those in the experiment's plugin files too."""
-    with contextlib.suppress(InputError):
-        check_plugins(read_experiment(served.path))
+    _end_with_runner()
+    home = workspace.current()
     # Once the lock is ours, the last process of a killed installation has gone.
-    with exclusively(served), served.in_its_folder(), prefect.get_client(sync_client=True) as client:
+    with contextlib.suppress(Exception), connected(home), exclusively(served), _hooks_of(served):
         with contextlib.suppress(WorthitError), clear_failures():
-            bury_dead_runs(workspace.current())
-        for run in flow_runs:
-            # It died before it had anything in MLflow, or MLflow is down.
-            if not client.read_flow_run(run.id).state.is_final():
-                registry.announce(RunEvent(served.flow, "failed", served.name, str(run.id), error=DIED))
+            mark_dead_runs(home)
+        with prefect.get_client(sync_client=True) as client:
+            for run in map(client.read_flow_run, flow_run_ids):
+                # It died before it had anything in MLflow, or MLflow is down.
+                if is_unmarked(run.state):
+                    registry.announce(RunEvent(served.flow, "failed", served.name, str(run.id), error=DIED))
 
 
 def _run(served: Experiment, force: bool) -> FlowResult:
     """The file is read afresh, so an edit of its options counts from the next run."""
-    try:
-        experiment = read_experiment(served.path)
-        if experiment.title != served.title:
-            raise InputError(f"{served.path}: its flow or name has changed. Start worthit serve again.")
-        check_plugins(experiment)
-        check_inputs(experiment)
-    except InputError as error:
-        return _record_refusal(served, error)
-    return run_once(experiment, force=force, adopt=True)
+    # Prefect's console is silent here, and a hook's failure must still reach the log.
+    logging.getLogger("worthit").addHandler(logging.StreamHandler())
+    with exclusively(served):
+        try:
+            experiment = read_experiment(served.path)
+            if experiment.title != served.title:
+                raise InputError(f"{served.path}: its flow or name has changed. Start worthit serve again.")
+            check_plugins(experiment)
+            check_inputs(experiment)
+        except InputError as error:
+            return _record_refusal(served, error)
+        with experiment.in_its_folder():
+            chosen = keys.flow_of(experiment.flow)
+            return chosen.run_inside(experiment.options, name=experiment.name, skip_unchanged=not force)
 
 
 def _record_refusal(served: Experiment, error: InputError) -> FlowResult:
     """Fails as the flow itself would, so that MLflow, `worthit runs` and the hooks all hear of it."""
 
+    @flow(served.flow)
     def refuse() -> FlowResult:
         raise error
 
-    with contextlib.ExitStack() as stack:
-        if served.path.parent.is_dir():
-            stack.enter_context(served.in_its_folder())
-            for file in served.plugins:
-                with contextlib.suppress(InputError):
-                    registry.load_file(file)
-        return Flow(refuse, served.flow).run({}, name=served.name, adopt=True)
+    with _hooks_of(served):
+        return refuse.run_inside({}, name=served.name)
+
+
+def _hooks_of(served: Experiment) -> contextlib.ExitStack:
+    """Enters the experiment's folder and loads its plugin files, as far as they are still there."""
+    stack = contextlib.ExitStack()
+    if served.path.parent.is_dir():
+        stack.enter_context(served.in_its_folder())
+        for file in served.plugins:
+            with contextlib.suppress(InputError):
+                registry.load_file(file)
+    return stack
+
+
+def _end_with_runner() -> None:
+    """Prefect's runner leaves its runs going when it is killed, and they would overlap those of the next."""
+
+    def wait(runner: multiprocessing.process.BaseProcess) -> None:
+        runner.join()
+        for child in psutil.Process().children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                child.kill()
+        os._exit(1)
+
+    if runner := multiprocessing.parent_process():
+        threading.Thread(target=wait, args=[runner], daemon=True).start()
+
+
+# A run's process imports this module to find its flow, before it tells Prefect anything.
+_end_with_runner()

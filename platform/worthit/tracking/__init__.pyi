@@ -15,7 +15,6 @@ from .logged_models import erase_model as erase_model
 from .logged_models import log_model as log_model
 from .model_registry import ModelRegistry as ModelRegistry
 from .model_registry import open_registry as open_registry
-from .preloading import preload as preload
 from .pruning import Expired as Expired
 from .pruning import plan_pruning as plan_pruning
 from .pruning import prune as prune
@@ -33,6 +32,7 @@ from .settings import configured_uri as configured_uri
 from .settings import front_page as front_page
 from .settings import has_store as has_store
 from .settings import impatiently as impatiently
+from .settings import run_page as run_page
 from .store import Store as Store
 from .store import open_store as open_store
 from .ui_server import start_ui as start_ui

@@ -8,7 +8,7 @@ from mlflow.entities import Run as MlflowRun
 from mlflow.exceptions import MlflowException
 
 from worthit.tracking.history import RunSummary, children, latest_runs
-from worthit.tracking.settings import VIEW, front_page
+from worthit.tracking.settings import VIEW, front_page, run_page
 from worthit.tracking.store import Store
 
 _CURVES = ("validation/loss", "train/loss")
@@ -43,8 +43,7 @@ def latest_links(store: Store, server_url: str, name: str | None = None) -> Link
     if not runs:
         return Links(front_page(server_url))
     table = _table(store, runs[0], f"tags.`worthit.flow` = '{runs[0].flow}'", [])
-    page = f"/experiments/{runs[0].experiment_id}/runs/{runs[0].run_id}?{urlencode(VIEW)}"
-    return Links(base + page, table and base + table)
+    return Links(run_page(server_url, runs[0].experiment_id, runs[0].run_id), table and base + table)
 
 
 def _curves(store: Store, run: RunSummary, trials: list[MlflowRun]) -> str | None:

@@ -54,6 +54,11 @@ def front_page(server_url: str) -> str:
     return f"{server_url.rstrip('/')}/#/experiments?{urlencode(VIEW)}"
 
 
+def run_page(server_url: str, experiment_id: str, run_id: str, artifact: str | None = None) -> str:
+    page = f"{server_url.rstrip('/')}/#/experiments/{experiment_id}/runs/{run_id}"
+    return f"{page}{f'/artifacts/{artifact}' if artifact else ''}?{urlencode(VIEW)}"
+
+
 def has_store() -> bool:
     """Whether there is anything to read. A command that only reads must not leave a new workspace behind."""
     return bool(configured_uri()) or current().mlflow_database.exists()

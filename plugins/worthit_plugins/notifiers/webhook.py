@@ -2,16 +2,15 @@
 
 import html
 import os
-import time
 from typing import Any
 
-from worthit import RunEvent, WorthitError, hookimpl
+from worthit import InputError, Retries, RunEvent, WorthitError, hookimpl
 
 URL_VARIABLE = "WORTHIT_WEBHOOK_URL"
 EVENTS_VARIABLE = "WORTHIT_WEBHOOK_EVENTS"
 
 _VERSION = 1
-_PAUSES = (0, 1, 4)
+_RETRIES = Retries(count=2, delay=1)
 _TIMEOUT_SECONDS = 10
 
 
@@ -20,7 +19,7 @@ def run_finished(event: RunEvent) -> None:
     url = os.environ.get(URL_VARIABLE)
     is_problem = event.status == "failed" or event.promotion_refused
     if url and (is_problem or os.environ.get(EVENTS_VARIABLE) == "all"):
-        _post(url, _message(event))
+        _RETRIES.call(lambda: _post(url, _message(event)))
 
 
 def _message(event: RunEvent) -> dict[str, Any]:
@@ -39,18 +38,13 @@ def _post(url: str, message: dict[str, Any]) -> None:
     """No error quotes the URL, whose very path is often the secret."""
     import httpx
 
-    for pause in _PAUSES:
-        time.sleep(pause)
-        try:
-            response = httpx.post(url, json=message, timeout=_TIMEOUT_SECONDS)
-        except (httpx.InvalidURL, httpx.UnsupportedProtocol):
-            raise WorthitError(f"{URL_VARIABLE} is not an http or https URL.") from None
-        except httpx.HTTPError as error:
-            cause = type(error).__name__
-            continue
-        if response.is_success:
-            return
-        cause = f"status {response.status_code}"
-        if not response.is_server_error and response.status_code != httpx.codes.TOO_MANY_REQUESTS:
-            break
-    raise WorthitError(f"The webhook in {URL_VARIABLE} did not take the message ({cause}).")
+    refusal = f"The webhook in {URL_VARIABLE} did not take the message"
+    try:
+        response = httpx.post(url, json=message, timeout=_TIMEOUT_SECONDS)
+    except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+        raise InputError(f"{URL_VARIABLE} is not an http or https URL.") from None
+    except httpx.HTTPError as error:
+        raise WorthitError(f"{refusal} ({type(error).__name__}).") from None
+    if not response.is_success:
+        may_pass = response.is_server_error or response.status_code == httpx.codes.TOO_MANY_REQUESTS
+        raise (WorthitError if may_pass else InputError)(f"{refusal} (status {response.status_code}).")

@@ -1,11 +1,15 @@
 """Reading and checking experiment files. No flow runs here."""
 
+import asyncio
 import inspect
+import itertools
 import json
 import os
 import subprocess
 import sys
+from datetime import UTC, date, datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import click
 import pytest
@@ -13,7 +17,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from worthit import InputError, workspace
-from worthit_flows.experiment_files import Schedule, check_inputs, check_plugins, keys, read_experiment
+from worthit_flows.experiment_files import (
+    Schedule,
+    check_inputs,
+    check_plugins,
+    check_schedule,
+    keys,
+    read_experiment,
+)
 from worthit_flows.experiment_files.timing import seconds, spoken
 
 TRAIN = 'flow = "train"\ndata = "rows.csv"\ntarget = "y"\n'
@@ -63,7 +74,7 @@ def test_a_file_becomes_the_flows_keyword_arguments(read):
         "read": ("header=yes", "decimal=comma"),
         "name": "nightly",
     }
-    assert [experiment.pause_before(retry) for retry in (1, 2, 3)] == [5, 20, None]
+    assert [experiment.retrying.pause_before(retry) for retry in (1, 2, 3)] == [5, 20, None]
     check_plugins(experiment)
     check_inputs(experiment)
 
@@ -106,7 +117,8 @@ def test_a_flow_and_its_input_may_be_called_as_on_the_command_line(read):
         (SCHEDULE, "schedule: needs cron"),
         (SCHEDULE + 'cron = "* * * * *"\ninterval = 5', "schedule: takes cron or interval, not both"),
         (SCHEDULE + "interval = 5\nepochs = 3", "schedule: Unknown key 'epochs'.* go above"),
-        (SCHEDULE + 'cron = "61 * * * *"', "schedule.cron: .*Bad minute"),
+        (SCHEDULE + 'cron = "61 * * * *"', "schedule.cron: must be .*minute"),
+        (SCHEDULE + 'cron = "0 3 * * 5L"', "schedule.cron: "),
         (SCHEDULE + 'cron = "0 0 30 2 *"', "schedule.cron: "),
         (SCHEDULE + "interval = 0", "schedule.interval: must be from 1 second"),
         (SCHEDULE + 'interval = 5\ntimezone = "Europe/Pariss"', "schedule.timezone: .*'Europe/Paris'"),
@@ -117,6 +129,7 @@ def test_an_error_names_the_file_and_the_key(read, content, message):
     def check():
         check_plugins(experiment := read(content))
         check_inputs(experiment)
+        check_schedule(experiment)
 
     with pytest.raises(InputError, match=rf"nightly\.toml: .*{message}"):
         check()
@@ -156,6 +169,10 @@ crons = st.lists(st.text("0123456789*/-,L#", min_size=1, max_size=4) | st.just("
 anything = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(words, inner), max_leaves=4)
 
 
+def repeats(parameter):
+    return parameter.multiple or parameter.nargs != 1
+
+
 def valid_values(parameter):
     kind = parameter.type
     if isinstance(kind, click.Choice):
@@ -166,7 +183,7 @@ def valid_values(parameter):
         one = st.integers(1, 100)
     else:
         one = words.filter(lambda word: not word.startswith("-"))
-    return st.lists(one, min_size=1, max_size=3) if parameter.multiple else one
+    return st.lists(one, min_size=1, max_size=3) if repeats(parameter) else one
 
 
 @seeded
@@ -181,7 +198,7 @@ def test_a_file_means_what_the_same_command_line_means(read, data):
             table[key] = data.draw(valid_values(parameter))
         else:
             continue
-        for value in table[key] if parameter.multiple else [table[key]]:
+        for value in table[key] if repeats(parameter) else [table[key]]:
             if isinstance(parameter, click.Argument):
                 arguments.append(value)
             elif value is not False:
@@ -231,3 +248,31 @@ def refusal(read, table):
     except InputError as error:
         return str(error)
     return None
+
+
+@pytest.mark.parametrize("zone", ["America/Santiago", "Africa/Cairo", "Europe/Paris"])
+@pytest.mark.parametrize("days", [1, 2, 7])
+def test_an_interval_of_whole_days_stays_at_midnight(zone, days):
+    from prefect.server.schemas.schedules import IntervalSchedule
+
+    schedule = IntervalSchedule(
+        **Schedule(interval=days * 86_400, timezone=zone).for_prefect().model_dump(mode="json")
+    )
+    times = asyncio.run(schedule.get_dates(n=400 // days, start=datetime(2030, 1, 1, tzinfo=UTC)))
+    local = [datetime.fromtimestamp(time.timestamp(), ZoneInfo(zone)) for time in times]
+    assert len([time for time in local if time.hour]) <= 1
+    assert {(later.date() - time.date()).days for time, later in itertools.pairwise(local)} == {days}
+    assert (local[0].date() - date(2024, 1, 1)).days % days == 0
+
+
+def test_a_new_flow_needs_only_its_command(read, monkeypatch):
+    @click.command()
+    @click.argument("optimizer", nargs=-1, required=True, metavar="SPEC...")
+    def command(optimizer): ...
+
+    monkeypatch.setattr(keys, "command_of", lambda flow: command)
+    experiment = read('flow = "train"\noptimizer = ["sgd:lr=0.1,1", "adam"]')
+    assert experiment.options == {"optimizer": ("sgd:lr=0.1,1", "adam")}
+    check_inputs(experiment)
+    with pytest.raises(InputError, match="Unknown optimizer"):
+        check_plugins(read('flow = "train"\noptimizer = "adan"'))

@@ -167,7 +167,7 @@ def test_inside_a_users_own_prefect_flow_it_is_a_subflow_or_adopts_the_run(works
 
     @prefect.flow
     def outer():
-        return prefect.runtime.flow_run.id, inverses(), inverses.run({}, adopt=True)
+        return prefect.runtime.flow_run.id, inverses(), inverses.run_inside({})
 
     with temporary_settings({PREFECT_API_URL: prefect_url}):
         own, nested, adopted = outer()

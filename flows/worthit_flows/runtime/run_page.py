@@ -1,0 +1,86 @@
+"""What Prefect's UI shows of a run: its log lines, and an artifact with the ranking, the findings and the links."""
+
+import re
+
+from worthit import tracking
+from worthit.reporting import Table
+from worthit_flows.runtime.addresses import served_at
+from worthit_flows.runtime.failures import describe
+from worthit_flows.runtime.logs import log
+from worthit_flows.runtime.results import FlowResult
+from worthit_flows.runtime.session import Session
+
+_MOST_ROWS = 50
+
+
+def show_start(session: Session) -> None:
+    given = ", ".join(f"{key}={value}" for key, value in session.options.items() if value is not None)
+    log.info(
+        "Running %s with %s. Its run in MLflow is %s.", session.flow, given or "no options", session.run.id
+    )
+
+
+def show_result(session: Session, result: FlowResult) -> None:
+    for finding in session.findings:
+        log.warning("%s [%s]", finding, finding.code)
+    sentences = [str(one) for one in (result.summary(), result.registration) if one]
+    for sentence in sentences:
+        log.info("%s", sentence)
+    _publish(session, sentences, result.table())
+
+
+def show_failure(session: Session | None, error: BaseException) -> None:
+    log.error("%s", describe(error), exc_info=error if isinstance(error, Exception) else None)
+    if session and isinstance(error, Exception):
+        _publish(session, [f"The run failed. {describe(error)}"], None)
+
+
+def _publish(session: Session, sentences: list[str], table: Table | None) -> None:
+    from prefect.artifacts import create_markdown_artifact
+
+    findings = "\n".join(f"- {_escaped(finding)} `{finding.code}`" for finding in session.findings)
+    parts = [
+        *map(_escaped, sentences),
+        _links(session),
+        table and _table(table),
+        findings and f"### Findings\n{findings}",
+    ]
+    # Under one key, Prefect shows the runs of a name as the versions of one artifact.
+    key = re.sub(r"[^a-z0-9]+", "-", f"{session.flow} {session.name or ''}".lower()).strip("-")
+    create_markdown_artifact(
+        "\n\n".join(filter(None, parts)), key, _escaped(sentences[0]) if sentences else None
+    )
+
+
+def _links(session: Session) -> str:
+    served = served_at(session.workspace)
+    running = tracking.configured_ui() or (served and served.mlflow)
+    server = running or f"http://127.0.0.1:{tracking.USUAL_UI_PORT}"
+    page = tracking.run_page(server, session.run.experiment_id, session.run.id)
+    log.info("MLflow: %s", page)
+    links = f"[Run in MLflow]({page})"
+    if session.report:
+        # A browser follows no link from a web page to a file. The report is named after the run that holds it.
+        report = tracking.run_page(server, session.run.experiment_id, session.report.stem, "report.html")
+        log.info("Report: %s", session.report)
+        links = f"[Report]({report}) · {links}"
+    note = "" if running else " (start `worthit ui` first)"
+    return (
+        links
+        + note
+        + (f"\n\nThe report is also the file {_escaped(session.report)}" if session.report else "")
+    )
+
+
+def _table(table: Table) -> str:
+    rules = ["--:" if table.is_numeric(column) else "--" for column in range(len(table.columns))]
+    rows = [list(map(_escaped, row)) for row in [table.columns, *table.texts()[:_MOST_ROWS]]]
+    lines = "\n".join(f"| {' | '.join(row)} |" for row in [rows[0], rules, *rows[1:]])
+    more = len(table.rows) - _MOST_ROWS
+    return f"{lines}\n\nThe report has {more:,} more rows." if more > 0 else lines
+
+
+def _escaped(text: object) -> str:
+    """Users' text stays text, on one line."""
+    (escaped,) = tracking.description_tag([" ".join(str(text).split())]).values()
+    return escaped
