@@ -154,7 +154,9 @@ def _replace_request_parsers(server: Any) -> None:
         if not is_raw(schema):
             return guessed
         rows = content if pandas_orient == "records" else content["data"]
-        return pd.DataFrame(rows, guessed.index, guessed.columns, dtype=object)
+        cells = pd.DataFrame(rows, guessed.index, guessed.columns, dtype=object)
+        # As text, since checking the signature guesses the types once more.
+        return cells.map(lambda cell: str(cell) if isinstance(cell, int) and abs(cell) > 2**53 else cell)
 
     server.parse_csv_input, server.dataframe_from_parsed_json = parse_csv, parse_json
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from support.shop import HEADER, as_csv, dense, saved, shop_rows
+from support.shop import HEADER, as_csv, dense, finding, saved, shop_rows
 from worthit import InputError
 from worthit.data import Features, load_dataset
 
@@ -81,3 +81,56 @@ def test_lines_of_free_text_need_no_header(tmp_path):
 def test_a_newer_format_is_refused(trained):
     with pytest.raises(InputError, match="format 99"):
         Features.from_json(trained[0].to_json() | {"format": 99})
+
+
+def trained_on(folder, name, cells, separator=","):
+    text = f"{name}|x|y\n" + "".join(f"{cell}|{i % 7}|{i}\n" for i, cell in enumerate(cells * 10))
+    features = load_dataset(saved(folder, text.replace("|", separator), "train.csv"), "y").features
+    return Features.from_json(json.loads(json.dumps(features.to_json())))
+
+
+@pytest.mark.parametrize("record", [",", '"",""', "Total,9", "Total,", "Subtotal,3", "Notes,", "-,-", "#1,2"])
+@pytest.mark.parametrize("place", [0, 3, 6])
+def test_every_record_gives_the_row_that_it_gives_alone(record, place, tmp_path):
+    features = trained_on(tmp_path, "brand", ["Total", "Shell", "BP"])
+    records = ["BP,1", "Shell,2", "BP,3", "BP,1", "Shell,1", "BP,1"]
+    records.insert(place, record)
+    X = features.read(saved(tmp_path, "brand,x\n\n" + "\n".join(records) + "\n\n"))[0]
+    alone = features.read(saved(tmp_path, f"brand,x\n{record}\n"))[0]
+    assert len(X) == 7
+    np.testing.assert_array_equal(X[[place]], alone)
+
+
+@pytest.mark.parametrize("trained", [["False", "True"], ["0", "1"], ["no", "yes"], ["N", "Y"]])
+def test_true_and_false_match_in_any_spelling(trained, tmp_path):
+    features = trained_on(tmp_path, "member", trained)
+    wanted = features.read({"member": trained, "x": [1, 1]})[0]
+    assert (wanted[0] != wanted[1]).any()
+    for cells in ([False, True], [0, 1], [0.0, 1.0], ["FALSE", "TRUE"], ["No", "Yes"], ["f", "t"]):
+        np.testing.assert_array_equal(features.read({"member": cells, "x": [1, 1]})[0], wanted)
+
+
+@pytest.mark.parametrize(
+    ("cells", "doubtful", "stray"),
+    [(["01/25/2024", "03/02/2024"], "01/02/2024", "13/02/2024"), (["1234.5", "17.25"], "1,234", "1,5")],
+)
+def test_a_stray_row_never_changes_anothers_answer(cells, doubtful, stray, tmp_path):
+    features = trained_on(tmp_path, "c", cells)
+
+    def first(*column):
+        return features.read({"c": list(column), "x": [1] * len(column)})[0][0]
+
+    np.testing.assert_array_equal(first(doubtful, stray, cells[0]), first(doubtful))
+    np.testing.assert_array_equal(first(stray, doubtful, cells[0]), first(stray))
+    with pytest.raises(InputError, match="could be"):
+        first(doubtful, stray)
+    assert (first(doubtful, stray, stray, stray) != first(doubtful)).any()
+
+
+def test_an_unseen_category_is_a_finding_and_a_rounded_id_an_error(tmp_path):
+    features = trained_on(tmp_path, "shop_id", [2**60 + 1, 2**60 + 2])
+    assert "row 2: '7'" in finding(
+        features.read({"shop_id": [2**60 + 1, 7], "x": [1, 1]})[1], "unseen-category"
+    )
+    with pytest.raises(InputError, match="lost the last digits"):
+        features.read(pd.DataFrame({"shop_id": [2**60 + 1, None], "x": [1, 1]}))

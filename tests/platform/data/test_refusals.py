@@ -2,6 +2,7 @@ import gzip
 import io
 import zipfile
 
+import polars as pl
 import pytest
 import xlsxwriter
 
@@ -26,7 +27,18 @@ def archive():
     return content.getvalue()
 
 
+def repeated(cells, rows):
+    pl.DataFrame({"x": cells.gather([0] * rows)}).write_parquet(content := io.BytesIO())
+    return content.getvalue()
+
+
 CASES = {
+    "Unpacked, the table has": lambda: repeated(pl.Series(["a" * 100_000], dtype=pl.Categorical), 40_000),
+    "A record has 33 levels": lambda: ('{"y":1,"a":' + '{"a":' * 400 + "1" + "}" * 401 + "\n") * 5,
+    "levels of nesting or more": lambda: '[{"y":1,"a":' + "[" * 400 + "]" * 400 + "}]",
+    "Most of its keys are in few records": lambda: "".join(f'{{"y":1,"k{i}":1}}\n' for i in range(6000)),
+    "has several labels": lambda: "1,2 1:1 2:1\n3 1:2\n1 1:1\n",
+    "ARFF file.* skip=4": lambda: "% Votes\n@relation votes\n@attribute y {a,b}\n@data\na\nb\n",
     "is empty": lambda: "",
     "file is empty": lambda: "\n \n",
     "has no rows of data": lambda: "x,y\n",

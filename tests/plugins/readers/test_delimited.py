@@ -101,3 +101,13 @@ def test_options_override_what_would_be_found(tmp_path):
     path = saved(tmp_path, "题\n1~二\n3~四\n".encode("gbk"))
     table = open_table(path, ReadOptions(separator="~", skip=1, header=True, encoding="gbk"))
     assert table.read().to_dicts() == [{"1": "3", "二": "四"}]
+
+
+@pytest.mark.parametrize(
+    "cell", ["1 High St,Leeds\nFlat 2,rear", "a,b\nc,d", '{"say": "\\"hi\\", bye"}', 'C:\\"']
+)
+@pytest.mark.parametrize("other", ["plain", '5" pipe'])
+def test_strict_quoting_is_never_repaired(cell, other, tmp_path):
+    quoted = cell.replace('"', '""')
+    text = "x,note,y\n" + f'1,"{quoted}",a\n2,{other},b\n' * 60
+    assert open_table(saved(tmp_path, text)).read(every_row=True)["note"].to_list() == [cell, other] * 60

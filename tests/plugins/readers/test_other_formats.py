@@ -4,12 +4,14 @@ import decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import xlsxwriter
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 from support.shop import finding, saved
-from worthit.data import load_dataset, open_table, sniff
+from worthit.data import as_numbers, as_times, load_dataset, open_table, sniff
 
 
 def test_libsvm_gives_the_matrix_that_scikit_learn_wrote(tmp_path):
@@ -86,3 +88,47 @@ def test_a_workbook_keeps_every_digit_and_leading_zeros(tmp_path):
     assert frame["x"].cast(pl.Float64, strict=False).to_list()[:2] == [1.2345678901e-7, 1 / 3]
     assert "'Main'" in finding(table.findings, "sheet-chosen")
     assert open_table(path, "sheet=small").columns == ("other",)
+
+
+def test_a_workbook_is_read_as_it_is_shown(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        old, sheet = book.add_worksheet("Old"), book.add_worksheet("Shown")
+        for index, row in enumerate([["2024"]] + [[1]] * 50):
+            old.write_row(index, 0, row)
+        sheet.activate()
+        old.hide()
+        sheet.merge_range("C2:C3", "team")
+        sheet.merge_range("D2:E2", "Hours")
+        sheet.write_row("D3", ["2023", "2024"])
+        sheet.merge_range("C4:C5", "north")
+        sheet.merge_range("C6:C7", "south")
+        sheet.write_column("D4", [1, 2, 3, 4])
+        sheet.write_column("E4", [0.25, 1.5, 59.5, 70], book.add_format({"num_format": "[h]:mm"}))
+    frame = open_table(path, expect=["2024"]).read()
+    assert frame["team"].to_list() == ["north", "north", "south", "south"]
+    assert as_numbers(frame["2024"]).to_list() == [6, 36, 59.5 * 24, 70 * 24]
+
+
+def test_parquet_types_that_polars_lacks_are_converted_or_named(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "at": pd.date_range("2024-01-01", periods=30, freq="7h", tz="+05:30"),
+            "month": pd.period_range("2020-01", periods=30, freq="M"),
+            "band": pd.interval_range(0, 30),
+            "y": np.arange(30) * 0.37 % 1,
+        }
+    )
+    others = {
+        "tags": pa.array([[("a", 1)]] * 30, pa.map_(pa.string(), pa.int32())),
+        "payload": pa.array(["{}"] * 30, pa.json_()),
+        "large": pa.array(map(decimal.Decimal, range(7, 67, 2)), pa.decimal256(50, 2)),
+    }
+    table = pa.Table.from_pandas(frame)
+    for name, column in others.items():
+        table = table.append_column(name, column)
+    pq.write_table(table, path := tmp_path / "odd.parquet")
+    dataset = load_dataset(path, "y")
+    assert dataset.features.inputs == {"at": "date", "large": "number"}
+    assert "'month', 'band', 'tags', 'payload'" in finding(dataset.findings, "unread-type")
+    for data in (path, frame):
+        assert as_times(open_table(data).read()["at"]).to_list() == [at.timestamp() for at in frame["at"]]

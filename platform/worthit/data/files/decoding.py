@@ -7,19 +7,23 @@ import numpy as np
 from worthit.errors import InputError
 from worthit.findings import Finding
 
-_UNICODE_OR_WESTERN = [
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "cp1252",
-    "latin-1",
+_UNICODE_OR_WESTERN = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_OTHER_SCRIPTS = [
+    "cp1251",
+    "koi8-r",
+    "cp1253",
+    "cp1255",
+    "cp1256",
+    "cp874",
+    "cp932",
+    "euc-jp",
+    "gb18030",
+    "big5",
+    "cp949",
 ]
-# Western text has its accented letters one or two at a time, and other scripts have whole words of them.
-_OTHER_SCRIPT = re.compile(
-    rb"([\xa1-\xfe])(?!\1)[\x80-\xfe]{3}|[,;\t\n\"]([\xc0-\xff])(?!\2)[\xc0-\xff]{2}[,;\t\r\n\"]"
+# Bytes that Windows-1252 lacks, and whole words outside ASCII: Western text has its accents one or two at a time.
+_NOT_WESTERN = re.compile(
+    rb"[\x81\x8d\x8f\x90\x9d]|([\xa1-\xfe])(?!\1)(?:[\x80-\x9f\xa1-\xfe]{3}|(?<!\w.)[\xc0-\xff]{2}(?!\w))"
 )
 
 
@@ -27,14 +31,9 @@ def encoding_of(data: bytes) -> str:
     """The likeliest encoding. In a table of figures, a few accents cannot tell Windows-1252 from its neighbours."""
     import chardet
 
-    among = None if _OTHER_SCRIPT.search(data, 0, 2**17) else _UNICODE_OR_WESTERN
-    guess = chardet.detect(
-        data,
-        max_bytes=len(data) + 1,
-        prefer_superset=True,
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
-        include_encodings=among,
-    )
+    first = int((np.frombuffer(data + b"\xff", np.uint8) > 127).argmax())
+    others = _OTHER_SCRIPTS if _NOT_WESTERN.search(data, first, first + 2**14) else []
+    guess = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_UNICODE_OR_WESTERN + others)
     return (guess["encoding"] or "utf-8").lower()
 
 

@@ -209,6 +209,10 @@ def _is_units(row: Row, columns: Sequence[_Column]) -> bool:
     words = sum(map(_is_word, over_figures))
     return (
         words >= 2
+        # A survey repeats its questions under their codes, and then their ids.
+        or any(
+            (column.figures or column.repeats) and re.search(r'\w\?$|^\{"', cell) for cell, column in pairs
+        )
         or (words == 1 and all(len(cell) <= 12 for cell in row))
         or (all(re.fullmatch(r":?-+:?|", cell) for cell in row) and any(map(_is_word, row)))
     )
