@@ -34,6 +34,7 @@ class CurveResult(FlowResult):
     forecast: list["analysis.Forecast"]
     wanted: "analysis.Need | None"
     unit: str
+    split: dict[str, Any] | None = None
 
     def summary(self) -> str:
         answer = {

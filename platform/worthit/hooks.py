@@ -48,6 +48,16 @@ def register_executors() -> Iterable[type]:
 
 
 @hookspec
+def register_splitters() -> Iterable[type]:
+    """Ways to divide rows into folds."""
+
+
+@hookspec
+def register_metrics() -> Iterable[type]:
+    """Ways to score held-out predictions."""
+
+
+@hookspec
 def register_recommenders() -> Iterable[type]:
     """Ways to learn from ratings."""
 

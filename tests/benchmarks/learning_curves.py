@@ -19,6 +19,7 @@ from advice_tables import TABLES, cached
 
 from worthit import analysis, tables
 from worthit.data import load_dataset, load_pool
+from worthit.experiments import TrialContext
 
 WAYS = ("fixed rows", "a share")
 BOOSTED = "sklearn.ensemble.HistGradientBoosting{}:max_iter=50"
@@ -36,16 +37,15 @@ def backtest(table, folder, family, way, seed):
 
     spec = BOOSTED.format("Classifier" if whole.classes else "Regressor") if family == "boosted" else None
     [trial] = tables.plan_trials(tables.models_of(spec), tables.optimizers_of("auto"), whole)
-    settings = tables.Settings(seed=seed)
     measurements = [
-        analysis.Measurement(rows, repeat, *tables.subset_losses(trial, pool, settings, rows, repeat))
+        analysis.Measurement(rows, repeat, *tables.subset_losses(trial, pool, None, rows, repeat))
         for rows in analysis.subset_sizes(pool.size)
         for repeat in range(5)
     ]
     return {
         "measurements": [dataclasses.astuple(measurement) for measurement in measurements],
         "rows": whole.train.n_rows,
-        "truth": tables.run_trial(trial, whole, settings).metrics["validation_loss"],
+        "truth": tables.TableTask(whole).fit(trial, TrialContext(seed)).metrics["validation_loss"],
     }
 
 

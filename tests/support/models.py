@@ -6,8 +6,9 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
+from worthit import registry
+from worthit.experiments import Challenge, Challenger, HeldOut
 from worthit.storage import load_folder, save_folder
-from worthit.tracking import Contest
 
 
 @dataclass
@@ -27,6 +28,8 @@ class Constant:
     def load(cls, folder):
         return cls(**load_folder(folder, "constant", 1)[0])
 
-    def challenge(self, champion):
-        """The value is the loss on every row, and the baseline's is 10."""
-        return Contest(np.full(9, self.value), np.full(9, 10), champion and np.full(9, champion.value))
+    def challenge(self, champion, reference):
+        """The value is the error on every row, and the baseline's is 10."""
+        rows = HeldOut(np.zeros(9), np.full(9, 10))
+        challenger = Challenger(registry.create("metric", "mae"), rows, np.full(9, self.value))
+        return challenger.decide(champion and Challenge(np.full(9, champion.value), unseen=np.ones(9, bool)))

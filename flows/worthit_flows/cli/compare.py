@@ -4,12 +4,13 @@ from typing import Any
 
 import click
 
-from worthit_flows.cli.options import flow_command, name_option, table_options, training_options
+from worthit_flows.cli.options import flow_command, name_option, seeds_option, table_options, training_options
 
 
 @click.command("compare")
 @table_options(sweep=True)
 @training_options
+@seeds_option
 @name_option
 @flow_command
 def command(**options: Any) -> Any:

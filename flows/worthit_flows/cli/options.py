@@ -45,6 +45,12 @@ seed_option = click.option(
     help="Seeds every random choice.",
 )
 name_option = click.option("--name", metavar="NAME", help="Register the model under this name.")
+seeds_option = click.option(
+    "--seeds", type=click.IntRange(1), metavar="N", help="Run each trial under N seeds, and rank their means."
+)
+metric_option = click.option(
+    "--metric", metavar="SPEC", help="What ranks the trials; see `worthit plugins list --kind metric`."
+)
 executor_option = click.option(
     "--executor",
     metavar="SPEC",
@@ -86,10 +92,22 @@ def table_options(*, sweep: bool = False) -> Decorator:
         ),
         click.option(
             "--validation",
-            default="0.2",
-            show_default=True,
             metavar="FRACTION|FILE",
-            help="The rows to hold out; 0 trains on all.",
+            help="Score on one holdout of this share, or on this file; 0 trains on all. By default, on folds.",
+        ),
+        click.option(
+            "--split",
+            metavar="SPEC",
+            help="How rows are held out: random, time:column=COLUMN or group:column=COLUMN. By default, auto.",
+        ),
+        click.option(
+            "--folds", type=click.IntRange(1), metavar="K", help="By default 5, or 1 for a large table."
+        ),
+        metric_option,
+        click.option(
+            "--refit/--no-refit",
+            default=None,
+            help="Whether the winner is trained again on all the rows before it is stored. By default it is.",
         ),
         click.option(
             "--task",

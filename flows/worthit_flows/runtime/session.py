@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import shlex
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,9 +19,11 @@ from worthit_flows.runtime.fingerprints import fingerprint
 from worthit_flows.runtime.results import FlowResult, Unchanged
 
 if TYPE_CHECKING:
+    from worthit.experiments import Judge, Reference
     from worthit.reporting import Report
 
 ACTIVE: ContextVar["Session"] = ContextVar("worthit_session")
+_PROMOTION_CODES = ("promotion-refused", "no-better-than-baseline")
 
 
 class NothingChanged(BaseException):
@@ -46,6 +49,7 @@ class Session:
     registration: "tracking.Registration | None" = None
     output: Path | None = None
     tasks_started: int = 0
+    _assess: "Callable[[], tracking.Registration] | None" = None
 
     def note(self, findings: Iterable[Finding]) -> None:
         """Adds findings. They reach the result, MLflow's tags and the run-finished hook."""
@@ -78,37 +82,34 @@ class Session:
         return key
 
     def register(
+        self, model: StoredModel, challenge: Any = None, run: "tracking.Run | None" = None
+    ) -> "tracking.Registration | None":
+        """Stores the model in a run (by default the parent). If the flow has a name, it is the champion at once."""
+        if challenge is not None:
+            return self.propose(
+                model, lambda champion, _: tracking.decide(challenge(champion), bool(champion)), run
+            )
+        if self.name is None:
+            tracking.log_model(model, run or self.run)
+            return None
+        self._record(tracking.ModelRegistry(self.run.store).register(self.name, model, run or self.run))
+        return self.registration
+
+    def propose(
         self,
         model: StoredModel,
-        challenge: "Callable[[Any], tracking.Contest] | None",
+        judge: "Judge",
         run: "tracking.Run | None" = None,
+        reference: "Reference | None" = None,
     ) -> "tracking.Registration | None":
-        """Stores the model in a run (by default the parent), and registers it if the flow was given a name.
-
-        `challenge(champion or None)` returns the losses for the champion rule. With None it always wins.
-        """
-        run = run or self.run
+        """Like `register`, but `judge` decides, and the alias moves only once the flow has succeeded."""
         if self.name is None:
-            tracking.log_model(model, run)
-            return None
-        entry = self.registration = tracking.ModelRegistry(run.store).register(
-            self.name, model, run, challenge
-        )
-        self.run.log(
-            metrics={f"promotion/{key}": value for key, value in entry.numbers.items()},
-            tags={
-                "worthit.version": entry.version,
-                "worthit.promoted": entry.promoted,
-                "worthit.decision": entry,
-            },
-        )
-        if not entry.promoted:
-            action = f"To use it anyway: worthit models promote {entry.name} {entry.version}"
-            self.note([Finding("promotion-refused", str(entry), action, entry.numbers)])
-        elif entry.doubtful:
-            action = "Check the target and the columns, or bring more rows, before relying on it."
-            self.note([Finding("no-better-than-baseline", str(entry), action, entry.numbers)])
-        return entry
+            return self.register(model, run=run)
+        models = tracking.ModelRegistry(self.run.store)
+        version = models.add_version(self.name, model, run or self.run, reference)
+        self._assess = partial(models.assess, self.name, version, model.kind, judge)
+        self._record(self._assess())
+        return self.registration
 
     def publish(self, report: "Report") -> Path:
         """Writes the report into the workspace, and stores it and its plots in MLflow."""
@@ -126,8 +127,37 @@ class Session:
         return self.report
 
     def complete(self, result: FlowResult) -> None:
-        """Fills in the result, and ends the MLflow run."""
+        """Fills in the result and ends the MLflow run. Last of all, a version that has won becomes champion."""
         self.note(result.findings)
+        if self._assess is None or self.registration is None:
+            self._end(result)
+            return
+        models = tracking.ModelRegistry(self.run.store)
+        with models.lock(self.registration.name):
+            if models.champion(self.registration.name) != self.registration.previous:
+                self._record(self._assess())
+            self._end(result)
+            models.settle(self.registration)
+
+    def _record(self, entry: "tracking.Registration") -> None:
+        self.registration = entry
+        self.run.log(
+            metrics={f"promotion/{key}": value for key, value in entry.numbers.items()},
+            tags={
+                "worthit.version": entry.version,
+                "worthit.promoted": entry.promoted,
+                "worthit.decision": entry,
+            },
+        )
+        self.findings = [one for one in self.findings if one.code not in _PROMOTION_CODES]
+        if not entry.promoted:
+            action = f"To use it anyway: worthit models promote {shlex.quote(entry.name)} {entry.version}"
+            self.note([Finding(_PROMOTION_CODES[0], str(entry), action, entry.numbers)])
+        elif entry.doubtful:
+            action = "Check the target and the columns, or bring more rows, before relying on it."
+            self.note([Finding(_PROMOTION_CODES[1], str(entry), action, entry.numbers)])
+
+    def _end(self, result: FlowResult) -> None:
         result.flow_run_id, result.run_id, result.findings = self.flow_run_id, self.run.id, self.findings
         result.report, result.registration = self.report, self.registration
         stored = result.earlier if isinstance(result, Unchanged) else result.to_json()

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from worthit import analysis, data, tables
-from worthit.errors import InputError
-from worthit_flows import curves
-from worthit_flows.runtime import current, flow, on_executor, progress, task
-from worthit_flows.tables import steps
-from worthit_flows.tables.flows import Validation
+from worthit import analysis, experiments, tables
+from worthit import data as datasets
+from worthit_flows import curves, path
+from worthit_flows.runtime import current, flow, on_executor, task
+from worthit_flows.tables.options import TableOptions, Validation
 
 
 @flow("learning-curve")
@@ -21,7 +20,11 @@ def learning_curve(
     executor: Any = None,
     drop: Sequence[str] = (),
     epochs: int | None = None,
-    validation: Validation = 0.2,
+    validation: Validation = "auto",
+    split: Any = "auto",
+    folds: int | None = None,
+    metric: Any = None,
+    refit: bool = True,
     task: str | None = None,
     weight: str | None = None,
     class_weight: str | None = None,
@@ -36,70 +39,53 @@ def learning_curve(
     name: str | None = None,
 ) -> curves.CurveResult:
     """Forecasts the validation loss with more rows. Of a table past `sample` rows, it reads a fair sample."""
+    options = TableOptions.of(locals())
+    options.require_one_trial("learning-curve")
     question = analysis.Question(
         [forecast] if isinstance(forecast, int | float) else forecast, wanted_loss, cost_per_example
     )
-    models, optimizers = tables.models_of(model), tables.optimizers_of(optimizer or "auto", patience)
-    if len(models) > 1 or len(optimizers) > 1:
-        raise InputError(
-            "learning-curve takes one model and one optimizer. To choose between several, use compare."
-        )
-    table = steps.TableOptions(
-        data,
-        target,
-        drop,
-        validation,
-        task or tables.task_of(models),
-        weight,
-        read,
-        seed,
-        tables.class_weight_of(models, class_weight),
-    )
-    settings = tables.Settings(executor, epochs, seed)
+    pools: list[datasets.Pool] = []
 
-    dataset, pool = read_sample(table, sample)
+    def load() -> "tables.TableTask":
+        dataset, pool = datasets.load_pool(
+            **options.loading, sample=datasets.SAMPLE_ROWS if sample is None else sample
+        )
+        pools.append(pool)
+        return tables.TableTask(dataset, metric, epochs, refit)
+
+    learning = path.read_data(load)
+    [pool], [trial] = pools, options.trials(learning.dataset)
     sizes = analysis.subset_sizes(pool.size)
     question.require_within(sizes[0])
-    [trial] = tables.plan_trials(models, optimizers, dataset, class_weight)
-    steps.record_inputs(dataset, [trial], settings)
-    _train_on_all(trial, dataset, tables.Settings(None, epochs, seed))
+    _train_on_all(learning, trial, seed)
     with on_executor(executor, trial.plugins):
-        measurements = curves.measure_curve(train_subset, sizes, repeats, trial, pool, settings)
-    return curves.record_curve(
-        f"Learning curve of {dataset.target.name}: {trial.name}",
+        measurements = curves.measure_curve(train_subset, sizes, repeats, trial, pool, epochs)
+    result = curves.record_curve(
+        f"Learning curve of {pool.dataset.target.name}: {trial.name}",
         measurements,
         question,
         rows=pool.total,
         baseline_loss=tables.pool_baseline(pool, repeats),
-        loss_name="log-loss" if dataset.classes else "half the mean squared error",
+        loss_name="log-loss" if pool.dataset.classes else "half the mean squared error",
     )
-
-
-@task
-def read_sample(table: steps.TableOptions, sample: int | None) -> tuple[data.Dataset, data.Pool]:
-    """Reads the table, or a fair sample of a large one."""
-    with progress("Reading the data"):
-        dataset, pool = data.load_pool(**vars(table), sample=data.SAMPLE_ROWS if sample is None else sample)
-    current().note(dataset.findings)
-    return dataset, pool
+    result.split = pool.dataset.split.to_json()
+    return result
 
 
 @task
 def train_subset(
-    subset: curves.Subset, trial: tables.Trial, pool: data.Pool, settings: tables.Settings
+    subset: curves.Subset, trial: "experiments.Trial", pool: "datasets.Pool", epochs: int | None
 ) -> tuple[float, float]:
     """Fits the features and the model on one subset."""
-    return tables.subset_losses(trial, pool, settings, subset.rows, subset.repeat)
+    return tables.subset_losses(trial, pool, epochs, subset.rows, subset.repeat)
 
 
-def _train_on_all(trial: tables.Trial, dataset: data.Dataset, settings: tables.Settings) -> None:
+def _train_on_all(learning: "tables.TableTask", trial: "experiments.Trial", seed: int) -> None:
     """The run that `train` would make. If it does not converge, the curve is the optimizer's and not the data's."""
-    ranking = steps.run_trials([trial], dataset, settings, tables.SweepFolder())
-    if ranking.best is None:
-        raise ranking.failure()
     session = current()
+    selection = path.select(learning, [trial], seed=seed, keep_model=session.name is not None)
+    if selection.chosen is None:
+        raise experiments.failure_of(selection.ranking)
     session.findings = [
         finding for finding in session.findings if finding.code not in ("converged", "overfitting")
     ]
-    if session.name is not None:
-        steps.register_best(ranking, dataset)

@@ -1,19 +1,19 @@
 """`train` and `compare`: read the data, run one task for each trial, register the best, and report."""
 
-import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+from worthit import data as datasets
 from worthit import tables
-from worthit.errors import InputError
+from worthit_flows import path
 from worthit_flows.runtime import current, flow, on_executor
-from worthit_flows.tables import steps
+from worthit_flows.tables.options import TableOptions, Validation
+from worthit_flows.tables.reports import report
 from worthit_flows.tables.results import Comparison
 
 # What `compare` tries when it is given nothing to compare.
 USUAL_OPTIMIZERS = ("batch", "sgd", "minibatch", "adam", "lbfgs")
-
-Validation = float | str | os.PathLike[str]
 
 
 @flow("train")
@@ -26,7 +26,11 @@ def train(
     executor: Any = None,
     drop: Sequence[str] = (),
     epochs: int | None = None,
-    validation: Validation = 0.2,
+    validation: Validation = "auto",
+    split: Any = "auto",
+    folds: int | None = None,
+    metric: Any = None,
+    refit: bool = True,
     task: str | None = None,
     weight: str | None = None,
     class_weight: str | None = None,
@@ -36,21 +40,9 @@ def train(
     name: str | None = None,
 ) -> Comparison:
     """Trains one model on a file, glob, folder or data frame. Plugins are SPECs or instances."""
-    models, optimizers = tables.models_of(model), tables.optimizers_of(optimizer or "auto", patience)
-    if len(models) > 1 or len(optimizers) > 1:
-        raise InputError("train takes one model and one optimizer. To sweep several, use compare.")
-    table = steps.TableOptions(
-        data,
-        target,
-        drop,
-        validation,
-        task or tables.task_of(models),
-        weight,
-        read,
-        seed,
-        tables.class_weight_of(models, class_weight),
-    )
-    return _sweep(table, models, optimizers, tables.Settings(executor, epochs, seed), class_weight)
+    options = TableOptions.of(locals())
+    options.require_one_trial("train")
+    return _sweep(options, executor, 1, refit)
 
 
 @flow("compare")
@@ -63,47 +55,39 @@ def compare(
     executor: Any = None,
     drop: Sequence[str] = (),
     epochs: int | None = None,
-    validation: Validation = 0.2,
+    validation: Validation = "auto",
+    split: Any = "auto",
+    folds: int | None = None,
+    metric: Any = None,
+    refit: bool = True,
     task: str | None = None,
     weight: str | None = None,
     class_weight: str | None = None,
     patience: int | None = None,
     read: Any = None,
     seed: int = 0,
+    seeds: int = 1,
     name: str | None = None,
 ) -> Comparison:
     """Trains every model with every optimizer on the same rows, and ranks them. Both take lists, and commas sweep."""
-    models = tables.models_of(model)
-    optimizers = tables.optimizers_of(
-        optimizer or ("auto" if len(models) > 1 else USUAL_OPTIMIZERS), patience
-    )
-    table = steps.TableOptions(
-        data,
-        target,
-        drop,
-        validation,
-        task or tables.task_of(models),
-        weight,
-        read,
-        seed,
-        tables.class_weight_of(models, class_weight),
-    )
-    return _sweep(table, models, optimizers, tables.Settings(executor, epochs, seed), class_weight)
+    options = TableOptions.of(locals())
+    if not optimizer and len(options.models) <= 1:
+        options = replace(options, optimizer=USUAL_OPTIMIZERS)
+    return _sweep(options, executor, seeds, refit)
 
 
-def _sweep(
-    table: steps.TableOptions,
-    models: list[Any],
-    optimizers: list[Any],
-    settings: tables.Settings,
-    class_weight: str | None,
-) -> Comparison:
-    session = current()
-    with on_executor(settings.executor, [*filter(tables.is_plugin, models), *optimizers]) as cluster:
-        dataset = steps.read_data(table, cluster)
-        trials = tables.plan_trials(models, optimizers, dataset, class_weight)
-        key = steps.record_inputs(dataset, trials, settings)
-        with tables.SweepFolder.claimed(session.workspace, key) as folder:
-            ranking = steps.run_trials(trials, dataset, settings, folder)
-            best = steps.register_best(ranking, dataset)
-            return steps.report(ranking, dataset, best)
+def _sweep(options: TableOptions, executor: Any, seeds: int, refit: bool) -> Comparison:
+    is_named = current().name is not None
+    with on_executor(executor, options.plugins) as cluster:
+
+        def load() -> "tables.TableTask":
+            dataset = datasets.load_dataset(**options.loading, map=cluster.map if cluster else map)
+            # Training on a streamed table twice is only worth its time for a model that will be used.
+            wanted = refit and (is_named or not dataset.streamed)
+            return tables.TableTask(dataset, options.metric, options.epochs, wanted)
+
+        learning = path.read_data(load)
+        trials = options.trials(learning.dataset)
+        return report(
+            learning, path.select(learning, trials, executor=executor, seed=options.seed, seeds=seeds)
+        )

@@ -1,17 +1,21 @@
 """The result and the HTML report of a comparison."""
 
+from __future__ import annotations
+
 from pathlib import PurePath
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from worthit import tables
-from worthit.data import Dataset
-from worthit.findings import Finding
-from worthit.reporting import Report, Table, add_convergence_plots
-from worthit.tables import TableModel, Weights
-from worthit_flows.ranking import Ranking
+from worthit import tables, tracking
+from worthit.reporting import Report, Table
+from worthit_flows import path
+from worthit_flows.runtime import current
 from worthit_flows.tables.results import Comparison
+
+if TYPE_CHECKING:
+    from worthit.data import Dataset
+    from worthit.tables import TableModel, TableTask
 
 _COEFFICIENTS_SHOWN = 60
 _CLASSES_SHOWN = 12
@@ -19,67 +23,74 @@ _CLASSES_SHOWN = 12
 _MOST_COEFFICIENTS = 200_000
 
 
-def comparison_of(ranking: Ranking, dataset: Dataset, model: TableModel | None) -> Comparison:
-    classes = dataset.target.classes
-    readable = model and dataset.features.width * max(len(classes), 1) <= _MOST_COEFFICIENTS
-    coefficients = model.coefficients() if model and readable else None
-    return Comparison(
-        best=ranking.best.run.id if ranking.best else None,
-        runs=[entry.summary() for entry in ranking.entries],
+def report(learning: TableTask, selection: path.Selection) -> Comparison:
+    dataset, model, session = learning.dataset, selection.model, current()
+    classes, width = dataset.classes, dataset.features.width
+    coefficients = (
+        model.coefficients() if model and width * max(len(classes), 1) <= _MOST_COEFFICIENTS else None
+    )
+    rows = {
+        "train": dataset.train.n_rows,
+        "validation": dataset.validation.n_rows if dataset.validation else 0,
+        "scored": dataset.held_out.cells.height,
+    }
+    result = selection.result(
+        Comparison,
         task=dataset.task,
-        rows={
-            "train": dataset.train.n_rows,
-            "validation": dataset.validation.n_rows if dataset.validation else 0,
-        },
-        baseline_loss=tables.baseline_loss(dataset),
-        coefficients={name: _by_class(values, classes) for name, values in coefficients.items()}
-        if coefficients
-        else None,
+        rows=rows,
+        baseline_loss=learning.baseline_loss,
+        coefficients=coefficients and {name: _by_class(each, classes) for name, each in coefficients.items()},
     )
+    session.run.log(
+        metrics={"baseline_loss": result.baseline_loss},
+        params={f"rows.{side}": count for side, count in rows.items()},
+    )
+    if result.coefficients and result.best:
+        best = tracking.Run(session.run.store, result.best, session.run.experiment_id)
+        best.log_json("coefficients.json", result.coefficients)
+
+    def add_sections(page: Report) -> None:
+        _add_descent(page, selection, dataset)
+        if result.coefficients:
+            _add_coefficients(page, result, dataset, model)
+
+    loss = "mean log-loss" if classes else "half the mean squared error"
+    note = (
+        f"{dataset.rows:,} rows and {width:,} features; {rows['scored']:,} rows were scored. {dataset.split.reason} "
+        f"The curves are those of one fit, on {rows['train']:,} rows, and their loss is {loss}."
+    )
+    one_model = len({entry.trial["model"] for entry in selection.ranking.entries if entry.result}) == 1
+    title = f"Predicting {dataset.target.name} from {PurePath(dataset.name).name}"
+    return path.report(title, result, selection, note, add_sections, one_model)
 
 
-def report_of(comparison: Comparison, ranking: Ranking, dataset: Dataset, findings: list[Finding]) -> Report:
-    report = Report(
-        f"Predicting {dataset.target.name} from {PurePath(dataset.name).name}", comparison.summary()
-    )
-    rows = comparison.rows
-    split = f"{rows['train']:,} training rows, {rows['validation']:,} validation rows"
-    loss = "mean log-loss" if dataset.target.classes else "half the mean squared error"
-    report.add_table(
-        "Ranking" if len(comparison.runs) > 1 else "Result",
-        comparison.table(),
-        f"{split}, {dataset.features.width:,} features. Loss is {loss}.",
-    )
-    report.add_findings(findings)
-    trained = [(entry.trial, entry.result) for entry in ranking.entries if entry.result]
-    one_model = len({trial.model for trial, _ in trained}) == 1
-    add_convergence_plots(
-        report, {trial.name: result.history for trial, result in trained}, same_objective=one_model
-    )
-    if ranking.best and isinstance(weights := trained[0][1].predictor, Weights):
-        alike = {trial.name: result.history for trial, result in trained if trial.model == weights.model}
-        if figure := tables.descent_figure(weights, alike, dataset):
-            report.add_figure(
-                "descent-paths",
-                figure,
-                "Weights are those of standardised features. The star is the best trial's end.",
-            )
-    if comparison.coefficients:
-        _add_coefficients(report, comparison, dataset, trained[0][1].predictor)
-    if len(comparison.runs) > 1:
-        advice = [[run.name, run.error or " ".join(map(str, run.findings))] for run in comparison.runs]
-        report.add_table("Each trial", Table(["trial", "evidence and next step"], advice))
-    return report
+def _add_descent(page: Report, selection: path.Selection, dataset: Dataset) -> None:
+    best = selection.chosen
+    if not (best and best.result and best.result.history.path):
+        return
+    model, history = best.trial["model"], best.result.history
+    alike = {
+        entry.trial.name: entry.result.history
+        for entry in selection.ranking.entries
+        if entry.result and entry.trial["model"] == model
+    }
+    if figure := tables.descent_figure(
+        tables.Weights(model, np.array(history.path[history.kept])), alike, dataset
+    ):
+        caption = "Weights are those of standardised features. The star is the best trial's end."
+        page.add_figure("descent-paths", figure, caption)
 
 
 def _by_class(values: np.ndarray, classes: tuple[str, ...]) -> float | dict[str, float]:
     return float(values[0]) if len(values) == 1 else dict(zip(classes, map(float, values), strict=True))
 
 
-def _add_coefficients(report: Report, comparison: Comparison, dataset: Dataset, weights: Any) -> None:
+def _add_coefficients(report: Report, comparison: Comparison, dataset: Dataset, model: TableModel) -> None:
     """The strongest first, by their weights on the standardised features."""
     assert comparison.coefficients
-    strength = np.abs(weights.model.coefficients(weights.parameters, dataset.features.width)[0]).max(axis=0)
+    weights = model.predictor
+    assert isinstance(weights, tables.Weights)
+    strength = np.abs(weights.model.coefficients(weights.parameters, model.features.width)[0]).max(axis=0)
     names = list(comparison.coefficients)
     shown = [
         names[0],

@@ -1,6 +1,6 @@
 from .dataset import Dataset as Dataset
 from .dataset import load_dataset as load_dataset
-from .exposure import may_have_trained_on as may_have_trained_on
+from .dataset import unambiguous as unambiguous
 from .features.matrix import Features as Features
 from .features.target import Target as Target
 from .features.target import choose_task as choose_task
@@ -53,7 +53,10 @@ from .files.table import open_table as open_table
 from .files.table import stacked as stacked
 from .files.writing import is_delimited as is_delimited
 from .files.writing import write_table as write_table
+from .folds import TableFold as TableFold
+from .hashing import group_hashes as group_hashes
 from .holdout import validation_fraction as validation_fraction
+from .leaks import find_leaks as find_leaks
 from .parsing.cells import as_keys as as_keys
 from .parsing.cells import as_text as as_text
 from .parsing.cells import tokens as tokens
@@ -66,6 +69,9 @@ from .parsing.numbers import decimal_shown as decimal_shown
 from .parsing.spellings import MISSING as MISSING
 from .parsing.spellings import NO_NUMBER as NO_NUMBER
 from .profiles import compare_profiles as compare_profiles
+from .split import HoldoutRule as HoldoutRule
 from .subsets import SAMPLE_ROWS as SAMPLE_ROWS
 from .subsets import Pool as Pool
 from .subsets import load_pool as load_pool
+from .trained_rows import may_have_trained_on as may_have_trained_on
+from .validation import read_validation as read_validation

@@ -1,60 +1,75 @@
 """From a user's data to what training needs."""
 
-import hashlib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from worthit.data.encoding import Encoder
-from worthit.data.examples import Examples, Plan, needs_classes
-from worthit.data.exposure import record_split
+from worthit.data.examples import Examples, Plan
 from worthit.data.features.matrix import Features
-from worthit.data.features.target import Target, Task
-from worthit.data.files.notes import listed
+from worthit.data.features.target import Labels, Target, Task
+from worthit.data.files.notes import Notes, listed
 from worthit.data.files.options import Read
 from worthit.data.files.sampling import Sample
 from worthit.data.files.table import Table, open_table, stacked
-from worthit.data.holdout import validation_fraction
+from worthit.data.folds import Recipe, TableFold
 from worthit.data.leaks import find_leaks
 from worthit.data.parsing.columns import Column
 from worthit.data.parsing.matching import Original
 from worthit.data.profiles import profile_of
 from worthit.data.roles import make_plan, target_name
-from worthit.data.streaming import FileSource, SharedSource, UnorderedSource
-from worthit.data.survey import Map, Survey, is_remote, survey
+from worthit.data.splitting import (
+    SplitRequest,
+    folds_in_memory,
+    shared_source,
+    streamed_fold,
+)
+from worthit.data.survey import Map, fits_in_memory, is_remote, survey
 from worthit.data.validation import read_validation
 from worthit.errors import InputError
+from worthit.experiments import Split
 from worthit.findings import Finding
 from worthit.training import ClassWeight, Source
-
-# A matrix with more values than this is float32, which halves the memory and the time of a pass.
-_MOST_FLOAT64_VALUES = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Features and target fitted on the training rows, and both sides ready for a model.
+    """A table and its folds. `features`, `target`, `train` and `validation` are those of the last fold.
 
-    `validation_rows` are the rows of `validation` with the user's own columns, for scoring another model on them.
-    `profile` and `split` are JSON, for `compare_profiles` and `may_have_trained_on`.
+    `cells` are the parsed rows that have a target: all of them, or if the table is `streamed` a fair sample.
+    `sources` has the fingerprint of the table, and of validation data of its own. `whole()` is the fold that trains
+    on every row.
     """
 
     name: str
     rows: int
-    features: Features
-    target: Target
-    train: Source
-    validation: Source | None
-    validation_rows: pl.DataFrame
+    recipe: Recipe
+    cells: pl.DataFrame
+    split: Split
+    folds: Sequence[TableFold]
+    whole: Callable[[], TableFold]
     findings: list[Finding]
-    fingerprint: str
-    profile: Mapping[str, Any]
-    split: Mapping[str, Any]
-    # With `keep_rows`: the encoder, and the parsed cells of the training and the validation rows.
-    parsed: tuple[Encoder, pl.DataFrame, pl.DataFrame] | None = None
+    streamed: bool
+    sources: Mapping[str, str]
+
+    @property
+    def features(self) -> Features:
+        return self.folds[-1].encoder.features
+
+    @property
+    def target(self) -> Target:
+        return self.folds[-1].encoder.target
+
+    @property
+    def train(self) -> Source:
+        return self.folds[-1].train
+
+    @property
+    def validation(self) -> Source | None:
+        return self.folds[-1].validation
 
     @property
     def task(self) -> Task:
@@ -65,8 +80,23 @@ class Dataset:
         return self.target.classes
 
     @property
-    def streamed(self) -> bool:
-        return isinstance(self.train, FileSource)
+    def fingerprint(self) -> str:
+        return " ".join(self.sources.values())
+
+    @cached_property
+    def held_out(self) -> Examples:
+        """The rows that are scored, one fold after another."""
+        return Examples.joined([fold.held_out for fold in self.folds])
+
+    @cached_property
+    def validation_rows(self) -> pl.DataFrame:
+        """The same with the user's own columns, for scoring another model on them."""
+        return unambiguous(self.held_out, self.recipe.plan.columns)
+
+    @cached_property
+    def profile(self) -> Mapping[str, Any]:
+        """JSON, for `compare_profiles`."""
+        return profile_of([*self.recipe.plan.inputs, self.recipe.plan.target], self.cells, self.rows)
 
 
 def load_dataset(
@@ -75,21 +105,23 @@ def load_dataset(
     *,
     drop: str | Iterable[str | int] = (),
     validation: Any = 0.2,
+    split: Any = "random",
+    folds: int | None = None,
     seed: int = 0,
     weight: str | int | None = None,
     class_weight: ClassWeight | None = None,
     read: Read = None,
     task: str | None = None,
     map: Map = map,
-    keep_rows: bool = False,
 ) -> Dataset:
     """Reads a file, glob, folder or data frame. One that is too large for memory is streamed.
 
-    `validation` is a fraction of the rows, or data of its own. `task` is "regression" or "classification", if the
-    target is not to decide. The statistics of streamed data are gathered through `map`, which may be a cluster's.
-    A row counts as many times as its `weight`, times its class's, in every statistic and on both sides.
+    `validation` is a fraction of the rows, data of its own, or "auto" for `folds` where they are cheap. `split` is a
+    splitter's SPEC. `task` is "regression" or "classification", if the target is not to decide. The statistics of
+    streamed data are gathered through `map`, which may be a cluster's. A row counts as many times as its `weight`,
+    times its class's, in every statistic and on both sides.
     """
-    fraction = validation_fraction(validation)
+    request = SplitRequest.of(split, validation, folds)
     drop = [drop] if isinstance(drop, str | int) else list(drop)
     table = open_table(data, read, [] if target is None else [target, *drop])
     name = target_name(table, target)
@@ -97,112 +129,30 @@ def load_dataset(
     weight_name = None if weight is None else table.column(weight, "weight column")
     if name in {*dropped, weight_name}:
         raise InputError(f"Column {name!r} is the target, so it can be neither dropped nor the weight.")
-    separate = None if fraction is not None else open_table(validation, table.options, table.columns)
+    if split_by := getattr(request.splitter, "column", None):
+        split_by = table.column(split_by, "column to split by")
+        if split_by == name:
+            raise InputError(f"Column {name!r} is the target, so the rows cannot be split by it.")
+        request = replace(request, splitter=replace(request.splitter, column=split_by))  # type: ignore[type-var]
+    separate = open_table(validation, table.options, table.columns) if request.share is None else None
 
     sample = Sample.of(table)
-    plan, planned = make_plan(sample, name, dropped, weight_name, task, fraction or 0.0, seed)
-    found = survey(sample, plan, map, class_weight)
-    plan = found.plan
-    encoder, fitted = _fit(table, plan, found, task)
-    features, cells = encoder.features, found.training.cells
-    findings = [*table.heading_findings, *found.notes.findings(), *planned, *fitted]
-    y = encoder.target.to_model(cells.get_column(name))
-    findings += find_leaks(features.columns, cells, y, len(encoder.target.classes), name)
-
-    held_out, fingerprint = found.validation, table.fingerprint()
+    plan, planned = make_plan(sample, name, dropped, weight_name, task, request.share or 0.0, seed, split_by)
+    original = Original(list(table.columns), table.has_header, name, table.heading.separator)
+    recipe = Recipe(table.name, original, plan, Labels(None), task, class_weight)
+    dataset = (_in_memory if fits_in_memory(sample) else _streamed)(sample, recipe, request, map)
     if separate is not None:
-        held_out, noticed = read_validation(separate, features, encoder.target, plan.weight)
-        findings += noticed
-        fingerprint = hashlib.sha256((fingerprint + separate.fingerprint()).encode()).hexdigest()[:32]
-    elif fraction and not held_out.cells.height:
-        findings.append(
-            Finding("no-validation", f"Of the {found.rows:,} rows, none could be held out for validation.")
-        )
-    held_out, unscored = _of_trained_classes(held_out, found, encoder.target)
-    findings += unscored
-    return Dataset(
-        table.name,
-        found.rows,
-        features,
-        encoder.target,
-        _training_source(table, encoder, found, map),
-        encoder.source(held_out.cells) if held_out.cells.height else None,
-        _unambiguous(held_out, plan.columns),
-        findings,
-        fingerprint,
-        profile_of([*plan.inputs, plan.target], stacked([cells, found.validation.cells]), found.rows),
-        record_split(
-            plan.split,
-            features.columns,
-            plan.target,
-            (cells, held_out.cells),
-            found.held_out is not None,
-            separate is not None,
-        ),
-        (encoder, cells, held_out.cells) if keep_rows else None,
-    )
+        dataset = _with_validation(dataset, separate)
+    elif request.share and dataset.validation is None:
+        message = f"Of the {dataset.rows:,} rows, none could be held out for validation."
+        dataset.findings.append(Finding("no-validation", message))
+    y = dataset.target.to_model(dataset.cells.get_column(name)) * dataset.target.scale + dataset.target.mean
+    leaks = find_leaks(dataset.features.columns, dataset.cells, y, len(dataset.classes), name)
+    findings = [*table.heading_findings, *planned, *dataset.findings, *leaks, *dataset.split.findings]
+    return replace(dataset, findings=findings)
 
 
-def _fit(table: Table, plan: Plan, found: Survey, task: str | None) -> tuple[Encoder, list[Finding]]:
-    summary, name = found.summary, plan.target.name
-    if not summary.weight and (found.rows or found.notes.of("zero-weight")):
-        raise InputError(f"{table.name} has no training row with a weight above 0.")
-    target, findings = Target.fit(plan.target, summary.labels, summary.moments, task)
-    table.check_rows(found.rows, found.notes)
-    if plan.class_weights is not None and not target.classes:
-        raise needs_classes(name)
-    features = Features.fit(
-        Original(list(table.columns), table.has_header, name, table.heading.separator),
-        plan.inputs,
-        summary.features,
-    )
-    used = features.inputs
-    unused = [column.name for column in plan.inputs if column.name not in used]
-    if len(table.columns) == 1:
-        raise InputError(
-            f"{table.name} has only the column {name!r}. If it has more, set --read separator=CHARACTER."
-        )
-    if not used:
-        raise InputError(
-            f"{table.name} has nothing to learn from: each other column is dropped, an id, constant or empty."
-        )
-    if unused:
-        message = f"Left out {listed(unused)}: in the training rows, constant, empty or never the same twice."
-        findings.append(Finding("columns-left-out", message))
-    small = (
-        found.held_out is not None and found.training_rows * features.values_per_row <= _MOST_FLOAT64_VALUES
-    )
-    return Encoder(plan, features, target, np.float64 if small else np.float32), findings
-
-
-def _training_source(table: Table, encoder: Encoder, found: Survey, map: Map) -> Source:
-    if found.held_out is None:
-        weight = found.summary.weight * found.training_rows / found.summary.moments.rows
-        kind = FileSource if found.ordered else UnorderedSource
-        return kind(encoder, table.partitions, found.training_rows, weight)
-    if is_remote(map, table):
-        return SharedSource(encoder, encoder.batch(found.training.cells), table.partitions, found.held_out)
-    return encoder.source(found.training.cells)
-
-
-def _of_trained_classes(held_out: Examples, found: Survey, target: Target) -> tuple[Examples, list[Finding]]:
-    """Rows of a class that training lacks would only measure how small a model can make a probability."""
-    if not target.classes or not found.summary.trained:
-        return held_out, []
-    trained = target.to_model(pl.Series(list(found.summary.trained)))
-    unseen = [label for index, label in enumerate(target.classes) if index not in trained]
-    if not unseen:
-        return held_out, []
-    cause = f"Only held-out rows have {listed(unseen)} in the target {target.name!r}"
-    action = "Get more such rows, mend the label if it is a mistake, or set --validation 0 to train on all."
-    if len(trained) < 2:
-        raise InputError(f"{cause}, which leaves one class to train on. {action}")
-    message = f"{cause}. The model cannot predict that, and those rows are not scored."
-    scored = np.isin(target.to_model(held_out.cells.get_column(target.name)), trained)
-    return held_out.filter(scored), [Finding("class-not-trained", message, action)]
-
-
-def _unambiguous(examples: Examples, columns: Sequence[Column]) -> pl.DataFrame:
+def unambiguous(examples: Examples, columns: Sequence[Column]) -> pl.DataFrame:
     """The rows as written, but with numbers and dates parsed: out of their file, 1.234 could be misread."""
     written, parsed = examples.written.to_dict(), examples.cells.to_dict()
     for column in columns:
@@ -212,3 +162,67 @@ def _unambiguous(examples: Examples, columns: Sequence[Column]) -> pl.DataFrame:
                 cells if column.kind == "number" else (cells * 1e6).cast(pl.Int64).cast(pl.Datetime("us"))
             )
     return pl.DataFrame(written)
+
+
+def _in_memory(sample: Sample, recipe: Recipe, request: SplitRequest, map: Map) -> Dataset:
+    table, plan, notes, parts = sample.table, recipe.plan, Notes(), []
+    for part, rows in (plan.parse(written) for written in sample.every_partition(plan.wanted)):
+        notes.add(rows.notes)
+        parts.append(part)
+    examples = Examples.joined(parts)
+    cells, count = examples.cells, examples.cells.height
+    _require_weight(table, count, notes)
+    recipe = replace(recipe, labels=plan.labels_of(examples))
+    encoder, fitted = recipe.fit(cells)
+    table.check_rows(count, notes)
+    nothing = examples.filter(np.zeros(count, bool))
+    whole = TableFold(encoder, cells, np.ones(count, bool), nothing, np.zeros(0))
+    split, folds, noticed = folds_in_memory(
+        examples, request.split(examples, plan, encoder.target), recipe, whole
+    )
+    if is_remote(map, table):
+        source = partial(shared_source, table, [part.cells.height for part in parts])
+        whole, *folds = (replace(fold, source=source) for fold in (whole, *folds))
+    findings = [*notes.findings(), *fitted, *_left_out(plan, encoder.features), *noticed]
+    sources = {table.name: table.fingerprint()}
+    return Dataset(
+        table.name, count, recipe, cells, split, folds, partial(replace, whole), findings, False, sources
+    )
+
+
+def _streamed(sample: Sample, recipe: Recipe, request: SplitRequest, map: Map) -> Dataset:
+    table = sample.table
+    split, plan = request.split_streamed(sample, recipe)
+    found = survey(sample, plan, map, recipe.class_weight)
+    _require_weight(table, found.summary.weight, found.notes)
+    recipe = replace(recipe, plan=plan, labels=found.summary.labels)
+    fold, fitted = streamed_fold(table, found, recipe)
+    table.check_rows(found.rows, found.notes)
+    findings = [*found.notes.findings(), *fitted, *_left_out(plan, fold.encoder.features)]
+    cells = stacked([found.training.cells, found.validation.cells])
+    whole, sources = partial(_streamed_whole, table, recipe), {table.name: table.fingerprint()}
+    return Dataset(table.name, found.rows, recipe, cells, split, [fold], whole, findings, True, sources)
+
+
+def _streamed_whole(table: Table, recipe: Recipe) -> TableFold:
+    plan = replace(recipe.plan, split=replace(recipe.plan.split, fraction=0.0, by=None))
+    return streamed_fold(table, survey(Sample.of(table), plan, map, recipe.class_weight), recipe)[0]
+
+
+def _with_validation(dataset: Dataset, table: Table) -> Dataset:
+    [fold], target = dataset.folds, dataset.target
+    held_out, findings = read_validation(table, dataset.features, target, dataset.recipe.plan.weight)
+    fold = replace(fold, held_out=held_out, units=np.arange(held_out.cells.height))
+    sources = {**dataset.sources, f"{table.name} (validation)": table.fingerprint()}
+    return replace(dataset, folds=[fold], findings=dataset.findings + findings, sources=sources)
+
+
+def _require_weight(table: Table, weight: float, notes: Notes) -> None:
+    if not weight and notes.of("zero-weight"):
+        raise InputError(f"{table.name} has no training row with a weight above 0.")
+
+
+def _left_out(plan: Plan, features: Features) -> list[Finding]:
+    unused = [column.name for column in plan.inputs if column.name not in features.inputs]
+    message = f"Left out {listed(unused)}: in the training rows, constant, empty or never the same twice."
+    return [Finding("columns-left-out", message)] if unused else []

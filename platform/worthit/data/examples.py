@@ -20,7 +20,7 @@ from worthit.data.files.options import ReadOptions
 from worthit.data.files.partition import Rows
 from worthit.data.files.table import stacked
 from worthit.data.parsing.columns import Column, missing_target, parse_rows, plain_numbers
-from worthit.data.split import Split
+from worthit.data.split import HoldoutRule
 from worthit.errors import InputError
 from worthit.training import ClassWeight, class_factors
 
@@ -72,16 +72,18 @@ class Plan:
 
     inputs: Sequence[Column]
     target: Column
-    split: Split
+    split: HoldoutRule
     options: ReadOptions
     weight: Column | None = None
     # By the target's parsed value.
     class_weights: Mapping[Any, float] | None = None
+    # Columns that no model sees, by which the rows may still be split.
+    unused: Sequence[Column] = ()
 
     @property
     def columns(self) -> list[Column]:
         """All that must be parsed."""
-        every = (*self.split.columns, *self.inputs, self.target, self.weight)
+        every = (*self.split.columns, *self.inputs, *self.unused, self.split.by, self.target, self.weight)
         return list({column.name: column for column in every if column}.values())
 
     @property
@@ -143,11 +145,16 @@ class Plan:
         factors = class_factors(class_weight, labels, np.array([totals[label] for label in labels], float))
         return replace(self, class_weights=dict(zip(labels, factors.tolist(), strict=True)))
 
+    def labels_of(self, examples: Examples) -> Labels:
+        name = self.target.name
+        return Labels.of(self.target, examples.written.get_column(name), examples.cells.get_column(name))
+
     def summarise(self, examples: Examples, held_out: np.ndarray) -> Summary:
         training = examples.cells.filter(~held_out) if held_out.any() else examples.cells
-        name, weights = self.target.name, self.weights(training)
-        labels = Labels.of(self.target, examples.written.get_column(name), examples.cells.get_column(name))
-        few = labels.counts and len(labels.counts) <= MAX_CLASSES
+        return self.summary_of(training, self.labels_of(examples))
+
+    def summary_of(self, training: pl.DataFrame, labels: Labels) -> Summary:
+        weights, few = self.weights(training), labels.counts and len(labels.counts) <= MAX_CLASSES
         return Summary(
             Statistics.of(self.inputs, training, weights),
             Moments.of(measures([self.target], training), training.height, weights),

@@ -29,6 +29,16 @@ def hash_texts(texts: pl.Series) -> np.ndarray:
     return hashes
 
 
+def group_hashes(cells: pl.Series, otherwise: np.ndarray, seed: int) -> np.ndarray:
+    """A 32-bit hash of each parsed cell. A row without one is a group of its own, whose hash is in `otherwise`."""
+    if cells.dtype.is_numeric():
+        bits = (cells.cast(pl.Float64).to_numpy() + 0.0).view(np.uint64)
+    else:
+        bits = hash_texts(cells.fill_null(""))
+    hashes = (mix(mix(bits) + np.uint64(seed)) >> np.uint64(32)).astype(np.uint32)
+    return np.where(cells.is_null().to_numpy(), otherwise, hashes)
+
+
 @kernel
 def _hash_each(text: np.ndarray, ends: np.ndarray, hashes: np.ndarray) -> None:
     for index in range(len(hashes)):

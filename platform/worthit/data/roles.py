@@ -11,7 +11,7 @@ from worthit.data.files.table import Table, stacked
 from worthit.data.parsing.columns import parse_rows
 from worthit.data.parsing.ids import find_ids, ids_finding
 from worthit.data.parsing.kinds import infer_columns
-from worthit.data.split import Split
+from worthit.data.split import HoldoutRule
 from worthit.errors import InputError
 from worthit.findings import Finding
 
@@ -24,6 +24,7 @@ def make_plan(
     task: str | None,
     fraction: float,
     seed: int,
+    split_by: str | None = None,
 ) -> tuple[Plan, list[Finding]]:
     table = sample.table
     columns, findings = infer_columns(sample, dropped)
@@ -45,13 +46,13 @@ def make_plan(
     findings += ids_finding(ids)
     # Dropped columns count in the split, so that runs with and without a column are scored on the same rows.
     unhashed = set(find_ids(others, cells.head(HEAD_ROWS)))
-    hashed = [column for column in (*others, outcome) if column.name not in unhashed]
+    hashed = [column for column in others if column.name not in unhashed]
     left_out = {*dropped, *ids, weight}
     inputs = [column for column in others if column.name not in left_out]
     weights = replace(by_name[weight], kind="number") if weight else None
-    return Plan(
-        inputs, outcome, Split(hashed, fraction, seed).adapted_to(cells), table.options, weights
-    ), findings
+    unused = [column for column in others if column.name in {*dropped, split_by} and column not in inputs]
+    rule = HoldoutRule(hashed, fraction, seed).adapted_to(cells)
+    return Plan(inputs, outcome, rule, table.options, weights, unused=unused), findings
 
 
 def target_name(table: Table, reference: str | int | None) -> str:

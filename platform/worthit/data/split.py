@@ -1,7 +1,7 @@
-"""Puts each row in training or validation by a hash of its content.
+"""The hash of a row's features, and the rule that holds rows out of a table that is too large to split in memory.
 
-So a row keeps its side when rows are added or reordered, and copies of a row share a side. The exception is a row
-that repeats by nature, as in a table of a few yes/no columns: each copy is then a separate draw.
+By its hash, a row keeps its side when rows are added or reordered, and copies of a row share a side. The exception is
+a row that repeats by nature, as in a table of a few yes/no columns: each copy is then a separate draw.
 """
 
 import math
@@ -15,7 +15,7 @@ import polars as pl
 from worthit.compiling import kernel
 from worthit.data.features.vectors import entries_of
 from worthit.data.files.names import name_key
-from worthit.data.hashing import hash_texts
+from worthit.data.hashing import group_hashes, hash_texts
 from worthit.data.parsing.columns import Column
 
 # Copies of one row past this many are separate draws, or one commonplace row could fill a side.
@@ -65,16 +65,21 @@ def _bits(column: Column, cells: pl.Series) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Split:
-    """Holds out `fraction` of the rows, by the cells of `columns`."""
+class HoldoutRule:
+    """Holds out `fraction` of the rows, by the cells of `columns`.
+
+    Given a column to go `by`, it holds out that share of its groups or, with a `cut`, the rows from that time on.
+    """
 
     columns: Sequence[Column]
     fraction: float
     seed: int
     repeats_by_nature: bool = False
     commonplace: tuple[int, ...] = ()
+    by: Column | None = None
+    cut: float | None = None
 
-    def adapted_to(self, cells: pl.DataFrame) -> "Split":
+    def adapted_to(self, cells: pl.DataFrame) -> "HoldoutRule":
         """Learns from a sample which repeats to expect."""
         hashes, copies = np.unique(self.hashes(cells), return_counts=True)
         # With few possible rows, equal ones arise by chance.
@@ -87,15 +92,8 @@ class Split:
                 return replace(self, commonplace=tuple(hashes[copies > _MOST_COPIES].tolist()))
         return replace(self, repeats_by_nature=True)
 
-    def hold_out_of_whole(self, cells: pl.DataFrame) -> np.ndarray:
-        """Which rows of a whole table are for validation. Each side gets a row, if there are five."""
-        if not self.fraction or cells.height < 5:
-            return np.zeros(cells.height, bool)
-        draws = self.draws_of_whole(cells)
-        return ((draws < self._threshold) | (draws == draws.min())) & (draws < draws.max())
-
     def draws_of_whole(self, cells: pl.DataFrame) -> np.ndarray:
-        """A number for each row of a whole table. The rows with the lowest are held out."""
+        """A number for each row of a whole table, spread evenly below 2³²."""
         hashes = self.hashes(cells)
         ordered = np.sort(hashes)
         if not self.repeats_by_nature and not (ordered[_MOST_COPIES:] == ordered[:-_MOST_COPIES]).any():
@@ -109,15 +107,16 @@ class Split:
         """The same for a partition. Earlier copies cannot be counted here, so lines tell commonplace rows apart."""
         if not self.fraction:
             return np.zeros(cells.height, bool)
+        if self.by and self.cut is not None:
+            return cells.get_column(self.by.name).to_numpy() >= self.cut
         hashes, copy = self.hashes(cells), None
         if self.repeats_by_nature or self.commonplace:
             separate = self.repeats_by_nature | np.isin(hashes, self.commonplace)
             copy = (np.asarray(lines) * separate).astype(np.uint32)
-        return self._draws(hashes, copy) < self._threshold
-
-    @property
-    def _threshold(self) -> int:
-        return int(self.fraction * 2**32)
+        draws = self._draws(hashes, copy)
+        if self.by:
+            draws = group_hashes(cells.get_column(self.by.name), draws, self.seed)
+        return draws < int(self.fraction * 2**32)
 
     def hashes(self, cells: pl.DataFrame) -> np.ndarray:
         """A hash of each row."""

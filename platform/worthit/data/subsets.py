@@ -7,15 +7,14 @@ import numpy as np
 import polars as pl
 
 from worthit.data.dataset import Dataset, load_dataset
-from worthit.data.encoding import Encoder
 from worthit.data.features.matrix import Features, Statistics
 from worthit.data.files.contracts import Block, Loaded
 from worthit.data.files.notes import Notes
 from worthit.data.files.options import Read
 from worthit.data.files.partition import TableFile
 from worthit.data.files.table import Table, open_table, stacked
+from worthit.data.folds import TableFold
 from worthit.errors import InputError
-from worthit.training import ArraySource, Batch
 
 SAMPLE_ROWS = 100_000
 _FEWEST_SAMPLE_ROWS = 100
@@ -27,52 +26,47 @@ _MOST_PARTITIONS = 64
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """The rows to draw subsets from. `size` of them can be trained on, of about `total` in the whole table.
+    """The rows to draw subsets from. Every fold can train on `size`, which stand for `total` in the whole table.
 
-    Without `fixed` validation rows, `cells` holds both sides, and each repeat holds out the next stretch of it. The
-    first stretch is the one that `load_dataset` holds out, and copies of a row lie together.
+    Each repeat takes the next fold, from the last backwards, so all its sizes are scored on the same rows.
     """
 
-    encoder: Encoder
-    cells: pl.DataFrame
-    fixed: pl.DataFrame | None
+    dataset: Dataset
     size: int
     total: int
     seed: int
 
-    def sources(self, rows: int, repeat: int) -> tuple[ArraySource, ArraySource]:
-        """This many training rows, which include every smaller subset of the repeat, and its validation rows."""
-        train, validation = self._sides(rows, repeat)
-        inputs = self.encoder.features.columns
-        statistics = Statistics.of(inputs, train, self.encoder.plan.weights(train))
-        features = Features.fit(self.encoder.features.original, inputs, statistics)
+    def fold(self, rows: int, repeat: int) -> TableFold:
+        """The repeat's fold with this many training rows, which include those of every smaller size."""
+        fold = self.dataset.folds[-1 - repeat % len(self.dataset.folds)]
+        chosen = np.zeros(fold.chosen.size, bool)
+        chosen[self._in_order(np.flatnonzero(fold.chosen), repeat)[:rows]] = True
+        cells, encoder = fold.cells.filter(chosen), fold.encoder
+        inputs = encoder.features.columns
+        statistics = Statistics.of(inputs, cells, encoder.plan.weights(cells))
+        features = Features.fit(encoder.features.original, inputs, statistics)
         if not features.width:
             raise InputError(f"No column varies within these {rows:,} rows.")
-        encoder = replace(self.encoder, features=features)
-        return encoder.source(train), encoder.source(validation)
+        return replace(fold, encoder=replace(encoder, features=features), chosen=chosen, source=None)
 
-    def targets(self, repeat: int) -> tuple[Batch, Batch]:
-        """Both sides of a repeat, without their features."""
-        target, plan = self.encoder.target, self.encoder.plan
-        train, validation = (
-            Batch(None, target.to_model(side.get_column(target.name)), plan.weights(side, np.float64))
-            for side in self._sides(self.size, repeat)
+    def _in_order(self, places: np.ndarray, repeat: int) -> np.ndarray:
+        """The order in which rows are added: one whole group after another, or at random.
+
+        Under a split by time that is at random too, since older rows would measure staleness as well as size. Classes
+        are spread evenly along a random order, so that even a small subset has its share of a rare one.
+        """
+        random, split, target = (
+            np.random.default_rng([self.seed, repeat]),
+            self.dataset.split,
+            self.dataset.target,
         )
-        return train, validation
-
-    def _sides(self, rows: int, repeat: int) -> tuple[pl.DataFrame, pl.DataFrame]:
-        held = self.cells.height - self.size
-        places = np.roll(np.arange(self.cells.height), -held * repeat)
-        train = self.cells[self._shuffled(places[held:], repeat)[:rows]]
-        return train, self.cells[places[:held]] if self.fixed is None else self.fixed
-
-    def _shuffled(self, places: np.ndarray, repeat: int) -> np.ndarray:
-        """Classes are spread evenly along the order, so that even a small subset has its share of a rare one."""
-        random, target = np.random.default_rng([self.seed, repeat]), self.encoder.target
         places = random.permutation(places)
+        if split.column and not split.ordered:
+            groups, group = np.unique(split.units[places], return_inverse=True)
+            return places[np.argsort(random.permutation(len(groups))[group], kind="stable")]
         if not target.classes:
             return places
-        labels = pl.DataFrame({"class": target.to_model(self.cells.get_column(target.name))[places]})
+        labels = pl.DataFrame({"class": self.dataset.cells.get_column(target.name).gather(places)})
         progress = labels.select(((pl.int_range(pl.len()) + 0.5) / pl.len()).over("class"))
         return places[np.argsort(progress.to_series().to_numpy(), kind="stable")]
 
@@ -94,26 +88,19 @@ def load_pool(
     whole = open_table(data, read, [target])
     sample = min(sample, _MOST_CELLS // len(whole.columns))
     table, notes = (whole, Notes()) if whole.rows <= sample else _sampled(whole, sample, seed)
-    dataset = load_dataset(table, target, seed=seed, keep_rows=True, **options)
+    dataset = load_dataset(table, target, seed=seed, **options)
     if dataset.streamed:
         # Few rows, but long ones. Subsets need them in memory all the same.
         table, notes = _sampled(whole, sample, seed)
-        dataset = load_dataset(table, target, seed=seed, keep_rows=True, **options)
-    assert dataset.parsed
-    encoder, train, validation = dataset.parsed
-    if not validation.height:
+        dataset = load_dataset(table, target, seed=seed, **options)
+    if dataset.validation is None:
         raise InputError(
             "A learning curve needs validation rows. Give --validation a fraction above 0, or a file."
         )
-
-    split, size = encoder.plan.split, train.height
+    size = min(int(fold.chosen.sum()) for fold in dataset.folds)
     total = round(size * whole.rows / table.rows) if whole.rows > sample else size
     dataset = replace(dataset, findings=[*dataset.findings, *notes.findings()])
-    if not split.fraction:
-        fixed = validation.sample(sample, seed=seed) if validation.height > sample else validation
-        return dataset, Pool(encoder, train, fixed, size, total, seed)
-    cells = stacked([validation, train[np.argsort(split.draws_of_whole(train), kind="stable")]])
-    return dataset, Pool(encoder, cells, None, size, total, seed)
+    return dataset, Pool(dataset, size, total, seed)
 
 
 def _sampled(table: Table, rows: int, seed: int) -> tuple[Table, Notes]:

@@ -11,7 +11,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from worthit.data.examples import Examples, Plan, Summary
-from worthit.data.features.moments import median_of
 from worthit.data.features.numeric import measures
 from worthit.data.features.target import Labels
 from worthit.data.files.contracts import Wanted
@@ -30,10 +29,7 @@ _MOST_KEPT_ROWS = 200_000
 
 @dataclass(frozen=True)
 class Survey:
-    """`training` and `validation` are all of their rows if the table is in memory, else fair samples.
-
-    Of the training rows, only the parsed cells are sure to be kept.
-    """
+    """`training` and `validation` are fair samples of their rows."""
 
     # With the class weights that the training rows settled.
     plan: Plan
@@ -43,8 +39,6 @@ class Survey:
     rows: int
     training_rows: int
     notes: Notes
-    # For a table that is in memory whole: which examples of each partition are held out.
-    held_out: list[np.ndarray] | None = None
     # Whether some stretches of the table may differ from others.
     ordered: bool = True
 
@@ -59,12 +53,15 @@ def row_bytes(sample: Sample) -> float:
     return sample.frame.estimated_size() / sample.frame.height + 8 * sample.frame.width
 
 
+def fits_in_memory(sample: Sample) -> bool:
+    table = sample.table
+    return table.rows * row_bytes(sample) <= table.options.memory_mb * 2**20 or table.parts[0].path is None
+
+
 def survey(sample: Sample, plan: Plan, map: Map, class_weight: ClassWeight | None = None) -> Survey:
     table = sample.table
     budget = table.options.memory_mb * 2**20
     size = table.rows * row_bytes(sample)
-    if size <= budget or table.parts[0].path is None:
-        return _in_memory(sample, plan, map, class_weight)
     # Two threads overlap reading and summing; more would hold more partitions in memory.
     map = map if is_remote(map, table) else partial(in_threads, threads=2)
     if class_weight is not None:
@@ -81,43 +78,11 @@ def survey(sample: Sample, plan: Plan, map: Map, class_weight: ClassWeight | Non
         and typed
         and numeric
         and not weighted
+        and plan.split.by is None
         and (estimated := _from_sample(sample, plan, map))
     ):
         return estimated
     return _by_partitions(table, plan, map, min(_MOST_KEPT_ROWS, budget / 4 / row_bytes(sample)))
-
-
-def _in_memory(sample: Sample, plan: Plan, map: Map, class_weight: ClassWeight | None) -> Survey:
-    table, notes, parts = sample.table, Notes(), []
-    for examples, rows in (plan.parse(written) for written in sample.every_partition(plan.wanted)):
-        notes.add(rows.notes)
-        parts.append(examples)
-    examples = Examples.joined(parts)
-    held = plan.split.hold_out_of_whole(examples.cells)
-    training = Examples(examples.written.clear(), examples.cells.filter(~held))
-    if class_weight is not None and held.size:
-        plan = plan.with_class_weights(class_weight, plan.class_totals(training.cells))
-    by_partition = np.split(held, np.cumsum([part.cells.height for part in parts])[:-1])
-    if is_remote(map, table):
-        summaries = map(
-            partial(_summarise_partition, plan), list(zip(table.partitions, by_partition, strict=True))
-        )
-    else:
-        summaries = (plan.summarise(*pair) for pair in zip(parts, by_partition, strict=True))
-    summary = reduce(add, summaries)
-    if len(parts) > 1:
-        # Medians do not add up exactly, and how a table is cut into files should change nothing.
-        weights = plan.weights(training.cells)
-        medians = np.array([median_of(values, weights) for values in measures(plan.inputs, training.cells)])
-        features = replace(summary.features, moments=replace(summary.features.moments, median=medians))
-        summary = replace(summary, features=features)
-    return Survey(
-        plan, summary, training, examples.filter(held), held.size, int((~held).sum()), notes, by_partition
-    )
-
-
-def _summarise_partition(plan: Plan, task: tuple[Partition, np.ndarray]) -> Summary:
-    return plan.summarise(plan.parse(task[0].read(plan.wanted))[0], task[1])
 
 
 def _class_totals(plan: Plan, partition: Partition) -> Counter[Any]:

@@ -11,4 +11,5 @@ from .formatting import Table as Table
 from .formatting import is_number as is_number
 from .formatting import number as number
 from .formatting import printable as printable
+from .formatting import rounded as rounded
 from .report import Report as Report

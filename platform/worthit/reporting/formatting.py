@@ -68,3 +68,8 @@ def is_number(value: object) -> bool:
 def printable(text: str) -> str:
     """The text with its control characters spelled out, so that a cell cannot command the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def rounded(value: float) -> str:
+    """Four significant digits, for a sentence."""
+    return number(float(f"{value:.4g}"))

@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 
 from worthit.data import Dataset
 from worthit.reporting import Curve, draw_curves, new_figure
-from worthit.tables.metrics import fair_sample
 from worthit.tables.model import Weights
 from worthit.training import History
 
@@ -27,7 +26,7 @@ def descent_figure(best: Weights, histories: Mapping[str, History], dataset: Dat
     centre, reach = (low + high) / 2, 0.85 * (high - low).max() or 1.0
     xs, ys = (np.linspace(middle - reach, middle + reach, _GRID) for middle in centre)
     source = best.model.prepare(dataset.train)
-    rows, penalty = fair_sample(source).spread(_ROWS), best.model.penalty(source) / source.total_weight
+    rows, penalty = source.sample().spread(_ROWS), best.model.penalty(source) / source.total_weight
     grid = np.array([[[x, y, *best.parameters[2:]] for x in xs] for y in ys])
     losses = np.array([[best.model.loss(point, rows) for point in line] for line in grid])
     costs = losses / rows.total_weight + (penalty * grid**2).sum(axis=2) / 2

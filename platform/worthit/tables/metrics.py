@@ -1,49 +1,95 @@
-"""The measures of quality that stand beside the loss."""
+"""A table's held-out rows, and the measures of quality that stand beside the one that ranks its trials."""
+
+from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
-from worthit.analysis import guessing_loss
-from worthit.data import Dataset
-from worthit.tables.model import Predictor
-from worthit.training import Batch, Source, without_class_weights
+from worthit import registry
+from worthit.analysis import guesses, row_losses
+from worthit.data import Dataset, TableFold
+from worthit.experiments import HeldOut
+from worthit.findings import Finding
+from worthit.training import Batch
 
-
-def fair_sample(source: Source) -> Batch:
-    """All the rows of a source in memory, and a chunk from all over one that is streamed."""
-    return next(source.chunks(0, 0))
-
-
-def quality(predictor: Predictor, source: Source) -> dict[str, float]:
-    """RMSE, MAE and R² for numbers. For classes accuracy, and with two of them the area under the ROC curve.
-
-    These describe the rows as they are, so class weights, which set the price of a mistake, have no part in them.
-    """
-    rows = without_class_weights(fair_sample(source), source.class_weights)
-    predictions, weights = predictor.predict(rows.X), rows.weights
-    if not source.n_classes:
-        errors = predictions - rows.y.astype(float)
-        squared = np.average(errors**2, weights=weights)
-        spread = np.average((rows.y - np.average(rows.y, weights=weights)) ** 2, weights=weights)
-        return {
-            "rmse": float(np.sqrt(squared * source.loss_scale)),
-            "mae": float(np.average(np.abs(errors), weights=weights) * np.sqrt(source.loss_scale)),
-            **({"r2": float(1 - squared / spread)} if spread > 0 else {}),
-        }
-    metrics = {"accuracy": float(np.average(predictions.argmax(axis=1) == rows.y, weights=weights))}
-    if source.n_classes == 2 and 0 < np.average(rows.y, weights=weights) < 1:
-        metrics["auc"] = area_under_roc(rows.y, predictions[:, 1], weights)
-    return metrics
+_STRETCHES = 4
+# With fewer of a class, an AUC or a recall is unsure by ten points or more.
+_FEW_OF_A_CLASS = 30
 
 
-def area_under_roc(y: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """The chance that a positive row scores above a negative one, with ties counting half."""
-    ranks = np.unique(scores, return_inverse=True)[1]
-    weights = np.ones(len(y)) if weights is None else weights
-    positive, negative = (np.bincount(ranks, weights * (y == label)) for label in (1, 0))
-    return float(positive @ (np.cumsum(negative) - negative / 2) / (positive.sum() * negative.sum()))
+def scored_cells(fold: TableFold) -> pl.DataFrame:
+    """The fold's held-out rows, or if it has none, its training rows."""
+    return fold.held_out.cells if fold.held_out.cells.height else fold.training_cells
 
 
-def baseline_loss(dataset: Dataset) -> float:
-    """The loss of ignoring the features, on the rows by which trials are ranked."""
-    train, scored = dataset.train, dataset.validation or dataset.train
-    return guessing_loss(fair_sample(train), fair_sample(scored), train.n_classes) * train.loss_scale
+def labels_in(fold: TableFold, cells: pl.DataFrame) -> np.ndarray:
+    """Class indices, or numbers in the target's units."""
+    target = fold.encoder.target
+    column = cells.get_column(target.name)
+    return target.to_model(column) if target.classes else column.cast(pl.Float64).to_numpy()
+
+
+def held_out_of(dataset: Dataset, class_weighted: bool = True) -> HeldOut:
+    """Class weights set the price of a mistake. Without them, the rows count as they are."""
+    truth, baseline, weights = [], [], []
+    for fold in dataset.folds:
+        cells, training = scored_cells(fold), fold.training_cells
+        plan = fold.encoder.plan if class_weighted else dataset.recipe.plan
+        known = Batch(None, labels_in(fold, training), plan.weights(training))
+        truth.append(labels_in(fold, cells))
+        baseline.append(guesses(known, cells.height, len(dataset.classes)))
+        weights.append(plan.weights(cells))
+    in_sample = not dataset.folds[-1].held_out.cells.height
+    units = None if in_sample else np.concatenate([fold.units for fold in dataset.folds])
+    folds = np.repeat(np.arange(len(truth)), list(map(len, truth)))
+    if units is not None and dataset.split.ordered and len(truth) == 1:
+        # One holdout still shows how the score moves from one stretch to the next.
+        folds = np.quantile(units, np.arange(1, _STRETCHES) / _STRETCHES).searchsorted(units)
+    return HeldOut(
+        np.concatenate(truth),
+        np.concatenate(baseline),
+        _joined(weights),
+        units,
+        folds,
+        dataset.split.ordered,
+        dataset.classes,
+        in_sample,
+    )
+
+
+def mean_loss(rows: HeldOut, predictions: np.ndarray) -> float:
+    """Half the mean squared error, or the mean log-loss."""
+    return float(np.average(row_losses(rows.truth, predictions), weights=rows.weights))
+
+
+@np.errstate(all="ignore")
+def quality(rows: HeldOut, predictions: np.ndarray) -> dict[str, float]:
+    """RMSE, MAE and R² for numbers. For classes accuracy, and with two of them the area under the ROC curve."""
+    names = ("rmse", "mae") if not rows.classes else ("accuracy", "auc")[: 1 + (len(rows.classes) == 2)]
+    usable = {plugin.name: plugin.cls for plugin in registry.available("metric")}
+    metrics = {
+        name: usable[name]().score(rows.truth, predictions, rows.weights) for name in names if name in usable
+    }
+    if not rows.classes:
+        spread = mean_loss(rows, np.full(len(rows), np.average(rows.truth, weights=rows.weights)))
+        metrics["r2"] = 1 - mean_loss(rows, predictions) / spread if spread else np.nan
+    return {name: value for name, value in metrics.items() if np.isfinite(value)}
+
+
+def few_of_a_class(rows: HeldOut, target: str) -> list[Finding]:
+    if len(rows.classes) != 2 or rows.in_sample:
+        return []
+    counts = np.bincount(rows.truth.astype(int), minlength=2)
+    if counts.min() >= _FEW_OF_A_CLASS:
+        return []
+    message = (
+        f"Only {counts.min():,} of the {len(rows):,} scored rows have {rows.classes[counts.argmin()]!r} in "
+        f"{target!r}, which is too few for the scores or their order to be trusted."
+    )
+    action = f"Collect more rows of that class: at least {_FEW_OF_A_CLASS}, and better 100."
+    return [Finding("few-positives", message, action, {"rows": int(counts.min())})]
+
+
+def _joined(weights: Sequence[np.ndarray | None]) -> np.ndarray | None:
+    given = [each for each in weights if each is not None]
+    return np.concatenate(given) if given else None

@@ -17,6 +17,8 @@ from worthit.storage import load_folder, save_folder
 from worthit.training import Source
 
 _VERSION = 1
+# Version 1 also had the record of its split in `origin`.
+_MODEL_VERSION = 2
 
 
 class Predictor(Protocol):
@@ -116,12 +118,12 @@ class TableModel:
             "target": self.target.to_json(),
             "origin": self.origin,
         }
-        save_folder(folder, "table-model", _VERSION, content)
+        save_folder(folder, "table-model", _MODEL_VERSION, content)
         self.predictor.save(folder)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        content = load_folder(folder, "table-model", _VERSION)[0]
+        content = load_folder(folder, "table-model", _MODEL_VERSION)[0]
         features, target = Features.from_json(content["features"]), Target.from_json(content["target"])
         return cls(features, target, load_predictor(folder), content["origin"])
 

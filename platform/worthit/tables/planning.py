@@ -2,7 +2,6 @@
 
 import hashlib
 import importlib
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,8 @@ from typing import Any
 from worthit import registry, training
 from worthit.data import Dataset
 from worthit.errors import InputError
+from worthit.experiments import Trial, is_plugin, labels_of
 from worthit.external import ExternalModel, expand_models
-from worthit.tables.trial import Trial
 
 
 def models_of(specs: Any) -> list[Any]:
@@ -35,10 +34,6 @@ def class_weight_of(models: list[Any], class_weight: str | None = None) -> Any:
     return first if all(other == first for other in others) else None
 
 
-def is_plugin(model: Any) -> bool:
-    return not isinstance(model, ExternalModel)
-
-
 def estimator_code(model: ExternalModel) -> str:
     """Changes with the estimator's release and with its module's source, which may be the user's own."""
     module = importlib.import_module(model.name.rpartition(".")[0])
@@ -60,7 +55,7 @@ def plan_trials(
     models: list[Any], optimizers: list[Any], dataset: Dataset, class_weight: str | None = None
 ) -> list[Trial]:
     """Every pair, each named by what sets it apart. With no models, the linear one for the task."""
-    models = models or [registry.create("model", training.default_model(dataset.train.n_classes))]
+    models = models or [registry.create("model", training.default_model(len(dataset.classes)))]
     if class_weight is not None:
         models = [_class_weighted(model, class_weight, dataset) for model in models]
     if len(models) * len(optimizers) > registry.MAX_TRIALS:
@@ -72,12 +67,12 @@ def plan_trials(
     trials = []
     for model in models:
         if isinstance(model, ExternalModel):
-            trials.append(Trial(_short(model, models), model, None))
+            trials.append(Trial.of(_short(model, models), model=model))
             continue
         for optimizer in optimizers:
             shown = [labels[model]] * (len(models) > 1 or len(optimizers) == 1)
             shown += [labels[optimizer]] * (len(optimizers) > 1 or len(models) == 1)
-            trials.append(Trial(" + ".join(shown), model, optimizer))
+            trials.append(Trial.of(" + ".join(shown), model=model, optimizer=optimizer))
     return trials
 
 
@@ -85,7 +80,7 @@ def _class_weighted(model: Any, class_weight: str, dataset: Dataset) -> Any:
     """The model with the run's class weights as its option. One that lacks the option takes them from the rows."""
     options = registry.options_of(model) if is_plugin(model) else model.build().get_params(deep=False)
     has_own = getattr(model, "class_weight", None) is not None
-    if has_own or ("class_weight" not in options and dataset.train.class_weights is not None):
+    if has_own or ("class_weight" not in options and dataset.recipe.class_weight is not None):
         return model
     spec = model.spec if isinstance(model, ExternalModel) else registry.spec_of(model)
     name, (given,) = registry.parse_spec(spec)
@@ -97,20 +92,3 @@ def _short(model: ExternalModel, models: list[Any]) -> str:
     module, _, name = model.name.rpartition(".")
     namesakes = {other.name for other in models if other.name.rpartition(".")[2] == name}
     return model.spec if len(namesakes) > 1 else model.spec.removeprefix(f"{module}.")
-
-
-def labels_of(plugins: list[Any]) -> dict[Any, str]:
-    """Each plugin's SPEC. An option that is swept is named even where it has its default."""
-    options = {plugin: registry.options_of(plugin) for plugin in plugins}
-    values = defaultdict(set)
-    for plugin, own in options.items():
-        for key, value in own.items():
-            values[plugin.name, key].add(value)
-    labels = {}
-    for plugin, own in options.items():
-        changed = registry.parse_spec(registry.spec_of(plugin))[1][0]
-        swept = [key for key, value in own.items() if value is not None and len(values[plugin.name, key]) > 1]
-        labels[plugin] = registry.format_spec(
-            plugin.name, {key: own[key] for key in own if key in changed or key in swept}
-        )
-    return labels

@@ -1,10 +1,13 @@
 """Named models, their versions, and which one is champion."""
 
+import contextlib
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mlflow.entities.model_registry import RegisteredModel
 from mlflow.exceptions import MlflowException
@@ -14,7 +17,6 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 from worthit import workspace
 from worthit.errors import InputError, WorthitError, unknown
 from worthit.storage import StoredModel, load_model
-from worthit.tracking.contest import Contest, Decision, decide
 from worthit.tracking.loading import INSIDE_PYFUNC, parse_reference
 from worthit.tracking.logged_models import log_model
 from worthit.tracking.records import CHAMPION, NamedModel, Registration, Version
@@ -22,10 +24,13 @@ from worthit.tracking.run import Run
 from worthit.tracking.settings import has_store
 from worthit.tracking.store import Store, open_store, unless_it_exists
 
+if TYPE_CHECKING:
+    from worthit.experiments import Judge, Reference
+
 _LINEAGE_TAG = "worthit.champions"
 _LINEAGE_KEPT = 500
-
-Challenge = Callable[[Any], Contest]
+_DECISION_TAG, _PROMOTED_TAG = "worthit.decision", "worthit.promoted_by"
+_REFERENCE = "reference"
 
 
 def open_registry(wanted: str) -> "ModelRegistry":
@@ -44,33 +49,74 @@ class ModelRegistry:
         self.store = store
         self.client = store.client
 
-    def register(self, name: str, model: StoredModel, run: Run, challenge: Challenge | None) -> Registration:
-        """Adds a version, after all its files are written. The first is champion; so is any with no `challenge`.
-
-        `challenge` is given the current champion, or None, and returns the losses that decide.
-        """
+    def add_version(
+        self, name: str, model: StoredModel, run: Run, reference: "Reference | None" = None
+    ) -> int:
+        """Adds a version, after all its files are written. It is not the champion until it is `settle`d."""
+        if reference:
+            # Beside the model and not in it: what is served has no need of its rows' labels.
+            with tempfile.TemporaryDirectory() as scratch:
+                reference.save(Path(scratch, _REFERENCE))
+                run.log_file(Path(scratch, _REFERENCE))
         logged = log_model(model, run)
-        with self.store.workspace.lock(f"model {name}"):
+        tags = {"worthit.kind": model.kind, _DECISION_TAG: "its run did not finish"}
+        with self.lock(name):
             with unless_it_exists():
                 self.client.create_registered_model(name)
-            holder = self.champion(name)
-            decision = self._decide(name, model, holder, challenge)
-            promoted = decision.promote or holder is None
-            reason = (
-                decision.reason
-                if promoted == decision.promote
-                else f"it is the first, though {decision.reason}"
-            )
-            tags = {"worthit.kind": model.kind, "worthit.decision": reason}
             created = self.client.create_model_version(
                 name, logged.artifact_location, run.id, tags, model_id=logged.model_id
             )
-            version = int(created.version)
-            if promoted:
-                self._crown(name, [*self._lineage(name), version])
-        champion = version if promoted or holder is None else holder
-        doubtful = promoted and not decision.promote and bool(decision.numbers)
-        return Registration(name, version, promoted, champion, reason, decision.numbers, doubtful)
+        return int(created.version)
+
+    def assess(self, name: str, version: int, kind: str, judge: "Judge | None") -> Registration:
+        """Whether the version should be champion. The first is; so is any with no `judge`.
+
+        `judge` is given the champion and its reference, or None for both, and returns the decision.
+        """
+        holder = self.champion(name)
+        if judge is None:
+            return Registration(name, version, True, version, "it is the latest", previous=holder)
+        if holder is None:
+            first = judge(None, None)
+            reason = first.reason if first.promote else f"it is the first, though {first.reason}"
+            doubtful = not first.promote and bool(first.numbers)
+            return Registration(name, version, True, version, reason, first.numbers, doubtful)
+        held = partial(Registration, name, version, False, holder, previous=holder)
+        try:
+            champion, reference = self.load(f"{name}/{holder}"), self.reference(f"{name}/{holder}")
+        except WorthitError as error:
+            return held(f"the champion could not be loaded for a comparison ({error})")
+        if champion.kind != kind:
+            return held(f"the champion is a model of another kind ({champion.kind})")
+        decision = judge(champion, reference)
+        entry = held(decision.reason, decision.numbers)
+        return replace(entry, promoted=True, champion=version) if decision.promote else entry
+
+    def settle(self, entry: Registration) -> None:
+        """Carries out an assessment. Call it under the `lock`."""
+        self.client.set_model_version_tag(entry.name, str(entry.version), _DECISION_TAG, entry.reason)
+        if entry.promoted:
+            self._crown(entry.name, [*self._lineage(entry.name), entry.version])
+
+    def register(self, name: str, model: StoredModel, run: Run, judge: "Judge | None" = None) -> Registration:
+        """Adds, assesses and settles a version in one go."""
+        version = self.add_version(name, model, run)
+        with self.lock(name):
+            self.settle(entry := self.assess(name, version, model.kind, judge))
+        return entry
+
+    def lock(self, name: str) -> Any:
+        return self.store.workspace.lock(f"model {name}")
+
+    def reference(self, wanted: str) -> "Reference | None":
+        """What a version promised, and the rows that it knows. None if it was stored without that."""
+        from worthit.experiments import Reference
+
+        run_id = self.client.get_model_version(*self.resolve(wanted)).run_id
+        if not run_id or not any(file.path == _REFERENCE for file in self.client.list_artifacts(run_id)):
+            return None
+        source = f"{self.client.get_run(run_id).info.artifact_uri}/{_REFERENCE}"
+        return self._read(source, Reference.load)
 
     def champion(self, name: str) -> int | None:
         registered = self._find(name)
@@ -79,13 +125,14 @@ class ModelRegistry:
     def promote(self, name: str, version: int) -> None:
         """Makes a version champion, whatever the rule said. It must load."""
         self.load(f"{name}/{version}")
-        with self.store.workspace.lock(f"model {name}"):
+        with self.lock(name):
+            self.client.set_model_version_tag(name, str(version), _PROMOTED_TAG, "command")
             if self.champion(name) != version:
                 self._crown(name, [*self._lineage(name), version])
 
     def rollback(self, name: str) -> int:
         """Gives the title back to the champion before this one, and returns its version."""
-        with self.store.workspace.lock(f"model {name}"):
+        with self.lock(name):
             existing = {version.version for version in self.versions(name)}
             earlier = [version for version in self._lineage(name)[:-1] if version in existing]
             if not earlier:
@@ -93,6 +140,7 @@ class ModelRegistry:
                     f"{name!r} has had no earlier champion. To choose a version, use: models promote."
                 )
             self.load(f"{name}/{earlier[-1]}")
+            self.client.set_model_version_tag(name, str(earlier[-1]), _PROMOTED_TAG, "command")
             self._crown(name, earlier)
         return earlier[-1]
 
@@ -123,27 +171,16 @@ class ModelRegistry:
 
     def load(self, reference: str) -> Any:
         name, version = self.resolve(reference)
-        source = f"{self.client.get_model_version_download_uri(name, version)}/{INSIDE_PYFUNC}"
+        return self._read(
+            f"{self.client.get_model_version_download_uri(name, version)}/{INSIDE_PYFUNC}", load_model
+        )
+
+    def _read(self, source: str, load: Callable[[Path], Any]) -> Any:
         if source.startswith(("file:", "/")):
-            return load_model(Path(local_file_uri_to_path(source)))
+            return load(Path(local_file_uri_to_path(source)))
         with tempfile.TemporaryDirectory() as folder:
             repository = get_artifact_repository(source, tracking_uri=self.store.uri)
-            return load_model(Path(repository.download_artifacts("", folder)))
-
-    def _decide(
-        self, name: str, model: StoredModel, holder: int | None, challenge: Challenge | None
-    ) -> Decision:
-        if challenge is None:
-            return Decision(True, "it is the latest")
-        if holder is None:
-            return decide(challenge(None), has_champion=False)
-        try:
-            champion = self.load(f"{name}/{holder}")
-        except WorthitError as error:
-            return Decision(False, f"the champion could not be loaded for a comparison ({error})")
-        if champion.kind != model.kind:
-            return Decision(False, f"the champion is a model of another kind ({champion.kind})")
-        return decide(challenge(champion))
+            return load(Path(repository.download_artifacts("", folder)))
 
     def resolve(self, reference: str) -> tuple[str, str]:
         name, separator, which = parse_reference(reference)
@@ -179,7 +216,11 @@ class ModelRegistry:
 
     def _crown(self, name: str, lineage: list[int]) -> None:
         self.client.set_registered_model_alias(name, CHAMPION, str(lineage[-1]))
-        self.client.set_registered_model_tag(name, _LINEAGE_TAG, " ".join(map(str, lineage[-_LINEAGE_KEPT:])))
+        # The alias has moved, so nothing may fail now. `_lineage` adds its holder if this is lost.
+        with contextlib.suppress(Exception):
+            self.client.set_registered_model_tag(
+                name, _LINEAGE_TAG, " ".join(map(str, lineage[-_LINEAGE_KEPT:]))
+            )
 
 
 def all_pages(search: Callable[..., Any], **query: Any) -> list[Any]:

@@ -30,6 +30,8 @@ class Registration:
     reason: str
     numbers: dict[str, float] = field(default_factory=dict)
     doubtful: bool = False
+    # The champion against which it was judged.
+    previous: int | None = None
 
     def __str__(self) -> str:
         outcome = (

@@ -64,15 +64,16 @@ class Run:
         tags: Mapping[str, object] | None = None,
         curves: Mapping[str, tuple[Any, Any]] | None = None,
         step: int = 0,
+        points: int = CURVE_POINTS,
     ) -> None:
         """Logs in one batch. A curve is (steps, values); numbers that are not finite are left out."""
-        points = [(key, step, value) for key, value in (metrics or {}).items() if value is not None]
+        numbers = [(key, step, value) for key, value in (metrics or {}).items() if value is not None]
         for key, (steps, values) in (curves or {}).items():
-            points += [(key, steps[index], values[index]) for index in thinned(values)]
+            numbers += [(key, steps[index], values[index]) for index in thinned(values, points)]
         now = _now()
         self.store.client.log_batch(
             self.id,
-            [Metric(safe_key(key), float(y), now, int(x)) for key, x, y in points if math.isfinite(y)],
+            [Metric(safe_key(key), float(y), now, int(x)) for key, x, y in numbers if math.isfinite(y)],
             [
                 Param(safe_key(key), _text(value))
                 for key, value in (params or {}).items()
@@ -101,8 +102,8 @@ class Run:
         dataset = Dataset(_text(PurePath(name).name or name)[:250], fingerprint[:32], "local", source)
         self.store.client.log_inputs(self.id, [DatasetInput(dataset)])
 
-    def log_json(self, name: str, content: object) -> None:
-        self.log_text(name, json.dumps(to_jsonable(content), indent=1))
+    def log_json(self, name: str, content: object, indent: int | None = 1) -> None:
+        self.log_text(name, json.dumps(to_jsonable(content), indent=indent))
 
     def log_text(self, name: str, text: str) -> None:
         self.store.client.log_text(self.id, text, name)

@@ -44,16 +44,29 @@ def test_a_comparison_survives_a_failed_and_a_diverged_trial(cli, mlflow_client,
     Path("rule.py").write_text(BROKEN_RULE)
     specs = ["broken", "sgd:lr=1000", "minibatch:batch_size=10,100"]
     sweep = [word for spec in specs for word in ("--optimizer", spec)]
-    options = ["--target", "price", "--epochs", 20, "--seed", 3, "--plugin", "rule.py", "--json"]
+    options = [
+        "--target",
+        "price",
+        "--epochs",
+        20,
+        "--seed",
+        3,
+        "--folds",
+        1,
+        "--plugin",
+        "rule.py",
+        "--json",
+    ]
     result = cli("compare", examples / "houses.csv", *sweep, *options).json
 
     assert [run["status"] for run in result["runs"]] == ["completed", "completed", "diverged", "failed"]
     best, second, diverged, failed = result["runs"]
     assert {best["name"], second["name"]} == {"minibatch:batch_size=10", "minibatch:batch_size=100"}
     assert (result["best"], diverged["verdict"]) == (best["run_id"], "diverged")
-    assert (
-        best["metrics"]["validation_loss"] <= second["metrics"]["validation_loss"] < result["baseline_loss"]
-    )
+    assert (best["tied"], second["tied"], diverged["tied"]) == (True, True, False)
+    assert best["metrics"]["seconds"] <= second["metrics"]["seconds"]
+    assert second["metrics"]["validation_loss"] < result["baseline_loss"]
+    assert (best["options"]["optimizer"], best["options"]["l2"]) == ("minibatch", 1)
     assert "RuntimeError: a bug" in failed["error"]
     assert "rule.py, line" in failed["error"]
     assert {"ids-left-out", "diverged", "trial-failed"} <= {finding["code"] for finding in result["findings"]}
@@ -73,7 +86,7 @@ def test_a_comparison_survives_a_failed_and_a_diverged_trial(cli, mlflow_client,
     for run in (best, second):
         curve = mlflow_client.get_metric_history(run["run_id"], "validation/loss")
         assert (curve[0].step, curve[-1].step) == (0, 20 * result["rows"]["train"])
-        assert curve[-1].value == run["metrics"]["validation_loss"]
+        assert curve[-1].value == pytest.approx(run["metrics"]["validation_loss"])
     assert mlflow_client.get_metric_history(best["run_id"], "train/running_cost")[0].step == 1000
     broken = mlflow_client.get_run(failed["run_id"])
     assert (broken.info.status, broken.data.tags["plugin.optimizer.broken.package"]) == ("FAILED", "rule.py")
@@ -156,23 +169,22 @@ def test_the_champion_changes_only_for_a_model_that_earns_it(cli):
     retrain(line())
     entry, _ = retrain(grown)
     assert (entry.promoted, entry.version) == (True, 2)
-    held_out = entry.numbers["rows"]
+    assert entry.numbers["rows"] == 2000
 
     entry, found = retrain(grown.assign(y=np.random.default_rng(0).permutation(grown.y)))
     assert (entry.champion, "promotion-refused" in found) == (2, True)
-    assert "trivial baseline" in entry.reason
+    assert "labels of 100% of the rows" in entry.reason
     entry, _ = retrain(grown, drop=["b"], seed=1)
     assert "worse than the champion" in entry.reason
-    # With another seed, only a fifth of the held-out rows were held out from the champion too.
-    assert 0.1 * held_out < entry.numbers["rows"] < 0.3 * held_out
+    assert entry.numbers["rows"] == 2400
     entry, found = retrain(line(200, 2).rename(columns={"b": "c"}).assign(a=lambda rows: rows.a + 30))
-    assert "cannot score the new rows" in entry.reason
+    assert "200 rows, down from 2,400" in entry.reason
     assert {"columns-changed", "rows-collapsed", "data-shift"} <= set(found)
 
     assert [(model["champion"], model["latest"]) for model in cli("models", "--json").json["models"]] == [
         (2, 5)
     ]
-    assert "trivial baseline" in cli("models", "show", "line").stdout
+    assert "labels of 100% of the rows" in cli("models", "show", "line").stdout
     cli("models", "promote", "line", 4)
     assert tracking.load("line").input_columns == ["a"]
     assert cli("models", "rollback", "line", "--json").json == {"name": "line", "champion": 2}

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -95,17 +96,6 @@ def test_rows_that_repeat_by_nature_are_on_both_sides():
     rows = load_dataset(frame, "y").validation_rows
     assert rows.n_unique() == 8
     assert 160 < rows.height < 240
-
-
-@pytest.mark.parametrize("earlier", [{}, {"seed": 3}, {"validation": 0}, {"validation": 0.05}])
-def test_rows_that_an_earlier_model_trained_on_are_known(earlier):
-    frame = numbers(2000)
-    old, rows = load_dataset(frame.head(1000), "y", **earlier), load_dataset(frame, "y").validation_rows
-    trained = set(frame["a"].head(1000)) - set(old.validation_rows["a"])
-    truth = np.array([value in trained for value in rows["a"]])
-    said = may_have_trained_on(json.loads(json.dumps(old.split)), rows)
-    assert said[truth].all()
-    assert said[~truth].mean() < 0.12
 
 
 def test_ids_are_left_out_and_measurements_are_not():
@@ -217,30 +207,7 @@ def test_pandas_periods_bins_and_mixed_objects_become_features():
     assert load_dataset(frame, "y").features.inputs == kinds
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda frame: frame.drop("exported"),
-        lambda frame: frame.with_columns(exported=2),
-        lambda frame: frame.with_columns(pl.col("y").reverse()),
-    ],
-)
-def test_rows_are_still_known_when_unused_columns_or_labels_change(change):
-    frame = numbers(2000).with_columns(exported=1)
-    old, rows = load_dataset(frame, "y"), load_dataset(change(frame), "y").validation_rows
-    truth = ~rows["a"].is_in(old.validation_rows["a"].to_list()).to_numpy()
-    said = may_have_trained_on(old.split, rows)
-    assert said[truth].all()
-    assert said[~truth].mean() < 0.15
-
-
-def streamed(frame, path, **options):
-    frame.write_parquet(path, row_group_size=2000)
-    dataset = load_dataset(path, "y", read="memory_mb=1", **options)
-    assert dataset.streamed
-    return dataset
-
-
+@pytest.mark.parametrize("stored", ["in_memory", "streamed"])
 @pytest.mark.parametrize(
     "change",
     [
@@ -251,18 +218,11 @@ def streamed(frame, path, **options):
         lambda frame: frame.with_columns(pl.col("y").reverse()),
     ],
 )
-def test_rows_of_streamed_data_are_known_whatever_else_changes(change, tmp_path):
-    frame = numbers(30_000).with_columns(exported=1)
-    old = streamed(frame, tmp_path / "old.parquet")
-    rows = streamed(change(frame), tmp_path / "new.parquet").validation_rows
-    held_out = load_dataset(frame, "y").validation_rows["a"].to_list()
-    unseen = rows.filter(~may_have_trained_on(json.loads(json.dumps(old.split)), rows))
-    assert unseen["a"].is_in(held_out).all()
-    assert unseen.height > 200
-
-
-def test_streamed_rows_beside_a_validation_file_are_known_and_new_ones_are_not(tmp_path):
-    frame = numbers(40_000)
-    old = streamed(frame[:30_000], tmp_path / "old.parquet", validation=frame[30_000:35_000])
-    assert may_have_trained_on(old.split, frame[:2000]).all()
-    assert not may_have_trained_on(old.split, frame[30_000:]).any()
+def test_the_rows_of_a_version_1_model_are_known_whatever_else_changes(stored, change):
+    """Release 0.1.0 made these records from the first rows of this table."""
+    old = json.loads((Path(__file__).parent / "stored_splits" / f"{stored}.json").read_text())
+    held_out = np.unpackbits(np.frombuffer(bytes.fromhex(old["held_out"]), np.uint8)).view(bool)
+    rows = change(numbers(8000).with_columns(exported=1)).head(old["rows"])
+    said = may_have_trained_on(old["record"], rows)
+    assert said[~held_out].all()
+    assert (~said).sum() > 150

@@ -12,42 +12,47 @@ FRAME = pl.DataFrame({"x": x, "other": rng.normal(size=1000), "y": 50 + 7 * x + 
 
 
 def targets(source):
-    return set(source.batch.y.tolist())
+    return set((source.batch.y * source.loss_scale**0.5 + source.target_mean).round(8).tolist())
+
+
+def sides(pool, rows, repeat):
+    fold = pool.fold(rows, repeat)
+    return fold.train, fold.validation
 
 
 def test_subsets_are_nested_and_each_repeat_validates_on_other_rows():
-    dataset, pool = load_pool(FRAME, "y")
-    small, validation = pool.sources(50, 0)
-    large = pool.sources(pool.size, 0)[0]
-    assert targets(small) < targets(large) == targets(load_dataset(FRAME, "y").train)
+    dataset, pool = load_pool(FRAME, "y", validation="auto")
+    small, validation = sides(pool, 50, 0)
+    large = sides(pool, pool.size, 0)[0]
+    assert targets(small) < targets(large) <= targets(load_dataset(FRAME, "y").train)
     assert targets(validation) == targets(dataset.validation)
     for repeat in range(1, 4):
-        train, other = pool.sources(pool.size, repeat)
+        train, other = sides(pool, pool.size, repeat)
         assert targets(other).isdisjoint(targets(train) | targets(validation))
 
 
 def test_features_are_fitted_on_the_subset_alone():
-    train = load_pool(FRAME, "y")[1].sources(20, 1)[0].batch
+    train = sides(load_pool(FRAME, "y")[1], 20, 1)[0].batch
     np.testing.assert_allclose([train.X.mean(axis=0), train.X.std(axis=0)], [[0, 0], [1, 1]], atol=1e-9)
 
 
 def test_copies_of_a_row_do_not_leak_into_validation():
-    pool = load_pool(pl.concat([FRAME, FRAME, FRAME]), "y")[1]
+    pool = load_pool(pl.concat([FRAME, FRAME, FRAME]), "y", validation="auto")[1]
     for repeat in range(5):
-        train, validation = pool.sources(pool.size, repeat)
+        train, validation = sides(pool, pool.size, repeat)
         assert targets(train).isdisjoint(targets(validation))
 
 
 def test_a_validation_file_serves_every_repeat():
     pool = load_pool(FRAME[:800], "y", validation=FRAME[800:])[1]
-    first, second = pool.sources(100, 0), pool.sources(100, 1)
+    first, second = sides(pool, 100, 0), sides(pool, 100, 1)
     assert (pool.size, targets(first[1])) == (800, targets(second[1]))
     assert targets(first[0]) != targets(second[0])
 
 
 def test_a_small_subset_has_its_share_of_a_rare_class():
     pool = load_pool(FRAME.with_columns(y=pl.col("x") > 1.9), "y")[1]
-    assert all(1 <= pool.sources(50, repeat)[0].batch.y.sum() <= 2 for repeat in range(5))
+    assert all(1 <= sides(pool, 50, repeat)[0].batch.y.sum() <= 2 for repeat in range(5))
 
 
 def test_a_large_sorted_file_without_a_header_is_sampled_from_end_to_end(tmp_path):
@@ -63,18 +68,20 @@ def test_a_large_sorted_file_without_a_header_is_sampled_from_end_to_end(tmp_pat
 def test_a_table_past_the_memory_budget_keeps_all_of_its_rows(tmp_path):
     pl.DataFrame(np.random.default_rng(2).normal(size=(3000, 30))).write_csv(tmp_path / "long.csv")
     dataset, pool = load_pool(tmp_path / "long.csv", "column_0", read="memory_mb=1")
-    assert (dataset.rows, pool.cells.height, pool.total) == (3000, 3000, pool.size)
+    assert (dataset.rows, dataset.cells.height, pool.total) == (3000, 3000, pool.size)
 
 
 @pytest.mark.parametrize("model", ["linear", "sklearn.linear_model.Ridge"])
 def test_losses_are_scikit_learns_in_the_targets_units(model):
     dataset, pool = load_pool(FRAME, "y")
     [trial] = tables.plan_trials(tables.models_of(model), tables.optimizers_of("auto"), dataset)
-    sides = [(side.batch.X, dataset.target.decode(side.batch.y).to_numpy()) for side in pool.sources(60, 2)]
-    exact = Ridge().fit(*sides[0])
-    wanted = [np.mean((exact.predict(X) - y) ** 2) / 2 for X, y in sides]
-    assert tables.subset_losses(trial, pool, tables.Settings(), 60, 2) == pytest.approx(wanted, rel=1e-6)
-    assert tables.pool_baseline(pool, 5) == pytest.approx(FRAME["y"].var() / 2, rel=0.05)
+    pairs = [(side.batch.X, dataset.target.decode(side.batch.y).to_numpy()) for side in sides(pool, 60, 2)]
+    exact = Ridge().fit(*pairs[0])
+    wanted = [np.mean((exact.predict(X) - y) ** 2) / 2 for X, y in pairs]
+    assert tables.subset_losses(trial, pool, None, 60, 2) == pytest.approx(wanted, rel=1e-6)
+    assert tables.pool_baseline(load_pool(FRAME, "y", validation="auto")[1], 5) == pytest.approx(
+        FRAME["y"].var() / 2, rel=0.05
+    )
 
 
 @pytest.mark.parametrize(
@@ -83,3 +90,11 @@ def test_losses_are_scikit_learns_in_the_targets_units(model):
 def test_what_cannot_make_a_curve_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         load_pool(FRAME, "y", **options)
+
+
+def test_subsets_of_grouped_rows_hold_whole_groups_and_none_that_is_scored():
+    frame = FRAME.with_columns(patient=pl.int_range(1000) // 5)
+    pool = load_pool(frame, "y", validation="auto", split="group:column=patient")[1]
+    fold = pool.fold(100, 1)
+    assert set(fold.training_cells["patient"].value_counts()["count"]) == {5}
+    assert set(fold.training_cells["patient"]).isdisjoint(fold.held_out.cells["patient"])

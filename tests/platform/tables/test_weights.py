@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from worthit import Classifier, registry, tables
 from worthit.data import load_dataset
 from worthit.errors import InputError
+from worthit.experiments import TrialContext
 from worthit.training import LinearModel
 
 PIPELINE = make_pipeline(StandardScaler(), LogisticRegression(class_weight={1: 3}))
@@ -28,8 +29,8 @@ def trained(frame, model, class_weight=None, optimizer="auto", **options):
     models = tables.models_of(model)
     dataset = load_dataset(frame, "y", class_weight=tables.class_weight_of(models, class_weight), **options)
     [trial] = tables.plan_trials(models, tables.optimizers_of(optimizer), dataset, class_weight)
-    result = tables.run_trial(trial, dataset, tables.Settings())
-    return result, tables.model_of(result.predictor, dataset)
+    result = tables.TableTask(dataset).fit(trial, TrialContext())
+    return result, result.model
 
 
 @pytest.mark.parametrize("seed", range(3))

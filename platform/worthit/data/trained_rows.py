@@ -1,9 +1,13 @@
-"""Which rows an earlier model may have learned from, so that two models can be compared on rows that neither saw."""
+"""Which rows a table model of format version 1 may have learned from.
+
+Such a model has no reference. It stores the rule of its split, and either one bit for each training row's hash or the
+hashes of a sample of each side.
+"""
 
 import base64
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,44 +16,9 @@ import polars as pl
 from worthit.data.files.limits import check_format
 from worthit.data.files.names import match_columns
 from worthit.data.parsing.columns import Column
-from worthit.data.split import Split
+from worthit.data.split import HoldoutRule
 
 FORMAT = 1
-
-_BITS_PER_ROW, _MOST_BITS = 16, 2**21
-_MOST_SAMPLED = 2**16
-
-
-def record_split(
-    split: Split,
-    inputs: Sequence[Column],
-    target: Column,
-    sides: tuple[pl.DataFrame, pl.DataFrame],
-    whole: bool,
-    separate: bool,
-) -> dict[str, Any]:
-    """JSON: the split's rule, and hashes of the training and held-out `sides`, which are samples unless `whole`.
-
-    Each training row sets one bit. Where they are too many for that, the hashes of a sample of each side are kept.
-    A hash covers only what the model used, so other columns may change. Where the inputs alone tell the rows
-    apart, so may the labels.
-    """
-    if sides[0].height > _MOST_BITS // 2 or not whole:
-        sides, whole = (_thinned(sides[0]), _thinned(sides[1])), False
-    for columns in (inputs, [*inputs, target]):
-        rule = Split(columns, 0, 0)
-        hashes = rule.hashes(sides[0])
-        if _distinct(hashes).size > 0.9 * hashes.size:
-            break
-    record = {"format": FORMAT, "split": asdict(split), "columns": list(map(asdict, columns))}
-    # Where rows repeat by nature, having seen an equal one is no advantage.
-    hashes = hashes[: 0 if rule.adapted_to(sides[0]).repeats_by_nature else None]
-    if not whole:
-        samples = {"trained": _packed(hashes), "held_out": _packed(rule.hashes(sides[1]))}
-        return record | samples | {"separate": separate}
-    bits = np.zeros(min(_MOST_BITS, _BITS_PER_ROW * sides[0].height), bool)
-    bits[hashes % bits.size] = True
-    return record | {"bits": _packed(np.packbits(bits))}
 
 
 def may_have_trained_on(record: Mapping[str, Any], rows: pl.DataFrame) -> np.ndarray:
@@ -57,7 +26,7 @@ def may_have_trained_on(record: Mapping[str, Any], rows: pl.DataFrame) -> np.nda
     check_format("The record of the split", record["format"], FORMAT)
     if not (used := _parsed(record["columns"], rows)):
         return np.ones(rows.height, bool)
-    hashes, held_out = Split(used[0], 0, 0).hashes(used[1]), _held_out(record["split"], rows)
+    hashes, held_out = HoldoutRule(used[0], 0, 0).hashes(used[1]), _held_out(record["split"], rows)
     if "bits" not in record:
         return _by_samples(record, hashes, held_out)
     bits = np.unpackbits(_unpacked(record["bits"], np.uint8))
@@ -89,14 +58,6 @@ def _distinct(hashes: np.ndarray) -> np.ndarray:
     return pl.Series(hashes).unique().to_numpy()
 
 
-def _thinned(cells: pl.DataFrame) -> pl.DataFrame:
-    return cells.gather_every(cells.height // _MOST_SAMPLED + 1)
-
-
-def _packed(values: np.ndarray) -> str:
-    return base64.b64encode(zlib.compress(values.tobytes(), 1)).decode()
-
-
 def _unpacked(text: str, dtype: type) -> np.ndarray:
     return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype)
 
@@ -105,7 +66,7 @@ def _held_out(stored: Mapping[str, Any], rows: pl.DataFrame) -> np.ndarray | Non
     """By the earlier rule. None if a column that it needs is gone."""
     if not (found := _parsed(stored["columns"], rows)):
         return None
-    split = replace(Split(**stored), columns=found[0])
+    split = replace(HoldoutRule(**stored), columns=found[0])
     commonplace = split.repeats_by_nature | np.isin(split.hashes(found[1]), split.commonplace)
     return split.hold_out_of_partition(found[1], np.zeros(rows.height, int)) | commonplace
 

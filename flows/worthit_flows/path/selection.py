@@ -1,0 +1,183 @@
+"""From loaded data to a ranked, refitted and registered model, and the report on it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from worthit import experiments, registry
+from worthit.errors import InputError
+from worthit.reporting import Report, Table, add_convergence_plots
+from worthit_flows.path.results import Ranked, TrialRun
+from worthit_flows.path.trials import TrialRunner
+from worthit_flows.runtime import current, progress, task
+
+if TYPE_CHECKING:
+    from worthit.experiments import Decision, Entry, LearningTask, Ranking, Reference, Trial
+
+Loaded = TypeVar("Loaded", bound="LearningTask")
+Result = TypeVar("Result", bound=Ranked)
+
+MOST_SEEDS = 100
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`chosen` is None if no trial succeeded, and `model` also if the task stores none."""
+
+    learning: LearningTask
+    ranking: Ranking
+    chosen: Entry | None
+    model: Any = None
+
+    def result(self, kind: Callable[..., Result], **own: Any) -> Result:
+        """A `Ranked` or a subclass of it, with these fields of its own."""
+        learning, rows = self.learning, self.learning.held_out
+        return kind(
+            best=self.chosen.run_id if self.chosen else None,
+            runs=[self._summary(entry) for entry in self.ranking.entries],
+            metric=learning.metric.name,
+            metric_title=learning.metric.title,
+            split=learning.split.to_json() if learning.split else None,
+            scoring=str(learning.split or ""),
+            baseline=learning.metric.score(rows.truth, rows.baseline, rows.weights) if rows else None,
+            **own,
+        )
+
+    def _summary(self, entry: Entry) -> TrialRun:
+        run = TrialRun(entry.run_id, entry.trial.name, entry.status, options=entry.trial.options)
+        if (result := entry.result) is None:
+            return replace(run, error=experiments.cause_of(entry))
+        return replace(
+            run,
+            verdict=result.verdict,
+            estimate=self.ranking.estimate(entry),
+            tied=entry in self.ranking.tied,
+            metrics=result.metrics,
+            findings=result.findings,
+        )
+
+
+@task
+def read_data(load: Callable[[], Loaded]) -> Loaded:
+    """Reads the data and splits it."""
+    with progress("Reading the data"):
+        learning = load()
+    current().note(learning.findings)
+    for name, fingerprint in learning.sources.items():
+        current().run.log_dataset(name, fingerprint)
+    return learning
+
+
+def select(
+    learning: LearningTask,
+    trials: Sequence[Trial],
+    *,
+    executor: Any = None,
+    seed: int = 0,
+    seeds: int = 1,
+    keep_model: bool = True,
+) -> Selection:
+    """Runs and ranks the trials, each under `seeds` seeds from `seed` up. The winner's model is refitted and stored.
+
+    Under the flow's name it also challenges the champion. To spread trials over a cluster, call it in `on_executor`.
+    """
+    if not (isinstance(seeds, int) and 1 <= seeds <= MOST_SEEDS):
+        raise InputError(f"seeds must be a whole number from 1 to {MOST_SEEDS}, but got {seeds!r}.")
+    session = current()
+    plugins = {type(plugin): plugin for trial in trials for plugin in trial.plugins}
+    others = [] if executor is None else [registry.create("executor", executor)]
+    key = session.inputs(
+        learning.sources.values(),
+        [*plugins.values(), *others],
+        learning.other_inputs(trials),
+        learning.output,
+    )
+    with experiments.SweepFolder.claimed(session.workspace, key) as folder:
+        runner = TrialRunner(learning, folder, list(range(seed, seed + seeds)), executor)
+        runner.run(trials)
+        ranking = runner.ranking
+        chosen = learning.choose(ranking)
+        session.note(runner.findings + experiments.findings_of(ranking, chosen))
+        _record_ranking(runner, chosen)
+        model = keep_winner(runner, chosen) if chosen and keep_model else None
+    return Selection(learning, ranking, chosen, model)
+
+
+@task
+def keep_winner(runner: TrialRunner, winner: Entry) -> Any:
+    """Trains the winner on all the data, and stores it. Under a name, it then challenges the champion."""
+    session, learning, trial, result = current(), runner.learning, winner.trial, winner.result
+    assert result
+    seed = runner.seeds[0]
+    with progress("Training on all the data", 1) as bar:
+        folder = runner.folder.folder(trial, seed)
+        context = experiments.TrialContext(seed, runner.executor, folder, lambda done, _: bar.update(done))
+        model = learning.model(trial, result, context)
+    if model is None:
+        return None
+    kept = runner.folder.finished(trial, seed) if result.predictions is None else result
+    predictions = kept.predictions if kept else None
+    challenger = experiments.Challenger(
+        learning.metric, learning.held_out, predictions, learning.setup(trial)
+    )
+
+    def judge(champion: Any, reference: Reference | None) -> Decision:
+        if champion is None or predictions is None or not challenger.can_be_judged:
+            return challenger.decide()
+        challenge = learning.challenge(champion, reference, predictions)
+        session.note(challenge.findings)
+        return challenger.decide(challenge, reference)
+
+    with progress("Storing the model"):
+        known = learning.known_rows() if session.name else None
+        reference = known and challenger.reference(known, runner.ranking.estimate(winner))
+        session.propose(model, judge, runner.log(trial).run(), reference)
+    return model
+
+
+@task
+def report(
+    title: str,
+    result: Result,
+    selection: Selection,
+    note: str = "",
+    add_sections: Callable[[Report], None] = lambda page: None,
+    same_objective: bool = False,
+) -> Result:
+    """Draws the curves and writes the report. If no trial succeeded, the flow fails after that."""
+    session, entries = current(), selection.ranking.entries
+    with progress("Writing the report"):
+        page = Report(title, result.summary())
+        page.add_table("Ranking" if len(entries) > 1 else "Result", result.table(), note)
+        page.add_findings(session.findings)
+        histories = {entry.trial.name: entry.result.history for entry in entries if entry.result}
+        drawn = {name: history for name, history in histories.items() if len(history.examples) > 1}
+        add_convergence_plots(page, drawn, same_objective=same_objective)
+        add_sections(page)
+        if len(entries) > 1:
+            advice = [[run.name, run.error or " ".join(map(str, run.findings))] for run in result.runs]
+            page.add_table("Each trial", Table(["trial", "evidence and next step"], advice))
+        session.publish(page)
+    if selection.chosen is None:
+        raise experiments.failure_of(selection.ranking)
+    return result
+
+
+def _record_ranking(runner: TrialRunner, chosen: Entry | None) -> None:
+    """What is only known once all trials have ended: which are tied, and the winner's corrected estimate."""
+    ranking, session = runner.ranking, current()
+
+    def numbers(entry: Entry) -> dict[str, float | None]:
+        estimate = ranking.estimate(entry)
+        return {f"estimate/{key}": getattr(estimate, key) for key in ("value", "low", "high") if estimate}
+
+    for entry in dict.fromkeys([*ranking.tied, *filter(None, [chosen])]):
+        runner.log(entry.trial).run().log(
+            metrics=numbers(entry), tags={"worthit.tied": entry in ranking.tied}
+        )
+    if chosen and chosen.result:
+        tags: dict[str, object] = {"worthit.best": chosen.run_id, "worthit.verdict": chosen.result.verdict}
+        tags |= {"worthit.metric": ranking.metric.name, "worthit.split": runner.learning.split}
+        session.run.log(metrics={**chosen.result.metrics, **numbers(chosen)}, tags=tags)

@@ -1,0 +1,102 @@
+"""Fits one trial's model to one fold of a table."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from worthit import analysis, training
+from worthit.data import Dataset, TableFold
+from worthit.experiments import Trial, TrialContext
+from worthit.findings import Finding
+from worthit.tables.model import Predictor, TableModel, Weights
+from worthit.training import History, Progress, Source
+
+_FEWEST_ROWS_TO_STOP_ON = 10
+
+
+@dataclass(frozen=True, eq=False)
+class FoldFit:
+    """`judgement` is None unless the fit was asked for its curves."""
+
+    model: TableModel
+    history: History
+    findings: tuple[Finding, ...]
+    judgement: analysis.Judgement | None
+
+    @property
+    def diverged(self) -> bool:
+        return self.judgement.verdict == "diverged" if self.judgement else self.history.stopped == "diverged"
+
+
+def fit_fold(
+    trial: Trial,
+    dataset: Dataset,
+    fold: TableFold,
+    context: TrialContext,
+    *,
+    name: str,
+    epochs: int | None = None,
+    curves: bool = False,
+) -> FoldFit:
+    """Nothing of the fold's held-out rows reaches the model, not even when to stop. `name` names the checkpoint."""
+    model, optimizer, encoder = trial["model"], trial["optimizer"], fold.encoder
+    watched = fold.validation if curves else None
+    predictor: Predictor
+    if optimizer is None:
+        predictor = fitted = model.fit(
+            fold.train, watched, seed=context.seed, labels=dataset.classes, curves=curves
+        )
+        history, findings = fitted.history, fitted.findings
+        judgement = analysis.judge(history, None, model) if curves else None
+    else:
+        train, watched = _stopping_sides(dataset, fold) if optimizer.patience else (fold.train, watched)
+        checkpoint = context.checkpoint(name)
+
+        def report(progress: Progress) -> None:
+            if checkpoint:
+                checkpoint.save(progress)
+            context.on_progress(progress.fraction, progress.history if curves else None)
+
+        state = checkpoint.load() if checkpoint else None
+        result = training.fit(
+            model,
+            optimizer,
+            train,
+            watched,
+            executor=context.executor,
+            epochs=epochs,
+            seed=context.seed,
+            state=state,
+            on_progress=report,
+            curves=curves,
+        )
+        predictor, history, findings = (
+            Weights.of(model, result.parameters, train),
+            result.history,
+            result.findings,
+        )
+        if state:
+            findings += (Finding("resumed", "Training went on from the checkpoint of an interrupted run."),)
+        judgement = (
+            analysis.judge(history, optimizer, model, train=train, parameters=result.parameters)
+            if curves
+            else None
+        )
+    return FoldFit(TableModel(encoder.features, encoder.target, predictor, {}), history, findings, judgement)
+
+
+def without_patience(trial: Trial, history: History) -> tuple[Trial, int]:
+    """For a fit on every row: the trial that runs for as many epochs as were best, and their number."""
+    optimizer = trial["optimizer"]
+    epochs = max(history.epochs - optimizer.patience * (history.stopped == "early"), 1)
+    return Trial.of(trial.name, model=trial["model"], optimizer=replace(optimizer, patience=None)), epochs
+
+
+def _stopping_sides(dataset: Dataset, fold: TableFold) -> tuple[Source, Source | None]:
+    """Early stopping watches a part of the training rows. A streamed table's holdout is too large to be flattered."""
+    if dataset.streamed or fold.validation is None or np.count_nonzero(fold.chosen) < _FEWEST_ROWS_TO_STOP_ON:
+        return fold.train, fold.validation
+    cells, aside = fold.training_cells, dataset.split.within(fold.chosen)
+    if aside.all():
+        aside = np.arange(len(aside)) % 7 == 0
+    return fold.encoder.source(cells.filter(~aside)), fold.encoder.source(cells.filter(aside))

@@ -1,0 +1,76 @@
+"""A small, fast model that shows whether a split changes the score: one effect for each bin of each column."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from worthit.experiments import Fold, SplitInput
+
+_SWEEPS, _RATE = 3, 0.6
+# In rows: how many it takes for a bin's effect to count half.
+_PRIOR, _CANDIDATE_PRIOR = 20.0, 3.0
+_TIME_BINS = 100
+_MOST_COLUMNS, _MOST_CLASSES = 100, 4
+_DAY = 86_400
+
+
+class Probe:
+    """It is given the model's inputs, and the `candidate` column in full, so that it can memorise what that tells."""
+
+    def __init__(self, rows: SplitInput, candidate: str, is_time: bool) -> None:
+        bins = int(np.clip(len(rows) ** (1 / 3), 3, 24))
+        self.columns: list[tuple[np.ndarray, bool, float]] = []
+        for name in [name for name in rows.inputs if name != candidate][:_MOST_COLUMNS]:
+            self._add(rows.cells.get_column(name), rows.kinds[name], bins, _PRIOR)
+        kind = rows.kinds[candidate] if is_time else "category"
+        self._add(
+            rows.cells.get_column(candidate), kind, min(_TIME_BINS, len(rows) // 20 + 3), _CANDIDATE_PRIOR
+        )
+        if rows.n_classes:
+            commonest = np.argsort(-np.bincount(rows.labels.astype(int)))[
+                : min(_MOST_CLASSES, rows.n_classes - 1)
+            ]
+            self.targets = (rows.labels == commonest[:, None]).astype(float)
+        else:
+            # A few wild values would decide every comparison.
+            self.targets = rows.labels.clip(*np.quantile(rows.labels, [0.002, 0.998]))[None]
+
+    def squared_errors(self, folds: Sequence[Fold]) -> np.ndarray:
+        """For each row, or NaN if no fold scores it."""
+        errors = np.full(self.targets.shape[1], np.nan)
+        for fold in folds:
+            columns = [_sides(codes, is_ordered, prior, fold) for codes, is_ordered, prior in self.columns]
+            errors[fold.test] = sum(np.square(_residuals(target, columns, fold)) for target in self.targets)
+        return errors
+
+    def _add(self, cells: pl.Series, kind: str, bins: int, prior: float) -> None:
+        if kind == "category":
+            self.columns.append((cells.rank("dense").fill_null(0).to_numpy().astype(np.intp), False, prior))
+        elif kind in ("number", "date") and cells.count():
+            values, known = cells.to_numpy(), cells.drop_nulls().to_numpy()
+            edges = np.unique(np.quantile(known[:: len(known) // 2000 + 1], np.linspace(0, 1, bins + 1)))
+            self.columns.append((np.where(np.isnan(values), 0, 1 + edges.searchsorted(values)), True, prior))
+            if kind == "date":
+                days = np.nan_to_num(values) / _DAY
+                for part in (days % 7, days % 365.2425 / 30.44, days % 1 * 24):
+                    self.columns.append((part.astype(np.intp), False, _PRIOR))
+
+
+def _sides(codes: np.ndarray, is_ordered: bool, prior: float, fold: Fold) -> tuple[np.ndarray, ...]:
+    train, test = codes[fold.train], codes[fold.test]
+    if is_ordered:
+        # Past the last bin that training has, its effect holds.
+        test = np.minimum(test, train.max())
+    return train, test, _RATE / (np.bincount(train, minlength=codes.max() + 1) + prior)
+
+
+def _residuals(target: np.ndarray, columns: list[tuple[np.ndarray, ...]], fold: Fold) -> np.ndarray:
+    mean = target[fold.train].mean()
+    left, unexplained = target[fold.train] - mean, target[fold.test] - mean
+    for _ in range(_SWEEPS):
+        for train, test, shrinkage in columns:
+            effects = np.bincount(train, left, len(shrinkage)) * shrinkage
+            left -= effects[train]
+            unexplained -= effects[test]
+    return unexplained
