@@ -4,13 +4,21 @@ from typing import Any
 
 import click
 
-from worthit_flows.cli.options import flow_command, name_option, seeds_option, table_options, training_options
+from worthit_flows.cli.options import (
+    budget_option,
+    flow_command,
+    name_option,
+    seeds_option,
+    table_options,
+    training_options,
+)
 
 
 @click.command("compare")
 @table_options(sweep=True)
 @training_options
 @seeds_option
+@budget_option
 @name_option
 @flow_command
 def command(**options: Any) -> Any:

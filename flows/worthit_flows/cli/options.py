@@ -48,6 +48,9 @@ name_option = click.option("--name", metavar="NAME", help="Register the model un
 seeds_option = click.option(
     "--seeds", type=click.IntRange(1), metavar="N", help="Run each trial under N seeds, and rank their means."
 )
+budget_option = click.option(
+    "--budget", metavar="TIME", help="Such as 15s or 2m. When it is spent, the best trial so far wins."
+)
 metric_option = click.option(
     "--metric", metavar="SPEC", help="What ranks the trials; see `worthit plugins list --kind metric`."
 )

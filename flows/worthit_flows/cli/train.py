@@ -4,12 +4,19 @@ from typing import Any
 
 import click
 
-from worthit_flows.cli.options import flow_command, name_option, table_options, training_options
+from worthit_flows.cli.options import (
+    budget_option,
+    flow_command,
+    name_option,
+    table_options,
+    training_options,
+)
 
 
 @click.command("train")
 @table_options()
 @training_options
+@budget_option
 @name_option
 @flow_command
 def command(**options: Any) -> Any:

@@ -1,8 +1,8 @@
 """The `[schedule]` table, and lengths of time."""
 
 import asyncio
+import contextlib
 import itertools
-import re
 import zoneinfo
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
@@ -10,12 +10,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from worthit.errors import InputError, unknown
+from worthit.experiments import TIME_UNITS, seconds_of
 from worthit.workspace import offline
 from worthit_flows.experiment_files.values import at, text, wrong
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_PART = r"(\d{1,9}(?:\.\d+)?) ?([smhdw]) ?"
-_LONGEST = 366 * _UNITS["d"]
 # Intervals count from this Monday's midnight. With no anchor, serving again would shift the times.
 _ANCHOR = datetime(2024, 1, 1)
 _CENTURY = timedelta(days=36_500)
@@ -28,7 +26,7 @@ class Schedule:
     cron: str | None = None
     interval: float | None = None
     timezone: str = "UTC"
-    timeout: float = _UNITS["d"]
+    timeout: float = TIME_UNITS["d"]
 
     def __str__(self) -> str:
         if self.interval:
@@ -49,7 +47,7 @@ class Schedule:
             timedelta(seconds=self.interval),
             _ANCHOR.replace(tzinfo=zoneinfo.ZoneInfo(self.timezone)),
         )
-        if not self.interval % _UNITS["d"]:
+        if not self.interval % TIME_UNITS["d"]:
             # Counting on from an anchor, Prefect stays an hour late for ever after one night that has no midnight.
             # Counting back from one, it does not.
             later = (anchor + length * count for count in itertools.count(_CENTURY // length))
@@ -82,23 +80,16 @@ def read_schedule(table: Any) -> Schedule:
 
 
 def seconds(value: Any) -> float:
-    """A length of time, given in seconds or with units.
-
-    >>> seconds("1h 30m")
-    5400.0
-    """
-    length = value
-    if isinstance(value, str) and re.fullmatch(f"(?:{_PART})+", value):
-        length = sum(float(count) * _UNITS[unit] for count, unit in re.findall(_PART, value))
-    if type(length) not in (int, float) or not 1 <= length <= _LONGEST:
-        raise wrong('from 1 second to a year, as a number of seconds or like "90s", "15m", "6h", "1d"', value)
-    return float(length)
+    with contextlib.suppress(InputError):
+        if (length := seconds_of(value)) >= 1:
+            return length
+    raise wrong('from 1 second to a year, as a number of seconds or like "90s", "15m", "6h", "1d"', value)
 
 
 def spoken(length: float) -> str:
     """In the largest unit that gives a whole number."""
-    unit = next((unit for unit in reversed(_UNITS) if length % _UNITS[unit] == 0), "s")
-    return f"{length / _UNITS[unit]:.10g}{unit}"
+    unit = next((unit for unit in reversed(TIME_UNITS) if length % TIME_UNITS[unit] == 0), "s")
+    return f"{length / TIME_UNITS[unit]:.10g}{unit}"
 
 
 def _check_cron(cron: str) -> None:

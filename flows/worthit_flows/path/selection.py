@@ -14,7 +14,7 @@ from worthit_flows.path.trials import TrialRunner
 from worthit_flows.runtime import current, progress, task
 
 if TYPE_CHECKING:
-    from worthit.experiments import Decision, Entry, LearningTask, Ranking, Reference, Trial
+    from worthit.experiments import Budget, Decision, Entry, LearningTask, Ranking, Reference, Trial
 
 Loaded = TypeVar("Loaded", bound="LearningTask")
 Result = TypeVar("Result", bound=Ranked)
@@ -77,6 +77,7 @@ def select(
     executor: Any = None,
     seed: int = 0,
     seeds: int = 1,
+    budget: Budget | None = None,
     keep_model: bool = True,
 ) -> Selection:
     """Runs and ranks the trials, each under `seeds` seeds from `seed` up. The winner's model is refitted and stored.
@@ -95,7 +96,9 @@ def select(
         learning.output,
     )
     with experiments.SweepFolder.claimed(session.workspace, key) as folder:
-        runner = TrialRunner(learning, folder, list(range(seed, seed + seeds)), executor)
+        runner = TrialRunner(
+            learning, folder, list(range(seed, seed + seeds)), executor, budget or experiments.Budget()
+        )
         runner.run(trials)
         ranking = runner.ranking
         chosen = learning.choose(ranking)
@@ -113,7 +116,9 @@ def keep_winner(runner: TrialRunner, winner: Entry) -> Any:
     seed = runner.seeds[0]
     with progress("Training on all the data", 1) as bar:
         folder = runner.folder.folder(trial, seed)
-        context = experiments.TrialContext(seed, runner.executor, folder, lambda done, _: bar.update(done))
+        context = experiments.TrialContext(
+            seed, runner.executor, folder, lambda done, _: bar.update(done), runner.budget.deadline
+        )
         model = learning.model(trial, result, context)
     if model is None:
         return None

@@ -12,7 +12,7 @@ from worthit.reporting import COLOURS
 from worthit_flows.runtime import current, map_trials, progress, task
 
 if TYPE_CHECKING:
-    from worthit.experiments import Entry, LearningTask, SweepFolder, Trial, TrialResult
+    from worthit.experiments import Budget, Entry, LearningTask, SweepFolder, Trial, TrialResult
     from worthit.training import History
 
 # Not set on a cluster's worker, whose curves reach MLflow when its trial ends.
@@ -23,8 +23,9 @@ class TrialRunner:
     """Call `run` with one batch of trials after another; `ranking` holds them all."""
 
     def __init__(
-        self, learning: LearningTask, folder: SweepFolder, seeds: Sequence[int], executor: Any
+        self, learning: LearningTask, folder: SweepFolder, seeds: Sequence[int], executor: Any, budget: Budget
     ) -> None:
+        self.budget = budget
         self.learning, self.folder, self.seeds, self.executor = learning, folder, seeds, executor
         self.ranking = experiments.Ranking(learning.metric, learning.held_out)
         self.resumed = 0
@@ -43,7 +44,8 @@ class TrialRunner:
                     missing.append((trial, seed))
         token = _running.set(self)
         try:
-            shared = self.learning, self.folder, self.executor
+            deadline = self.budget.started + self.budget.seconds / (1 + self.learning.refit_cost)
+            shared = self.learning, self.folder, self.executor, deadline
             for (trial, seed), outcome in map_trials(run_trial, missing, *shared, label=self._label):
                 if not isinstance(outcome, Exception):
                     self.folder.keep(trial, seed, outcome)
@@ -95,7 +97,7 @@ class TrialRunner:
 
 @task
 def run_trial(
-    item: tuple[Trial, int], learning: LearningTask, folder: SweepFolder, executor: Any
+    item: tuple[Trial, int], learning: LearningTask, folder: SweepFolder, executor: Any, deadline: float
 ) -> TrialResult:
     """Trains one trial on every fold, and judges how it went."""
     (trial, seed), runner = item, _running.get()
@@ -110,7 +112,7 @@ def run_trial(
                 log.live(history)
 
         return learning.fit(
-            trial, experiments.TrialContext(seed, executor, folder.folder(trial, seed), on_progress)
+            trial, experiments.TrialContext(seed, executor, folder.folder(trial, seed), on_progress, deadline)
         )
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from worthit import data as datasets
-from worthit import tables
+from worthit import experiments, tables
 from worthit_flows import path
 from worthit_flows.runtime import current, flow, on_executor
 from worthit_flows.tables.options import TableOptions, Validation
@@ -37,12 +37,13 @@ def train(
     patience: int | None = None,
     read: Any = None,
     seed: int = 0,
+    budget: Any = None,
     name: str | None = None,
 ) -> Comparison:
     """Trains one model on a file, glob, folder or data frame. Plugins are SPECs or instances."""
     options = TableOptions.of(locals())
     options.require_one_trial("train")
-    return _sweep(options, executor, 1, refit)
+    return _sweep(options, executor, 1, refit, experiments.Budget.of(budget))
 
 
 @flow("compare")
@@ -67,16 +68,19 @@ def compare(
     read: Any = None,
     seed: int = 0,
     seeds: int = 1,
+    budget: Any = None,
     name: str | None = None,
 ) -> Comparison:
     """Trains every model with every optimizer on the same rows, and ranks them. Both take lists, and commas sweep."""
     options = TableOptions.of(locals())
     if not optimizer and len(options.models) <= 1:
         options = replace(options, optimizer=USUAL_OPTIMIZERS)
-    return _sweep(options, executor, seeds, refit)
+    return _sweep(options, executor, seeds, refit, experiments.Budget.of(budget))
 
 
-def _sweep(options: TableOptions, executor: Any, seeds: int, refit: bool) -> Comparison:
+def _sweep(
+    options: TableOptions, executor: Any, seeds: int, refit: bool, budget: "experiments.Budget"
+) -> Comparison:
     is_named = current().name is not None
     with on_executor(executor, options.plugins) as cluster:
 
@@ -89,5 +93,6 @@ def _sweep(options: TableOptions, executor: Any, seeds: int, refit: bool) -> Com
         learning = path.read_data(load)
         trials = options.trials(learning.dataset)
         return report(
-            learning, path.select(learning, trials, executor=executor, seed=options.seed, seeds=seeds)
+            learning,
+            path.select(learning, trials, executor=executor, seed=options.seed, seeds=seeds, budget=budget),
         )

@@ -40,10 +40,16 @@ class LearningTask(ABC):
     findings: Sequence[Finding] = ()
     # A file that the flow writes. A scheduled run is not skipped unless that is still as it was left.
     output: Path | None = None
+    # The seconds that `model` takes for each second of the winner's trial. A budget keeps them in hand.
+    refit_cost: float = 0.0
 
     @abstractmethod
     def fit(self, trial: Trial, context: TrialContext) -> TrialResult:
         """Trains one trial on every fold, and judges how it went. One that diverges is a result, not an error."""
+
+    def keeps_deadline(self, trial: Trial) -> bool:
+        """Whether `fit` heeds its context's deadline. If not, a budget runs it in a process that can be ended."""
+        return False
 
     def other_inputs(self, trials: Sequence[Trial]) -> str:
         """Whatever decides the result besides the data, the options and the plugins' code."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -66,12 +68,28 @@ class TrialContext:
 
     `folder` is the trial's own, and outlives an interruption; it is None on a worker that cannot see the workspace.
     Call `on_progress(fraction, history)` as often as is cheap: it moves the progress bar and MLflow's curves.
+    Call `report(step, loss)` after each fold or step: it raises, to end the trial, if a search finds it weak.
+    At `deadline`, which is a `time.time()`, a trial should stop learning and return what it has.
     """
 
     seed: int = 0
     executor: Any = None
     folder: Path | None = None
     on_progress: Callable[[float, History | None], None] = lambda fraction, history: None
+    deadline: float = math.inf
+    report: Callable[[int, float], None] = lambda step, loss: None
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self.deadline - time.time(), 0.0)
+
+    @property
+    def should_stop(self) -> bool:
+        return not self.seconds_left
+
+    def share(self, parts: float) -> TrialContext:
+        """For the next of this many equal parts of the work, such as folds: its deadline leaves time for the rest."""
+        return replace(self, deadline=min(self.deadline, time.time() + self.seconds_left / parts))
 
     def checkpoint(self, name: str) -> Checkpoint | None:
         """Where one long fit of this trial saves its state."""

@@ -203,6 +203,8 @@ def test_a_file_means_what_the_same_command_line_means(read, data):
                 arguments.append(value)
             elif value is not False:
                 arguments.append(parameter.opts[-1] + ("" if value is True else f"={value}"))
+            else:
+                arguments += parameter.secondary_opts
     parsed = keys.command_of(flow).make_context(flow, arguments).params
     assert read(document({"flow": flow, **table})).options == {key: parsed[key] for key in table}
 
