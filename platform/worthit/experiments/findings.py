@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from worthit import analysis
 from worthit.errors import InputError, WorthitError
-from worthit.experiments.intervals import drift_variance
+from worthit.experiments.intervals import drift
 from worthit.experiments.ranking import Entry, Ranking
 from worthit.findings import Finding
 from worthit.workspace import redact
@@ -97,8 +97,9 @@ def _shift(ranking: Ranking, chosen: Entry | None) -> list[Finding]:
     rows = ranking.held_out
     if not (chosen and chosen.score and chosen.score.value and rows and rows.ordered):
         return []
-    spread = math.sqrt(drift_variance(chosen.score, rows)) / abs(chosen.score.value)
-    if spread < _SHIFT:
+    spread = drift(chosen.score, rows) / abs(chosen.score.value)
+    # On few rows a score moves by chance, about as much as the inverse root of their number.
+    if spread < max(_SHIFT, 3 * math.sqrt(rows.n_folds / len(rows))):
         return []
     message = (
         f"The data shifts over time: the {ranking.metric.title} moves by about {spread:.0%} from one stretch to "

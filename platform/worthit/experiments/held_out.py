@@ -28,6 +28,8 @@ class HeldOut:
     ordered: bool = False
     classes: tuple[str, ...] = ()
     in_sample: bool = False
+    # The share by which the score may be expected to move in periods that no fold scored.
+    unscored_spread: float = 0.0
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -50,10 +52,3 @@ class HeldOut:
         else:
             block = np.random.default_rng(0).permutation(unit.max() + 1) % _BLOCKS
         return np.unique(block, return_inverse=True)[1][unit]
-
-    @cached_property
-    def fold_of_blocks(self) -> np.ndarray:
-        """For an ordered split, the fold in which each block mostly lies."""
-        folds = np.zeros(len(self)) if self.folds is None else self.folds
-        mean = np.bincount(self.blocks, folds) / np.bincount(self.blocks)
-        return np.unique(mean.round(), return_inverse=True)[1]

@@ -7,7 +7,7 @@ picked all come from them.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -36,11 +36,15 @@ class Estimate:
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """A metric's value, with one pseudo-value for each block of held-out rows and one value for each seed."""
+    """A metric's value, with one pseudo-value for each block of held-out rows and one value for each seed.
+
+    Under a split by time, `by_stretch` has its value on each fold.
+    """
 
     value: float
     by_block: np.ndarray
     by_seed: np.ndarray
+    by_stretch: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
     def plain(cls, value: float) -> "Score":
@@ -51,13 +55,12 @@ class Score:
     def mean(cls, scores: Sequence["Score"]) -> "Score":
         """Of one trial under several seeds."""
         by_seed = np.array([score.value for score in scores])
-        return cls(float(by_seed.mean()), np.mean([score.by_block for score in scores], axis=0), by_seed)
+        by_block = np.mean([score.by_block for score in scores], axis=0)
+        return cls(float(by_seed.mean()), by_block, by_seed, np.mean([one.by_stretch for one in scores], axis=0))
 
     def __sub__(self, other: "Score") -> "Score":
+        """The paired difference. What moves both from one stretch of time to the next cancels."""
         return Score(self.value - other.value, self.by_block - other.by_block, self.by_seed - other.by_seed)
-
-    def __mul__(self, factor: float) -> "Score":
-        return Score(self.value * factor, self.by_block * factor, self.by_seed * factor)
 
 
 @np.errstate(all="ignore")
@@ -71,17 +74,11 @@ def score(metric: Metric, rows: HeldOut, predicted: np.ndarray) -> Score:
         without = metric.finish((sums.sum() - sums) / (sizes.sum() - sizes))
     else:
         value = float(metric.score(rows.truth, predicted, weights))
-        others = (blocks != block for block in range(blocks.max() + 1))
-        without = np.array(
-            [
-                metric.score(rows.truth[kept], predicted[kept], None if weights is None else weights[kept])
-                if kept.any()
-                else value
-                for kept in others
-            ]
-        )
+        without = np.array([_on(metric, rows, predicted, blocks != block) for block in range(blocks.max() + 1)])
     pulls = (len(without) - 1) * np.where(np.isfinite(without), value - without, 0.0)
-    return Score(value, value + pulls - pulls.mean(), np.full(1, value))
+    stretches = np.unique(rows.folds) if rows.ordered and rows.folds is not None else ()
+    by_stretch = np.array([_on(metric, rows, predicted, rows.folds == fold) for fold in stretches])
+    return Score(value, value + pulls - pulls.mean(), np.full(1, value), by_stretch)
 
 
 def estimate(metric: Metric, result: Score, rows: HeldOut | None, shift: float = 0.0) -> Estimate:
@@ -102,19 +99,19 @@ def estimate(metric: Metric, result: Score, rows: HeldOut | None, shift: float =
 def margin(result: Score, rows: HeldOut | None, *, paired: bool = False) -> float | None:
     """Half the width of the 90% interval of a score or, if `paired`, of the difference between two.
 
-    A score's interval is for the rows to come, so under a split by time it includes how much the folds differ.
+    Under a split by time, a score's interval is for the next stretch, so it spans how much the stretches differ.
     """
     from scipy.special import stdtrit
 
     parts = [_variance_of_mean(values) for values in (result.by_block, result.by_seed) if len(values) > 1]
     if not parts:
         return None
-    if rows is not None and rows.n_folds > 1 and len(result.by_block) > 1:
-        if paired and not rows.ordered:
+    if rows is not None and len(result.by_block) > 1:
+        if paired and not rows.ordered and rows.n_folds > 1:
             # Folds share training rows: Nadeau and Bengio's 1/J + n_test/n_train, in place of 1/J.
             parts[0] = parts[0][0] * (1 + rows.n_folds / (rows.n_folds - 1)), parts[0][1]
-        elif not paired and rows.ordered:
-            parts.append((drift_variance(result, rows) * (1 + 1 / rows.n_folds), rows.n_folds - 1))
+        elif (count := np.isfinite(result.by_stretch).sum()) > 1:
+            parts[0] = max(parts[0], (drift(result, rows) ** 2 * (1 + 1 / count), count - 1))
     total = sum(variance for variance, _ in parts)
     if not total > 0:
         return 0.0
@@ -123,15 +120,15 @@ def margin(result: Score, rows: HeldOut | None, *, paired: bool = False) -> floa
     return float(stdtrit(freedom, _UPPER) * math.sqrt(total))
 
 
-def drift_variance(result: Score, rows: HeldOut) -> float:
-    """How much the score varies from one stretch of time to the next, beyond the luck of its rows."""
-    fold = rows.fold_of_blocks
-    counts = np.bincount(fold)
-    if len(counts) < 2:
-        return 0.0
-    means = np.bincount(fold, result.by_block) / counts
-    within = np.square(result.by_block - means[fold]).sum() / max(len(fold) - len(counts), 1)
-    return max(float(means.var(ddof=1) - within * np.mean(1 / counts)), 0.0)
+def drift(result: Score, rows: HeldOut) -> float:
+    """The standard deviation of the score from one stretch of time to the next."""
+    values = result.by_stretch[np.isfinite(result.by_stretch)]
+    return math.hypot(values.std(ddof=1) if len(values) > 1 else 0.0, rows.unscored_spread * result.value)
+
+
+def _on(metric: Metric, rows: HeldOut, predicted: np.ndarray, kept: np.ndarray) -> float:
+    weights = None if rows.weights is None else rows.weights[kept]
+    return metric.score(rows.truth[kept], predicted[kept], weights) if kept.any() else math.nan
 
 
 def _variance_of_mean(values: np.ndarray) -> tuple[float, int]:

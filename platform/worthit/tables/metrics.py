@@ -13,6 +13,8 @@ from worthit.findings import Finding
 from worthit.training import Batch
 
 _STRETCHES = 4
+# Under a split by time, a fold counts this much beside the next, since the rows to come are most like the latest.
+_RECENCY = 0.7
 # With fewer of a class, an AUC or a recall is unsure by ten points or more.
 _FEW_OF_A_CLASS = 30
 
@@ -42,18 +44,24 @@ def held_out_of(dataset: Dataset, class_weighted: bool = True) -> HeldOut:
     in_sample = not dataset.folds[-1].held_out.cells.height
     units = None if in_sample else np.concatenate([fold.units for fold in dataset.folds])
     folds = np.repeat(np.arange(len(truth)), list(map(len, truth)))
-    if units is not None and dataset.split.ordered and len(truth) == 1:
-        # One holdout still shows how the score moves from one stretch to the next.
-        folds = np.quantile(units, np.arange(1, _STRETCHES) / _STRETCHES).searchsorted(units)
+    counts, spread = _joined(weights), 0.0
+    if units is not None and dataset.split.ordered:
+        spread = _unscored_spread(dataset, units.min())
+        if len(truth) > 1:
+            counts = (1 if counts is None else counts) * _RECENCY ** (folds.max() - folds)
+        else:
+            # One holdout still shows how the score moves from one stretch to the next.
+            folds = np.quantile(units, np.arange(1, _STRETCHES) / _STRETCHES).searchsorted(units)
     return HeldOut(
         np.concatenate(truth),
         np.concatenate(baseline),
-        _joined(weights),
+        counts,
         units,
         folds,
         dataset.split.ordered,
         dataset.classes,
         in_sample,
+        spread,
     )
 
 
@@ -88,6 +96,22 @@ def few_of_a_class(rows: HeldOut, target: str) -> list[Finding]:
     )
     action = f"Collect more rows of that class: at least {_FEW_OF_A_CLASS}, and better 100."
     return [Finding("few-positives", message, action, {"rows": int(counts.min())})]
+
+
+def _unscored_spread(dataset: Dataset, first_scored: float) -> float:
+    """How far the target's own spread, in the periods before the first that is scored, lies outside that of the rest.
+
+    A hotel's summer may be in the training rows alone. No fold then shows that its prices are harder to predict.
+    """
+    times, labels = dataset.cells.get_column(str(dataset.split.column)).to_numpy(), labels_in(dataset.folds[-1], dataset.cells)
+    order = np.argsort(times)[: np.count_nonzero(~np.isnan(times))]
+    if dataset.classes or len(order) < 1000:
+        return 0.0
+    stretches = np.array_split(order, 10)
+    spreads = np.log([np.abs(labels[rows] - labels[rows].mean()).mean() + 1e-300 for rows in stretches])
+    scored = np.array([times[rows[-1]] >= first_scored for rows in stretches])
+    # The spread of a table that simply grows was smaller before, which foretells nothing.
+    return float(np.clip(spreads[~scored].max(initial=-np.inf) - spreads[scored].max(), 0, 2) / 2)
 
 
 def _joined(weights: Sequence[np.ndarray | None]) -> np.ndarray | None:

@@ -65,11 +65,13 @@ def _probed(
     if not at_random[scored].mean() > 0:
         return []
     paired, error, random_error = errors[scored] - at_random[scored], errors[scored].mean(), at_random.mean()
-    matters = _is_clear(paired.mean(), paired.var() / len(paired), at_random[scored].mean())
+    # Earlier folds have fewer rows to train on, which by itself costs a few percent.
+    size = at_random[scored].mean() * (1 if scored.all() or error > (1 + _MATTERS) * random_error else 3)
+    matters = _is_clear(paired.mean(), paired.var() / len(paired), size)
     if not scored.all():
         # Later rows may also be harder, or easier, than those that a random split would score.
         noise = errors[scored].var() / scored.sum() + at_random.var() / len(at_random)
-        matters |= _is_clear(abs(error - random_error), noise, 2 * random_error)
+        matters |= _is_clear(abs(error - random_error), noise, 3 * random_error)
     return [ProbedSplit(splitter, math.sqrt(error), math.sqrt(random_error), matters, precedence)]
 
 
