@@ -1,5 +1,6 @@
 from .batch_prediction import batch_predict as batch_predict
 from .ceiling_analysis import ceiling as ceiling
+from .evaluation import evaluate as evaluate
 from .experiment_files import run_experiment as run_experiment
 from .ocr_evaluation import ocr_evaluate as ocr_evaluate
 from .ocr_learning.distortion_study import ocr_compare_distortions as ocr_compare_distortions

@@ -1,16 +1,15 @@
 """The loss that `train` reports with no option, beside the loss on the rows that the model really meets.
 
-    python tests/benchmarks/honest_scores.py DATA_FOLDER [--model SPEC ...] [--split SPEC]
+    python tests/benchmarks/honest_scores.py --data DATA_FOLDER [--model SPEC ...] [--split SPEC]
 
 A miss is the larger of real / reported and reported / real, in half the squared error or the log-loss.
 """
 
-import argparse
 import csv
 import math
-from pathlib import Path
 from statistics import geometric_mean
 
+import harness
 import numpy as np
 
 from worthit import analysis, data, experiments, tables
@@ -26,16 +25,23 @@ def measure(folder, target, model, split):
     test = data.open_table(folder / "test.csv.gz").read()
     truth, answers = fitted.target.encode(test[target]), fitted.predict(test)
     known = ~np.isnan(truth)
-    predicted = answers.select("^probability_.*$").to_numpy() if dataset.classes else answers["prediction"].to_numpy()
+    predicted = (
+        answers.select("^probability_.*$").to_numpy() if dataset.classes else answers["prediction"].to_numpy()
+    )
     real = analysis.row_losses(truth[known], predicted[known]).mean()
     score = learning.metric.score(truth[known], predicted[known])
     codes = {finding.code for finding in experiments.findings_of(ranking, entry)}
-    return dataset.split, real / entry.result.metrics["validation_loss"], score, ranking.estimate(entry), codes
+    return (
+        dataset.split,
+        real / entry.result.metrics["validation_loss"],
+        score,
+        ranking.estimate(entry),
+        codes,
+    )
 
 
 def main():
-    parser = argparse.ArgumentParser()
-    parser.add_argument("data", type=Path)
+    parser = harness.parser(__doc__)
     parser.add_argument("--model", action="append")
     parser.add_argument("--split", default="auto")
     parser.add_argument("--only", nargs="*")
@@ -52,8 +58,12 @@ def main():
             if task["test_rows"] != "random" and task["name"] != "hotel":
                 misses.append(math.exp(abs(math.log(ratio))))
             shifts = "shifts" * ("shifts-over-time" in codes)
-            print(f"{task['name']:9}{split!s:42} real/reported {ratio:5.2f}  {score:10.4g} for {estimate} {shifts}")
-        print(f"Right kind of split: {right} of {len(tasks)}. Mean miss, time and group: {geometric_mean(misses):.3f}")
+            print(
+                f"{task['name']:9}{split!s:42} real/reported {ratio:5.2f}  {score:10.4g} for {estimate} {shifts}"
+            )
+        print(
+            f"Right kind of split: {right} of {len(tasks)}. Mean miss, time and group: {geometric_mean(misses):.3f}"
+        )
 
 
 if __name__ == "__main__":

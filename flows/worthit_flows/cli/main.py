@@ -15,6 +15,7 @@ COMMANDS = (
     "learning-curve",
     "online",
     "predict",
+    "evaluate",
     "recommender",
     "ocr",
     "ceiling",

@@ -2,6 +2,8 @@ from . import soundness as soundness
 from .budget import TIME_UNITS as TIME_UNITS
 from .budget import Budget as Budget
 from .budget import seconds_of as seconds_of
+from .evaluation import LabelledPredictions as LabelledPredictions
+from .evaluation import evaluate as evaluate
 from .findings import cause_of as cause_of
 from .findings import failure_of as failure_of
 from .findings import findings_of as findings_of

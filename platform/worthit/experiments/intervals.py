@@ -56,7 +56,9 @@ class Score:
         """Of one trial under several seeds."""
         by_seed = np.array([score.value for score in scores])
         by_block = np.mean([score.by_block for score in scores], axis=0)
-        return cls(float(by_seed.mean()), by_block, by_seed, np.mean([one.by_stretch for one in scores], axis=0))
+        return cls(
+            float(by_seed.mean()), by_block, by_seed, np.mean([one.by_stretch for one in scores], axis=0)
+        )
 
     def __sub__(self, other: "Score") -> "Score":
         """The paired difference. What moves both from one stretch of time to the next cancels."""
@@ -74,7 +76,9 @@ def score(metric: Metric, rows: HeldOut, predicted: np.ndarray) -> Score:
         without = metric.finish((sums.sum() - sums) / (sizes.sum() - sizes))
     else:
         value = float(metric.score(rows.truth, predicted, weights))
-        without = np.array([_on(metric, rows, predicted, blocks != block) for block in range(blocks.max() + 1)])
+        without = np.array(
+            [_on(metric, rows, predicted, blocks != block) for block in range(blocks.max() + 1)]
+        )
     pulls = (len(without) - 1) * np.where(np.isfinite(without), value - without, 0.0)
     stretches = np.unique(rows.folds) if rows.ordered and rows.folds is not None else ()
     by_stretch = np.array([_on(metric, rows, predicted, rows.folds == fold) for fold in stretches])

@@ -47,6 +47,11 @@ class Metric(ABC):
         """Called before any training. It returns the metric to use, or raises an InputError if it does not fit."""
         return self
 
+    def room(self, value: float) -> float:
+        """What a share of this score is a share of: an AUC of 0.95 has 0.05 left to gain, not 0.95."""
+        top = self.bounds[1]
+        return top - value if self.higher_is_better and top < math.inf and value > top / 2 else abs(value)
+
     def as_loss(self, value: Any) -> Any:
         """A score, or an array of them, turned so that lower is better."""
         return -value if self.higher_is_better else value

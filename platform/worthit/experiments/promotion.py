@@ -197,11 +197,10 @@ class Challenger:
             "champion_loss": old.value,
             "baseline_loss": trivial,
         }
-        # An AUC of 0.95 has 0.05 to lose, not 0.95.
-        top = self.metric.bounds[1]
-        size = top - old.value if self.metric.higher_is_better and top < math.inf else abs(old.value)
         noise = margin(ours - old, rows, paired=True) or 0.0
-        is_worse = self.metric.as_loss(ours.value - old.value) > max(noise, slack * size)
+        is_worse = self.metric.as_loss(ours.value - old.value) > max(
+            noise, slack * self.metric.room(old.value)
+        )
         verb = "is worse than the champion's" if is_worse else "is not clearly worse than the last champion's"
         return Decision(not is_worse, f"{self._scored(numbers)} {verb} {number(old.value)}", numbers)
 

@@ -1,4 +1,5 @@
 from .descent_plot import descent_figure as descent_figure
+from .evaluation import predict_labelled as predict_labelled
 from .model import TableModel as TableModel
 from .model import Weights as Weights
 from .planning import class_weight_of as class_weight_of

@@ -27,11 +27,20 @@ def row_keys(cells: pl.DataFrame, columns: Sequence[Column]) -> np.ndarray:
     return data.HoldoutRule(columns, 0, 0).hashes(cells)
 
 
-def known_rows(dataset: Dataset, columns: Sequence[Column] | None = None) -> KnownRows:
-    """Keyed by these of its columns, and by default by all of its inputs."""
+def known_rows(
+    dataset: Dataset, columns: Sequence[Column] | None = None, class_weighted: bool = False
+) -> KnownRows:
+    """Keyed by these of its columns, and by default by all of its inputs. `class_weighted` is how it was scored."""
     columns = dataset.features.columns if columns is None else columns
     scored = dataset.held_out.cells if dataset.held_out.cells.height else dataset.cells
-    details = {"columns": list(map(asdict, columns)), "leaks": _leaks(dataset)}
+    weight, factors = dataset.recipe.plan.weight, dataset.train.class_weights
+    details = {
+        "columns": list(map(asdict, columns)),
+        "leaks": _leaks(dataset),
+        "split": dataset.split.to_json(),
+        "weight": weight and asdict(weight),
+        "class_weights": factors.tolist() if class_weighted and factors is not None else None,
+    }
     labels = labels_in(dataset.folds[-1], dataset.cells)
     return KnownRows(
         row_keys(dataset.cells, columns), labels, row_keys(scored, columns), dataset.rows, details

@@ -103,7 +103,8 @@ def _unscored_spread(dataset: Dataset, first_scored: float) -> float:
 
     A hotel's summer may be in the training rows alone. No fold then shows that its prices are harder to predict.
     """
-    times, labels = dataset.cells.get_column(str(dataset.split.column)).to_numpy(), labels_in(dataset.folds[-1], dataset.cells)
+    times = dataset.cells.get_column(str(dataset.split.column)).to_numpy()
+    labels = labels_in(dataset.folds[-1], dataset.cells)
     order = np.argsort(times)[: np.count_nonzero(~np.isnan(times))]
     if dataset.classes or len(order) < 1000:
         return 0.0

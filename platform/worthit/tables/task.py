@@ -111,7 +111,7 @@ class TableTask(LearningTask):
         return replace(model, origin={"profile": dataset.profile})
 
     def known_rows(self) -> KnownRows | None:
-        return challenge.known_rows(self.dataset)
+        return challenge.known_rows(self.dataset, class_weighted=self.held_out is self.weighted)
 
     def challenge(
         self, champion: TableModel, reference: Reference | None, predictions: np.ndarray

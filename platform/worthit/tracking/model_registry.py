@@ -105,6 +105,11 @@ class ModelRegistry:
             self.settle(entry := self.assess(name, version, model.kind, judge))
         return entry
 
+    def metrics(self, wanted: str) -> dict[str, float]:
+        """Those of the run that made a version."""
+        run_id = self.client.get_model_version(*self.resolve(wanted)).run_id
+        return dict(self.client.get_run(run_id).data.metrics) if run_id else {}
+
     def lock(self, name: str) -> Any:
         return self.store.workspace.lock(f"model {name}")
 

@@ -1,4 +1,4 @@
-"""Posts failures and refused promotions as JSON to the URL in WORTHIT_WEBHOOK_URL. Without it, does nothing."""
+"""Posts failures, holds and shortfalls as JSON to the URL in WORTHIT_WEBHOOK_URL. Without it, does nothing."""
 
 import html
 import os
@@ -17,14 +17,19 @@ _TIMEOUT_SECONDS = 10
 @hookimpl
 def run_finished(event: RunEvent) -> None:
     url = os.environ.get(URL_VARIABLE)
-    is_problem = event.status == "failed" or event.promotion_refused
+    is_problem = event.status == "failed" or event.promotion_refused or bool(_alarms(event))
     if url and (is_problem or os.environ.get(EVENTS_VARIABLE) == "all"):
         _RETRIES.call(lambda: _post(url, _message(event)))
 
 
+def _alarms(event: RunEvent) -> str:
+    return " ".join(str(one) for one in event.findings if one.code in ("promotion-refused", "shortfall"))
+
+
 def _message(event: RunEvent) -> dict[str, Any]:
-    refusal = next((one.message for one in event.findings if one.code == "promotion-refused"), "")
-    text = f"worthit {event.flow} {event.name or 'run'} {event.status}. {event.error or refusal}".strip()
+    text = (
+        f"worthit {event.flow} {event.name or 'run'} {event.status}. {event.error or _alarms(event)}".strip()
+    )
     return {
         "version": _VERSION,
         # What chat services show. They read <...> as a mention or a link.
