@@ -1,5 +1,6 @@
 """Fixtures that make tests of real flows cheap: one Prefect server a worker, and a fresh workspace a test."""
 
+import asyncio
 import os
 import signal
 import tempfile
@@ -29,10 +30,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def prefect_url(tmp_path_factory):
     """The API of a real Prefect server that this worker's tests share."""
     from worthit_flows.runtime import standing_server
+    from worthit_flows.runtime.prefect_internals import send_records
 
     home = workspaces.Workspace(tmp_path_factory.mktemp("prefect"))
     with standing_server(home, settings={"WORTHIT_STANDING_SERVER": ""}) as server:
         yield f"{server.url}/api"
+        # The log of a test's own Prefect flow may still be on its way.
+        asyncio.run(send_records())
 
 
 @pytest.fixture
