@@ -19,6 +19,7 @@ from worthit import registry, tracking
 from worthit.hooks import RunEvent
 from worthit.storage import write_text
 from worthit.workspace import Workspace
+from worthit_flows.runtime.failures import show_cause
 from worthit_flows.runtime.prefect_server import connected
 
 DIED = "The process that ran this flow died."
@@ -101,6 +102,7 @@ def _crash(attempt: Attempt) -> str | None:
             if is_unmarked(state := flow_run.state):
                 message = f"{DIED} {state.message}" if state.is_crashed() else DIED
                 client.set_flow_run_state(flow_run.id, Crashed(message=message), force=True)
+                show_cause(client, flow_run, DIED)
             return str(flow_run.id)
     return None
 

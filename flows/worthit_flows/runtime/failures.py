@@ -1,6 +1,7 @@
 """Says why a run failed, in one line that holds no secret."""
 
 import errno
+import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -46,4 +47,11 @@ def final_state(call: Callable[[], Any]) -> Any:
         return Failed(message=BAD_INPUT * isinstance(error, InputError) + describe(error), data=error)
     return Completed(
         message=" ".join(str(one) for one in (result.registration, result.summary()) if one), data=result
+    )
+
+
+def show_cause(client: Any, flow_run: Any, cause: str) -> None:
+    """Adds it to the flow run's name. Prefect's UI shows a state's message only under Details."""
+    client.update_flow_run(
+        flow_run.id, name=f"{flow_run.name.partition(': ')[0]}: {textwrap.shorten(cause, 120)}"
     )

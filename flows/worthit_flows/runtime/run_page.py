@@ -5,7 +5,7 @@ import re
 from worthit import tracking
 from worthit.reporting import Table
 from worthit_flows.runtime.addresses import served_at
-from worthit_flows.runtime.failures import describe
+from worthit_flows.runtime.failures import describe, show_cause
 from worthit_flows.runtime.logs import log
 from worthit_flows.runtime.results import FlowResult
 from worthit_flows.runtime.session import Session
@@ -30,8 +30,15 @@ def show_result(session: Session, result: FlowResult) -> None:
 
 
 def show_failure(session: Session | None, error: BaseException) -> None:
+    from prefect.context import FlowRunContext
+
     log.error("%s", describe(error), exc_info=error if isinstance(error, Exception) else None)
-    if session and isinstance(error, Exception):
+    if not isinstance(error, Exception):
+        return
+    context = FlowRunContext.get()
+    if context.flow_run.run_count > (context.flow_run.empirical_policy.retries or 0):
+        show_cause(context.client, context.flow_run, describe(error))
+    if session:
         _publish(session, [f"The run failed. {describe(error)}"], None)
 
 
@@ -47,9 +54,7 @@ def _publish(session: Session, sentences: list[str], table: Table | None) -> Non
     ]
     # Under one key, Prefect shows the runs of a name as the versions of one artifact.
     key = re.sub(r"[^a-z0-9]+", "-", f"{session.flow} {session.name or ''}".lower()).strip("-")
-    create_markdown_artifact(
-        "\n\n".join(filter(None, parts)), key, _escaped(sentences[0]) if sentences else None
-    )
+    create_markdown_artifact("\n\n".join(filter(None, parts)), key)
 
 
 def _links(session: Session) -> str:

@@ -19,6 +19,7 @@ from prefect.states import Crashed, Failed, Scheduled
 from worthit_flows.experiment_files.timing import spoken
 from worthit_flows.runtime import describe
 from worthit_flows.runtime.dead_runs import DIED, is_unmarked
+from worthit_flows.runtime.failures import show_cause
 from worthit_flows.scheduling import flow_runs, scheduled_run
 from worthit_flows.scheduling.deployments import Deployment
 from worthit_flows.scheduling.log import log
@@ -81,6 +82,7 @@ class _Job(threading.Thread):
             return
         if self.ending and not last.state.is_completed():
             last.state = self.client.set_flow_run_state(last.id, self.ending, force=True).state
+            show_cause(self.client, last, self.ending.message)
         if flow_runs.deserves_retry(last):
             self._retry(last)
         if known:
@@ -96,6 +98,7 @@ class _Job(threading.Thread):
         for run in filter(None, map(self._read, ids)):
             if is_unmarked(run.state):
                 self.client.set_flow_run_state(run.id, Crashed(message=DIED), force=True)
+                show_cause(self.client, run, DIED)
 
     def _retry(self, failed: Any) -> None:
         """A retry is a flow run of its own, so the failure stays on record and the wait survives a restart."""

@@ -52,7 +52,7 @@ def inverses(numbers=(1,), data="a", plugins=(), value=None, name=None):
         None if isinstance(outcome, Exception) else outcome for _, outcome in map_trials(invert, numbers)
     ]
     if value is not None:
-        session.register(model := Constant(value), model.challenge)
+        session.propose(model := Constant(value), model.challenge)
     return Inverses(values=values)
 
 
@@ -115,6 +115,7 @@ def test_every_ending_closes_the_runs_and_tells_the_hook(
     recorded = flow_run(prefect_url, event["flow_run_id"])
     assert recorded["state_type"] == state
     assert recorded["state"]["data"] is None
+    assert said in recorded["name"] or state == "CRASHED"
     assert "s3cret" not in f"{caught.value} {event} {recorded} {[run.to_dictionary() for run in runs]}"
     inverses()
     assert len(events()) == 2

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -113,4 +112,4 @@ def test_a_plugins_package_travels_with_the_model_and_a_library_is_named(
     assert "my_plugins==1.2" not in bundle.requirements
     with zipfile.ZipFile(bundle.archive) as archive:
         assert {"my_plugins.py", "my_plugins-1.2.dist-info/entry_points.txt"} <= set(archive.namelist())
-    assert Path(bundle.archive).stat().st_size < 1e6
+        assert not [name for name in archive.namelist() if name.endswith(".npz") or "worthit_flows" in name]
