@@ -10,9 +10,8 @@ import numpy as np
 
 from worthit_plugins.ocr.classic import character_model
 from worthit_plugins.ocr.classic.columns import COLUMN_WEIGHT, Columns
-from worthit_plugins.ocr.synthesis.language import ALPHABET
+from worthit_plugins.ocr.classic.strips import SYMBOLS
 
-_SYMBOLS = " " + ALPHABET
 _MOST_SKIPPED = 4
 _SLACK = 5.5  # Language rarely makes up for more than this.
 _STEPS_PER_EDGE = 4
@@ -79,7 +78,7 @@ def _promising_steps(columns: Columns, edges: np.ndarray, chance: np.ndarray) ->
     limit = min(_SLACK, np.partition(shortfall, most, None)[most]) + 1e-3
     arc_numbers, symbols = (each.tolist() for each in np.nonzero(shortfall < limit))
     pairs = zip(arc_numbers, symbols, strict=True)
-    return [_Step(*arcs[arc][:2], _SYMBOLS[symbol], gains.item(arc, symbol)) for arc, symbol in pairs]
+    return [_Step(*arcs[arc][:2], SYMBOLS[symbol], gains.item(arc, symbol)) for arc, symbol in pairs]
 
 
 def _best(paths: list[Reading], beam: int) -> list[Reading]:

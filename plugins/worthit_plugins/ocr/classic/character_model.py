@@ -50,6 +50,15 @@ def follow(state: State, character: str) -> tuple[float, State]:
     )
 
 
+def is_wordlike(text: str) -> bool:
+    """Whether the text is three or more letters in an order that English might have."""
+    state, total = START, 0.0
+    for character in text.upper().replace("0", "O") + " ":
+        score, state = follow(state, character)
+        total += score
+    return len(text) > 2 and sum(map(str.isalpha, text)) > 0.7 * len(text) and total > -0.3 * len(text)
+
+
 @cache
 def _table() -> np.ndarray:
     """log p(symbol | three before it). Each order is smoothed towards the next shorter."""

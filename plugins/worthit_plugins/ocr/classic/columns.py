@@ -27,11 +27,15 @@ _SECOND_LOOKS = ((0.75, 1), (1.35, 1), (1.0, -1))  # Stretch and polarity.
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """The `scores` that a reader with these `parameters` gave each column of a frame."""
+    """The `scores` that a reader with these `parameters` gave each column of a frame.
+
+    `traced` says that they show one word of clean print, whose place is certain.
+    """
 
     frame: Frame
     scores: np.ndarray
     parameters: np.ndarray
+    traced: bool = False
 
     def __len__(self) -> int:
         return len(self.scores)

@@ -74,6 +74,10 @@ class Frame:
         # The bound on the shape keeps a sliver of a box from becoming a strip of any length.
         height = max(round(self.height * scale), 2)
         width = min(max(round(self.width * scale), 2), 250 * height, 30_000)
+        return self.view(image, width, height)
+
+    def view(self, image: np.ndarray, width: int, height: int) -> np.ndarray:
+        """What the frame holds, upright, in that many pixels."""
         steps = np.column_stack([self.along / width, self.down / height])
         first = self.origin + steps.sum(1) / 2 - 0.5
         view, flags = np.column_stack([steps, first]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -81,7 +85,7 @@ class Frame:
 
 
 def unrepeated(
-    frames: Sequence[Frame], merits: Sequence[float], limit: float, size_ratio: float
+    frames: Sequence[Frame], merits: Sequence[float] | np.ndarray, limit: float, size_ratio: float
 ) -> list[int]:
     """The positions of the frames that are left when each gives way to those of more merit.
 

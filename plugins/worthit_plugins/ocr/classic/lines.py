@@ -11,6 +11,7 @@ from scipy.special import expit
 from worthit.ocr import Word
 from worthit_plugins.ocr.classic import heat
 from worthit_plugins.ocr.classic.frames import Frame, unrepeated
+from worthit_plugins.ocr.classic.tracing import traced
 
 _SMALLEST_SIDE = 40
 _LARGEST_SIDE = 3200
@@ -41,7 +42,7 @@ def find_lines(
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
     side, whole = max(grey.shape), np.array([(0, 0), grey.shape[::-1]])
     first = min(size / side, 1.0)
-    level = _resized(grey, grey.shape, first)
+    level = largest = _resized(grey, grey.shape, first)
     finest, heat_map = _slide(level, whole, parameters, threshold)
     lines, scale = list(finest), first
     while (scale := scale / step) * side >= _SMALLEST_SIDE and scale * min(grey.shape) >= 10:
@@ -61,7 +62,7 @@ def find_lines(
         finest, _ = _slide(_resized(part, part.shape, scale), window, parameters, threshold)
         # Larger text was found whole at another scale, and the window may cut through it.
         lines += [line for line in finest if line.seen_height < step * _SMALL_PRINT]
-    return _without_repeats(lines), heat_map
+    return traced(grey, _without_repeats(lines), largest), heat_map
 
 
 def _resized(grey: np.ndarray, full: tuple[int, ...], scale: float) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from worthit.ocr import Word
 from worthit_plugins.ocr.classic import strips
 from worthit_plugins.ocr.classic.beam import search
-from worthit_plugins.ocr.classic.columns import Columns, look, look_closely
+from worthit_plugins.ocr.classic.columns import SURE, Columns, look, look_closely
 from worthit_plugins.ocr.classic.frames import Frame, unrepeated
 
 _LEAST_SPLIT = 0.03
@@ -56,8 +56,10 @@ def read(image: np.ndarray, region: Word, parameters: np.ndarray, beam: int, lan
 
 
 def without_overlaps(words: list[Word]) -> list[Word]:
-    """Where two readings claim the same place, the one with more sure characters stays."""
-    merits = [word.confidence**3 * len(word.text) for word in words]
+    """Where two readings claim the same place, a traced one stays, or else the one with more sure characters."""
+    traced = [isinstance(word.extra, Evidence) and word.extra.columns.traced for word in words]
+    merits = np.array([word.confidence**3 * len(word.text) for word in words]) 
+    merits[np.array(traced, bool) & (np.array([word.confidence for word in words]) > SURE)] += 100
     kept = set(unrepeated([Frame.of(word) for word in words], merits, limit=0.45, size_ratio=np.inf))
     return [word for index, word in enumerate(words) if word.single or index in kept]
 
@@ -76,7 +78,9 @@ def _confidence(columns: Columns, text: str, splits: np.ndarray) -> float:
         )
     # Rows of holes and railings read as O and I, so a word of little else has to be clearer to be believed.
     is_pattern = len(text) > 3 and sum(character in "OoDQIli" for character in text) >= 0.75 * len(text)
-    return min(float(np.exp(np.mean(logs) * (4 if is_pattern else 1))), 1.0)
+    confidence = min(float(np.exp(np.mean(logs) * (4 if is_pattern else 1))), 1.0)
+    # Traced ink is surely there, so a doubt between two like characters counts for less.
+    return (confidence * columns.sureness) ** 0.5 if columns.traced and confidence < SURE else confidence
 
 
 def _within(word: Word, image: np.ndarray) -> Word:

@@ -15,8 +15,9 @@ COLUMN = 2  # Pixels for each column of scores.
 SQUEEZE = 0.8  # Letters stay legible when narrowed, and the network's work falls in proportion.
 GAP = 8  # Blank pixels between strips laid end to end.
 
-CLASSES = 1 + len(ALPHABET)  # Class 0 is "no character".
-CLASS_OF = {character: index for index, character in enumerate(" " + ALPHABET)}
+SYMBOLS = " " + ALPHABET  # Class 0 is "no character".
+CLASSES = len(SYMBOLS)
+CLASS_OF = {character: index for index, character in enumerate(SYMBOLS)}
 SPLIT, TOP = CLASSES, CLASSES + 1  # The bottom follows the top.
 SCORES = CLASSES + 3
 EXTENT_SCALE = 4.0  # Top and bottom are scored as this × (share of the height − ½).
