@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from worthit.ceiling import sampled
-from worthit.ocr import Evaluation, Labels, OcrPipeline, Reader, evaluate, read_labels
+from worthit.ocr import Evaluation, Labels, OcrPipeline, Reader, ScoringProtocol, evaluate, read_labels
 from worthit.reporting import Report, Table
 from worthit_flows.ceiling_analysis import note_inputs
 from worthit_flows.runtime import FlowResult, current, flow, progress, task
@@ -18,6 +18,7 @@ class OcrEvaluationResult(FlowResult):
 
     pipeline: str
     measure: str
+    protocol: str
     images: int
     score: float
     low: float
@@ -27,7 +28,7 @@ class OcrEvaluationResult(FlowResult):
     def summary(self) -> str:
         return (
             f"{self.pipeline}: {self.measure} {self.score:.1%} ({self.low:.1%} to {self.high:.1%}) "
-            f"on {self.images:,} images."
+            f"on {self.images:,} images, by the {self.protocol} protocol."
         )
 
     def table(self) -> Table:
@@ -39,20 +40,23 @@ def ocr_evaluate(
     data: str | os.PathLike[str],
     *,
     pipeline: str | OcrPipeline | None = None,
+    protocol: ScoringProtocol | None = None,
     sample: int | None = None,
     seed: int = 0,
 ) -> OcrEvaluationResult:
     """Scores an OCR pipeline on labelled images."""
-    labels = load_labels(data, sample, seed)
+    labels = load_labels(data, protocol, sample, seed)
     reader = load_reader(pipeline)
     note_inputs(reader.plugin, reader.pipeline, data)
     return record_scores(read_images(reader, labels))
 
 
 @task
-def load_labels(data: str | os.PathLike[str], sample: int | None, seed: int) -> list[Labels]:
+def load_labels(
+    data: str | os.PathLike[str], protocol: ScoringProtocol | None, sample: int | None, seed: int
+) -> list[Labels]:
     """Reads the labels, and checks that their images are there."""
-    labels = read_labels(data)
+    labels = read_labels(data, protocol)
     return labels if sample is None else sampled(labels, sample, seed)
 
 
@@ -75,6 +79,7 @@ def record_scores(evaluation: Evaluation) -> OcrEvaluationResult:
     result = OcrEvaluationResult(
         pipeline=evaluation.pipeline,
         measure=evaluation.measure,
+        protocol=evaluation.protocol,
         images=len(evaluation.images),
         score=evaluation.score,
         low=evaluation.low,

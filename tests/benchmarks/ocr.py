@@ -1,11 +1,13 @@
-"""Both OCR pipelines beside Tesseract and RapidOCR: accuracy on public sets, small print, and time per image."""
+"""Both OCR pipelines beside Tesseract and RapidOCR: accuracy on public sets, clean and small print, and speed."""
 
 import csv
+import itertools
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib.util import find_spec
@@ -16,6 +18,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from worthit.ocr import Labels, Reader, Tally, Word, read_labels, tally
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from support.clean_print import KINDS, clean_print
 
 SETS = {
     "scenes": "icdar2003_train",
@@ -130,7 +135,9 @@ def small_print(scenes, folder):
             font = ImageFont.truetype(fonts / random.choice(names), int(random.integers(10, 15)))
             ImageDraw.Draw(picture).text((x + 5, y + 8), lines[-1], (ink,) * 3, font)
         picture.save(folder / f"{number}.jpg", quality=92)
-        labels.append(Labels(folder / f"{number}.jpg", measure="text", text=" ".join(lines)))
+        labels.append(
+            Labels(folder / f"{number}.jpg", measure="text", text=" ".join(lines), protocol="icdar")
+        )
     return labels
 
 
@@ -146,6 +153,23 @@ def accuracy(readers, sets):
                 # The scenes under the small print have text of their own, so only recall means anything there.
                 cells.append(f"{100 * (total.recall if key == 'small-print' else total.f1):.1f}")
             harness.print_row(title, *cells)
+
+
+def clean(readers, folder, count=100):
+    """On fonts and seeds that no constant was chosen on. Case and punctuation count."""
+    harness.print_header("Reader: pictures read exactly; F1 of words", *KINDS)
+    drawn = {kind: {} for kind in KINDS}
+    for kind, seed in itertools.product(KINDS, range(3000, 3000 + count)):
+        picture, drawn[kind][folder / f"{kind}-{seed}.png"] = clean_print(kind, seed)
+        picture.save(folder / f"{kind}-{seed}.png", compress_level=1)
+    for name, read in readers.items():
+        cells = []
+        for texts in drawn.values():
+            found = [Counter(word.text for word in words) for words in read(list(texts), False)]
+            pairs = list(zip(found, (Counter(text.split()) for text in texts.values()), strict=True))
+            total = sum((Tally((a & b).total(), a.total(), b.total()) for a, b in pairs), Tally())
+            cells.append(f"{100 * sum(a == b for a, b in pairs) / count:.0f}; {100 * total.f1:.1f}")
+        harness.print_row(name, *cells)
 
 
 def speed(readers, sets):
@@ -187,7 +211,7 @@ def main():
         "RapidOCR-640": lambda: rapidocr(**threads, **RAPIDOCR_TUNED),
     }
     options = harness.parser(__doc__)
-    options.add_argument("--part", nargs="+", default=["accuracy", "speed", "commands"])
+    options.add_argument("--part", nargs="+", default=["clean", "accuracy", "speed", "commands"])
     options.add_argument("--readers", nargs="+", choices=makers, default=list(makers))
     options.add_argument(
         "--sets", nargs="+", choices=[*SETS, "small-print"], help="by default all, and scenes for speed"
@@ -196,7 +220,7 @@ def main():
         "--timed", type=int, default=25, help="how many evenly spaced images of a set are timed"
     )
     given = options.parse_args()
-    if not given.data:
+    if not given.data and given.part != ["clean"]:
         sys.exit("This benchmark needs --data.")
     # The same model files as the peer's, so that only the work around them differs.
     models = Path(find_spec("rapidocr").origin).with_name("models")
@@ -205,6 +229,10 @@ def main():
     threads = {} if "speed" in given.part else {"EngineConfig.onnxruntime.intra_op_num_threads": 1}
     readers = {name: makers[name]() for name in given.readers}
     with tempfile.TemporaryDirectory() as scratch:
+        if "clean" in given.part:
+            clean(readers, Path(scratch))
+        if not given.data:
+            return
         sets = {name: read_labels(given.data / "ocr" / folder) for name, folder in SETS.items()}
         sets["web"] = [replace(each, measure="text") for each in sets["web"]]
         if "accuracy" in given.part or "small-print" in (given.sets or ()):

@@ -10,14 +10,27 @@ from PIL import Image, ImageDraw, ImageFont
 TUNING_FONTS = ("DejaVuSans", "DejaVuSans-Bold", "DejaVuSerif", "DejaVuSansMono", "STIXGeneral")
 HELD_OUT_FONTS = (None, "DejaVuSerif-Bold", "DejaVuSansMono-Bold", "DejaVuSans-Oblique", "STIXGeneralBol")
 
-_WORDS = (
-    "garden centre open sunday closed exit entrance office quiet zone parking only fresh bread daily way out keep "
-    "clear fire door no entry platform gate wet floor staff room library museum tickets welcome to the market "
-    "coffee tea juice water milk orange apple jam pizza soup salad of in at on up visitors yard union village "
-    "queue here lift stairs bus stop hotel kitchen delivery green road west john oliver quality value"
-).split()
+_TEXT = """garden centre open sunday closed exit entrance office quiet zone parking only fresh bread daily way out keep
+clear fire door no entry platform gate wet floor staff room library museum tickets welcome to the market
+coffee tea juice water milk orange apple jam pizza soup salad of in at on up visitors yard union village
+queue here lift stairs bus stop hotel kitchen delivery green road west john oliver quality value"""
+_WORDS = _TEXT.split()
 _FIELDS = ("Name", "Date", "Room", "Phone", "Order", "Total", "Seat", "Age", "Code", "Floor", "Qty", "Time")
-_VALUES = ("9", "9", "99", "999", "99999", "99/99/2099", "99:99", "999-9999", "A9", "AA-999", "9.9", "w", "w w")
+_VALUES = (
+    "9",
+    "9",
+    "99",
+    "999",
+    "99999",
+    "99/99/2099",
+    "99:99",
+    "999-9999",
+    "A9",
+    "AA-999",
+    "9.9",
+    "w",
+    "w w",
+)
 _PRICES = ("9.99", "99.99", "$9.99", "$99", "£9.99", "€9,99", "9", "99%", "$9,999.99")
 _CAPITALS = "ABCDEFGHJKLMNPQRSTUVWXYZ"  # Out of a word, nobody can tell I from l, or O from 0.
 _COLOURS = [("black", "white")] * 4 + [

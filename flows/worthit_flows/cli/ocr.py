@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from worthit import InputError, registry
 from worthit_flows.cli.ceiling import sample_option
 from worthit_flows.cli.ocr_training import COMMANDS
 from worthit_flows.cli.options import flow_command, json_option, plugin_option, seed_option
-from worthit_flows.cli.output import print_json, say
+from worthit_flows.cli.output import print_findings, print_json, say
 
 if TYPE_CHECKING:
     from worthit.ocr import Reading
@@ -78,6 +79,11 @@ def read(
 @command.command()
 @click.argument("data")
 @pipeline_option
+@click.option(
+    "--protocol",
+    type=click.Choice(["full", "icdar"]),
+    help="Score every word and character, or only what ICDAR does. By default, icdar for the public sets' formats.",
+)
 @sample_option
 @seed_option
 @flow_command
@@ -117,6 +123,9 @@ def fetch(pipeline: str, as_json: bool) -> None:
 def _print(reading: "Reading", pipeline: str, text_only: bool) -> None:
     if text_only:
         say(reading.text)
+        print_findings(
+            (replace(x, message=f"{reading.path}: {x.message}") for x in reading.findings), err=True
+        )
         return
     words = reading.as_json()["words"]
     say(f"{reading.path}: {len(words):,} word{'s' * (len(words) != 1)}, read by {pipeline}", bold=True)
@@ -125,3 +134,4 @@ def _print(reading: "Reading", pipeline: str, text_only: bool) -> None:
     for word in words:
         box = "".join(f"{edge:6}" for edge in word["box"])
         say(f"{word['line']:4} {box}  {word['confidence']:10.2f}  {word['text']}")
+    print_findings(reading.findings)

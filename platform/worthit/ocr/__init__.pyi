@@ -11,6 +11,7 @@ from .drawing import save_annotated as save_annotated
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate
 from .images import find_images as find_images
+from .images import image_digest as image_digest
 from .images import load_image as load_image
 from .labels import read_labels as read_labels
 from .labels import write_labels as write_labels
@@ -23,6 +24,7 @@ from .learning import TrainablePipeline as TrainablePipeline
 from .page import Box as Box
 from .page import Labels as Labels
 from .page import Page as Page
+from .page import ScoringProtocol as ScoringProtocol
 from .page import Word as Word
 from .page import overlap as overlap
 from .pipeline import ORACLES as ORACLES

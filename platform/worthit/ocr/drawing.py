@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 from worthit.errors import InputError
 from worthit.ocr.images import ANNOTATED
 from worthit.ocr.page import Labels, Page, Word
-from worthit.ocr.scoring import counts, matched, normalise
+from worthit.ocr.scoring import is_scored, matched, normalise
 from worthit.storage import replacing
 
 _READ, _RIGHT, _WRONG, _MISSED, _SPLIT, _HEAT = (
@@ -34,11 +34,11 @@ def annotated(page: Page) -> np.ndarray:
         picture.paste(_HEAT, mask=heat.resize(picture.size, Image.Resampling.BILINEAR))
     pen = ImageDraw.Draw(picture)
     for word in page.words:
-        chances = word.split_probabilities or (1.0,) * len(word.splits or ())
-        for x, chance in zip(word.splits or (), chances, strict=False):
+        probabilities = word.split_probabilities or (1.0,) * len(word.splits or ())
+        for x, probability in zip(word.splits or (), probabilities, strict=False):
             top, bottom = word.box[1] * scale, word.box[3] * scale
             # A doubtful split is a short tick.
-            pen.line([x * scale, bottom - chance * (bottom - top), x * scale, bottom], _SPLIT)
+            pen.line([x * scale, bottom - probability * (bottom - top), x * scale, bottom], _SPLIT)
     _draw_words(picture, scale, ((word, _READ) for word in page.words))
     return np.asarray(picture)
 
@@ -58,15 +58,15 @@ def save_annotated(page: Page, source: Path, folder: Path) -> Path:
 def marked(page: Page, labels: Labels) -> np.ndarray:
     """A small picture with right words in green, wrong ones in red, and those that were missed in orange."""
     picture, scale = _resized(page.image, 240 if page.cropped else 640)
-    words = [word for word in page.words if page.cropped or counts(word.text)]
-    missed = []
+    protocol, missed = labels.protocol, []
+    words = [word for word in page.words if page.cropped or is_scored(word.text, protocol)]
     if labels.measure == "scene":
-        truth = [word for word in labels.words if counts(word.text)]
-        right, found = matched(words, truth), matched(truth, words)
+        truth = [word for word in labels.words if is_scored(word.text, protocol)]
+        right, found = matched(words, truth, protocol), matched(truth, words, protocol)
         missed = [(Word(word.box), _MISSED) for place, word in enumerate(truth) if place not in found]
     else:
-        written = set(map(normalise, [labels.text, *labels.text.split()]))
-        right = {place for place, word in enumerate(words) if normalise(word.text) in written}
+        written = {normalise(text, protocol) for text in [labels.text, *labels.text.split()]}
+        right = {place for place, word in enumerate(words) if normalise(word.text, protocol) in written}
     read = [(word, _RIGHT if place in right else _WRONG) for place, word in enumerate(words)]
     _draw_words(picture, scale, missed + read, smallest=14)
     return np.vstack([np.asarray(picture), _key(picture.width)])

@@ -1,8 +1,9 @@
 """Scores a pipeline on labelled images."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,7 @@ class Evaluation:
 
     pipeline: str
     measure: str
+    protocol: str
     score: float
     low: float
     high: float
@@ -55,12 +57,14 @@ def evaluate(
 ) -> Evaluation:
     """An image that cannot be read scores as if nothing had been found in it."""
     start = time.perf_counter()
-    images = []
+    images, noted = [], defaultdict(list)
     readings = reader.read_each((each.image, each.measure == "cropped") for each in labels)
     for each, reading in zip(labels, readings, strict=True):
         images.append(
             ImageScore(each.image, reading.text, each.text, tally(reading.words, each), reading.error)
         )
+        for finding in reading.findings:
+            noted[finding.code].append((each.image, finding))
         on_image()
     seconds = time.perf_counter() - start
     errors = [image.error for image in images if image.error]
@@ -81,6 +85,7 @@ def evaluate(
         measure=" and ".join(
             name for key, name in _MEASURES.items() if any(x.measure == key for x in labels)
         ),
+        protocol=" and ".join(sorted({each.protocol for each in labels})),
         score=total.f1,
         low=min(max(interval.low, 0), total.f1),
         high=max(interval.high, total.f1),
@@ -88,5 +93,11 @@ def evaluate(
         recall=total.recall,
         seconds_per_image=seconds / len(images),
         images=images,
-        findings=[unread] if errors else [],
+        findings=[unread] * bool(errors) + [_counted(cases, len(images)) for cases in noted.values()],
     )
+
+
+def _counted(cases: Sequence[tuple[Path, Finding]], images: int) -> Finding:
+    path, first = cases[0]
+    message = f"For {len(cases):,} of {images:,} images, such as {path.name}: {first.message}"
+    return replace(first, message=message, evidence={"images": len(cases)})

@@ -1,5 +1,6 @@
 """Opens any common image file as the upright RGB picture that a person sees."""
 
+import hashlib
 import threading
 import warnings
 from collections.abc import Iterable
@@ -7,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pi_heif import register_heif_opener
 from PIL import Image, ImageOps
-from pillow_heif import register_heif_opener
 
 from worthit.errors import InputError
 from worthit.sorting import in_natural_order
@@ -54,6 +55,11 @@ def load_image(path: str | Path) -> np.ndarray:
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError) as error:
         cause = getattr(error, "strerror", None) or f"the file is damaged ({str(error).strip()})"
         raise InputError(f"Cannot read {path}: {cause}.") from error
+
+
+def image_digest(path: str | Path) -> str:
+    """Of the pixels, so that an image is known again under another name, or with other metadata."""
+    return hashlib.sha256(load_image(path).data).hexdigest()[:16]
 
 
 def find_images(paths: Iterable[str | Path]) -> list[Path]:
@@ -110,9 +116,9 @@ def _as_rgb(image: Image.Image) -> Image.Image:
 
 def _stretched(image: Image.Image) -> Image.Image:
     """Deep grey in 8 bits. Pillow would clip it at 255, and cameras use anything from 10 bits to all 16."""
-    levels = np.nan_to_num(np.asarray(image, np.float32))
-    levels -= min(levels.min(), 0)
-    return Image.fromarray((levels * (255 / (levels.max() or 1))).round().astype(np.uint8))
+    values = np.nan_to_num(np.asarray(image, np.float32))
+    values -= min(values.min(), 0)
+    return Image.fromarray((values * (255 / (values.max() or 1))).round().astype(np.uint8))
 
 
 def _filled(image: Image.Image) -> Image.Image:

@@ -4,20 +4,27 @@ import json
 import math
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from worthit.ceiling import read_records
-from worthit.errors import InputError
+from worthit.errors import InputError, unknown
 from worthit.ocr import public_sets
-from worthit.ocr.page import Labels, Word
+from worthit.ocr.page import Labels, ScoringProtocol, Word
 from worthit.storage import replacing
 
 VERSION = 1
+PROTOCOLS = get_args(ScoringProtocol)
 
 
-def read_labels(path: str | os.PathLike[str]) -> list[Labels]:
-    """From a file of labels or a folder that holds one: JSON Lines, ICDAR 2003 or 2013, SROIE or IIIT5K."""
+def read_labels(path: str | os.PathLike[str], protocol: ScoringProtocol | None = None) -> list[Labels]:
+    """From a file of labels or a folder that holds one: JSON Lines, ICDAR 2003 or 2013, SROIE or IIIT5K.
+
+    Unless a protocol is given, the public sets' formats are scored by theirs, which is `icdar`.
+    """
+    if protocol and protocol not in PROTOCOLS:
+        raise unknown("protocol", protocol, PROTOCOLS)
     path = Path(path)
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")
@@ -35,7 +42,7 @@ def read_labels(path: str | os.PathLike[str]) -> list[Labels]:
         raise InputError(
             f"{len(missing):,} of the {len(labels):,} images labelled in {path} are missing, such as {missing[0]}."
         )
-    return labels
+    return _under(protocol, labels) if protocol else labels
 
 
 def write_labels(path: str | Path, labels: Iterable[Labels]) -> None:
@@ -50,7 +57,7 @@ def _read_folder(folder: Path) -> list[Labels]:
     if len(own) > 1:
         raise InputError(f"{folder} has several label files; name one of: {', '.join(map(str, own))}.")
     files = own or [file for name in public_sets.INDEX_FILES for file in sorted(folder.glob(name))]
-    return _read_file(files[0]) if files else public_sets.read_box_files(folder)
+    return _read_file(files[0]) if files else _under("icdar", public_sets.read_box_files(folder))
 
 
 def _read_file(path: Path) -> list[Labels]:
@@ -59,11 +66,19 @@ def _read_file(path: Path) -> list[Labels]:
         ".mat": public_sets.read_iiit5k,
         ".txt": public_sets.read_crops,
     }
-    return readers.get(path.suffix.lower(), _read_json_lines)(path)
+    if reader := readers.get(path.suffix.lower()):
+        return _under("icdar", reader(path))
+    return list(read_records(path, lambda row: replace(_labels(row, path.parent), protocol=_protocol(row))))
 
 
-def _read_json_lines(path: Path) -> list[Labels]:
-    return list(read_records(path, lambda record: _labels(record, path.parent)))
+def _under(protocol: ScoringProtocol, labels: list[Labels]) -> list[Labels]:
+    return [replace(each, protocol=protocol) for each in labels]
+
+
+def _protocol(record: dict[str, Any]) -> ScoringProtocol:
+    if (protocol := record.get("protocol", "full")) not in PROTOCOLS:
+        raise ValueError(f"protocol must be {' or '.join(PROTOCOLS)}, but got {protocol!r}")
+    return protocol
 
 
 def _labels(record: dict[str, Any], folder: Path) -> Labels:
@@ -116,6 +131,7 @@ def _typed(value: Any, kind: type, what: str) -> Any:
 
 def _record(labels: Labels, folder: Path) -> dict[str, Any]:
     record = {"version": VERSION, "image": Path(os.path.relpath(labels.image, folder)).as_posix()}
+    record |= {"protocol": labels.protocol} if labels.protocol != "full" else {}
     words = [_word_record(word) for word in labels.words]
     if labels.measure == "cropped":
         splits = {"splits": words[0]["splits"]} if words and "splits" in words[0] else {}

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 Box = tuple[float, float, float, float]
 Measure = Literal["scene", "cropped", "text"]
+ScoringProtocol = Literal["full", "icdar"]
 
 
 @dataclass(frozen=True)
@@ -74,12 +75,14 @@ class Labels:
 
     measure: `scene` when every word has its own box, `cropped` when the image is one word, and `text` when
     the boxes are of whole lines or missing. `text` is all that is written, in any of the three.
+    protocol: `full` scores every word and character, and `icdar` only what the public benchmarks do.
     """
 
     image: Path
     words: tuple[Word, ...] = ()
     measure: Measure = "scene"
     text: str = ""
+    protocol: ScoringProtocol = "full"
 
     def __post_init__(self) -> None:
         if not self.text:
@@ -87,7 +90,7 @@ class Labels:
 
     def sources(self) -> list[object]:
         """All that a result on this image stands on, wherever the file lies."""
-        return [self.image, self.words, self.measure, self.text]
+        return [self.image, self.words, self.measure, self.text, self.protocol]
 
     @classmethod
     def of_crop(cls, image: Path, text: str, splits: tuple[float, ...] | None = None) -> Labels:

@@ -3,10 +3,10 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,10 @@ from typing import Any
 from worthit import registry
 from worthit.ceiling import described
 from worthit.errors import InputError
+from worthit.findings import Finding
 from worthit.ocr.images import find_images
 from worthit.ocr.layout import lines_of
+from worthit.ocr.legibility import read_upright
 from worthit.ocr.page import Page, Word
 from worthit.ocr.pipeline import OcrPipeline, open_page
 
@@ -30,6 +32,7 @@ class Reading:
     path: Path
     page: Page | None = field(default=None, repr=False)
     error: str = ""
+    findings: Sequence[Finding] = ()
 
     @cached_property
     def lines(self) -> list[list[Word]]:
@@ -54,7 +57,8 @@ class Reading:
             for number, line in enumerate(self.lines, 1)
             for word in line
         ]
-        return {"path": str(self.path), "text": self.text, "words": words} | (
+        findings = [asdict(finding) for finding in self.findings]
+        return {"path": str(self.path), "text": self.text, "words": words, "findings": findings} | (
             {"error": self.error} if self.error else {}
         )
 
@@ -100,6 +104,7 @@ class Reader:
             return Reading(path, error=str(error))
         try:
             with self._turn:
-                return Reading(path, self.pipeline(page))
+                page, findings = read_upright(self.pipeline, page)
         except Exception as error:
             return Reading(path, error=f"{self.name} failed on {path}: {described(error)}.")
+        return Reading(path, page, findings=findings)

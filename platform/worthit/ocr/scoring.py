@@ -1,25 +1,24 @@
 """Scores what was read against the labels, with no lexicon.
 
-Text is compared in lower case, on a–z and 0–9 only, as the public benchmarks do. A word with none of those is
-compared on its own letters.
-
 - `scene`: F1 of words whose text is equal and whose boxes have IoU ≥ 0.5, matched one to one.
 - `text`: F1 of the two bags of words, wherever they are.
 - `cropped`: the share of images whose one word is right.
 
-The two F1 measures ignore words of fewer than three characters, on both sides.
+Under the `full` protocol every word and character counts, in either case. Under `icdar`, text is compared on a–z and
+0–9 only, and the two F1 measures ignore words of fewer than three of those, on both sides.
 """
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from worthit.ceiling import Ratio
-from worthit.ocr.page import Labels, Word, overlap
+from worthit.ocr.page import Labels, ScoringProtocol, Word, overlap
 
 MIN_OVERLAP = 0.5
-MIN_CHARACTERS = 3
+ICDAR_SHORTEST = 3
 
 
 @dataclass(frozen=True)
@@ -55,39 +54,42 @@ class Tally:
         return self.ratio.fraction
 
 
-def normalise(text: str) -> str:
-    folded = text.lower()
-    return re.sub("[^a-z0-9]", "", folded) or re.sub(r"[\W_]", "", folded)
+def normalise(text: str, protocol: ScoringProtocol = "full") -> str:
+    """The form in which text is compared. Under `icdar`, a word of another script keeps its own letters."""
+    if protocol == "icdar":
+        return re.sub("[^a-z0-9]", "", text.lower()) or re.sub(r"[\W_]", "", text.lower())
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def counts(text: str) -> bool:
-    """Whether a word is long enough for the F1 measures."""
-    return len(normalise(text)) >= MIN_CHARACTERS
+def is_scored(text: str, protocol: ScoringProtocol) -> bool:
+    """Whether the F1 measures count a word."""
+    return len(normalise(text, protocol)) >= (ICDAR_SHORTEST if protocol == "icdar" else 1)
 
 
 def tally(words: Sequence[Word], labels: Labels) -> Tally:
-    """The words read from one image, by the measure of its labels."""
-    text = " ".join(word.text for word in words)
+    """The words read from one image, by the measure and protocol of its labels."""
+    text, protocol = " ".join(word.text for word in words), labels.protocol
     if labels.measure == "cropped":
-        return Tally(int(normalise(text) == normalise(labels.text)), 1, 1)
+        return Tally(int(normalise(text, protocol) == normalise(labels.text, protocol)), 1, 1)
     if labels.measure == "text":
         read, labelled = (
-            Counter(map(normalise, filter(counts, each.split()))) for each in (text, labels.text)
+            Counter(normalise(word, protocol) for word in each.split() if is_scored(word, protocol))
+            for each in (text, labels.text)
         )
         return Tally((read & labelled).total(), read.total(), labelled.total())
-    found, truth = ([word for word in each if counts(word.text)] for each in (words, labels.words))
-    return Tally(len(matched(found, truth)), len(found), len(truth))
+    found, truth = ([x for x in each if is_scored(x.text, protocol)] for each in (words, labels.words))
+    return Tally(len(matched(found, truth, protocol)), len(found), len(truth))
 
 
-def matched(words: Sequence[Word], truth: Sequence[Word]) -> set[int]:
+def matched(words: Sequence[Word], truth: Sequence[Word], protocol: ScoringProtocol) -> set[int]:
     """The positions of the words that match a true word one to one, the best overlaps first."""
     places: dict[str, list[int]] = {}
     for place, word in enumerate(truth):
-        places.setdefault(normalise(word.text), []).append(place)
+        places.setdefault(normalise(word.text, protocol), []).append(place)
     candidates = [
         (overlap(word.box, truth[place].box), position, place)
         for position, word in enumerate(words)
-        for place in places.get(normalise(word.text), ())
+        for place in places.get(normalise(word.text, protocol), ())
     ]
     positions: set[int] = set()
     taken: set[int] = set()

@@ -25,7 +25,10 @@ FORMAT, VERSION = "ocr-weights", 1
 
 @dataclass(frozen=True, eq=False)
 class OcrWeights:
-    """One parameter vector for each part of the named pipeline. `origin` says how each was made."""
+    """One parameter vector for each part of the named pipeline. `origin` says how each was made.
+
+    `trained_on` has the `image_digest` of every labelled image that they or their forerunners were trained on.
+    """
 
     kind: ClassVar[str] = "ocr"
     file: ClassVar[str] = f"{FORMAT}.npz"
@@ -35,6 +38,7 @@ class OcrWeights:
     pipeline: str
     parts: Mapping[str, np.ndarray]
     origin: Mapping[str, Any] = field(default_factory=dict)
+    trained_on: frozenset[str] = frozenset()
 
     @classmethod
     def named(cls, model: str) -> Self:
@@ -54,11 +58,12 @@ class OcrWeights:
     def load(cls, folder: Path) -> Self:
         content, arrays = load_folder(folder, FORMAT, VERSION)
         parts = {part: values.astype(np.float32) for part, values in arrays.items()}
-        return cls(content["pipeline"], parts, content["origin"])
+        return cls(content["pipeline"], parts, content["origin"], frozenset(content.get("trained_on", ())))
 
     def save(self, folder: Path) -> None:
         halved = {part: values.astype(np.float16) for part, values in self.parts.items()}
-        save_folder(folder, FORMAT, VERSION, {"pipeline": self.pipeline, "origin": self.origin}, halved)
+        content = {"pipeline": self.pipeline, "origin": self.origin, "trained_on": sorted(self.trained_on)}
+        save_folder(folder, FORMAT, VERSION, content, halved)
 
     @cached_property
     def reader(self) -> Reader:

@@ -3,6 +3,7 @@ import struct
 import zlib
 
 import numpy as np
+import pillow_heif
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,6 +15,9 @@ from worthit.ocr import find_images, load_image
 
 PLAIN = written("Fresh bread")
 GREY = np.asarray(PLAIN.convert("L"))
+
+# The product's HEIC library only decodes, so its sibling writes the files.
+Image.register_save("HEIF", pillow_heif.as_plugin._save_heif)
 
 
 def assert_plain(path, expected=GREY):

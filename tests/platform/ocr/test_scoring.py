@@ -1,8 +1,9 @@
+import unicodedata
 from pathlib import Path
 
 import pytest
 
-from worthit.ocr import Labels, Tally, Word, overlap, tally
+from worthit.ocr import Labels, Tally, Word, overlap, read_labels, tally, write_labels
 
 IMAGE, BOX = Path("a.png"), (0, 0, 100, 10)
 
@@ -18,14 +19,17 @@ IMAGE, BOX = Path("a.png"), (0, 0, 100, 10)
         ([], Tally(0, 0, 1)),
     ],
 )
-def test_a_scene_needs_equal_text_and_half_overlap_one_to_one(read, expected):
-    assert tally(read, Labels(IMAGE, (Word(BOX, "Don't"), Word((0, 20, 9, 30), "go")))) == expected
+def test_by_icdar_a_scene_needs_equal_text_and_half_overlap_one_to_one(read, expected):
+    assert (
+        tally(read, Labels(IMAGE, (Word(BOX, "Don't"), Word((0, 20, 9, 30), "go")), protocol="icdar"))
+        == expected
+    )
 
 
 def test_text_alone_compares_bags_of_words():
     read = [Word(BOX, "TOTAL total"), Word(BOX, "9.00")]
     scored = tally(read, Labels(IMAGE, measure="text", text="Total 9.00 9.00 of cash"))
-    assert (scored, scored.f1) == (Tally(2, 3, 4), pytest.approx(4 / 7))
+    assert (scored, scored.f1) == (Tally(2, 3, 5), 0.5)
 
 
 def test_a_cropped_word_counts_however_short():
@@ -38,6 +42,27 @@ def test_other_scripts_are_not_all_equal(written, misread):
     for labels in Labels.of_crop(IMAGE, written), Labels(IMAGE, (Word(BOX, written),)):
         assert tally([Word(BOX, written.upper())], labels).f1 == 1
         assert tally([Word(BOX, misread)], labels).f1 == 0
+
+
+@pytest.mark.parametrize(
+    ("written", "misread"), [("café", "caf"), ("café", "cafè"), ("北京", "上海"), ("7", "1"), ("9.00", "900")]
+)
+def test_by_default_every_word_and_character_counts(written, misread):
+    same = unicodedata.normalize("NFD", written.upper())
+    for labels in Labels(IMAGE, (Word(BOX, written),)), Labels(IMAGE, measure="text", text=written):
+        assert tally([Word(BOX, same)], labels) == Tally(1, 1, 1)
+        assert tally([Word(BOX, misread)], labels) == Tally(0, 1, 1)
+
+
+def test_the_protocol_follows_the_format_unless_it_is_named(tmp_path):
+    (tmp_path / "a.png").touch()
+    (tmp_path / "gt_a.txt").write_text('0, 0, 100, 10, "go"')
+    (public,) = read_labels(tmp_path)
+    assert (tally([], public), tally([], *read_labels(tmp_path, "full"))) == (Tally(), Tally(0, 0, 1))
+    own = tmp_path / "own.jsonl"
+    write_labels(own, [public, Labels(public.image, public.words)])
+    assert [each.protocol for each in read_labels(own)] == ["icdar", "full"]
+    assert [each.protocol for each in read_labels(own, "icdar")] == ["icdar", "icdar"]
 
 
 def test_overlap():

@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont
 
+from support.clean_print import KINDS, clean_print
+from support.pictures import written
 from worthit import InputError, registry
 from worthit.ocr import OcrWeights, Page, lines_of, overlap
 from worthit.testing.pages import sample_page
@@ -50,6 +52,31 @@ def test_text_of_any_size(size):
 @pytest.mark.parametrize(("ink", "ground"), [("white", "navy"), ("#999", "#bbb"), ("yellow", "red")])
 def test_text_of_any_colour(ink, ground):
     assert text_of(read(sign("Open today", 44, ink=ink, ground=ground))) == "Open today"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_clean_print_reads_right(kind):
+    pictures = [clean_print(kind, seed) for seed in range(2000, 2012)]
+    wrong = [(text, got) for picture, text in pictures if (got := text_of(read(picture))) != text]
+    assert len(wrong) <= 2 * (kind in ("forms", "prices")), wrong
+
+
+@pytest.mark.parametrize(
+    ("lines", "height", "size"),
+    [
+        (["Garden Centre", "Open Sunday"], 90, (900, 420)),
+        (["1   4   7", "2   6   9"], 40, (400, 200)),
+        (["7"], 80, (120, 140)),
+        (["3 Juice 1,111.11", "0 Tea 14%"], 30, (400, 160)),
+    ],
+)
+def test_no_character_of_clean_print_is_lost_or_joined(lines, height, size):
+    page = read(written(*lines, height=height, size=size))
+    assert text_of(page).split("\n") == [" ".join(line.split()) for line in lines]
+
+
+def test_spaced_letters_that_spell_a_word_are_one():
+    assert text_of(read(sign("O P E N\nB C D F", 40))) == "OPEN\nB C D F"
 
 
 def test_punctuation_digits_and_close_lines():

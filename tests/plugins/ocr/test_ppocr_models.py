@@ -40,6 +40,12 @@ def paddle_files():
     }
 
 
+def hubs_etag(path, content):
+    if path.endswith(".onnx"):
+        return hashlib.sha256(content).hexdigest()
+    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+
+
 @pytest.fixture
 def hub(paddle_files):
     pytest.importorskip("huggingface_hub")
@@ -54,19 +60,20 @@ def hub(paddle_files):
             content = files.get(self.path, b"")
             self.send_response(200 if content else 404)
             self.send_header("Content-Length", len(content))
-            self.send_header("ETag", hashlib.sha256(content).hexdigest())
+            self.send_header("ETag", server.etag(self.path, content))
             self.send_header("X-Repo-Commit", self.path.split("/")[-2])
             self.end_headers()
             return content
 
         def do_GET(self):
-            self.wfile.write(self.do_HEAD())
+            self.wfile.write(server.spoil(self.path, self.do_HEAD()))
 
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.files, server.asked = files, []
+        server.etag, server.spoil = hubs_etag, lambda path, content: content
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server
         server.shutdown()
@@ -98,6 +105,30 @@ def test_fetch_survives_a_failure_and_then_ppocr_is_the_default(hub, tmp_path):
     result = json.loads(worthit(hub, "read", tmp_path / "a.png", "--json").stdout)
     assert (result["pipeline"], result["images"][0]["text"].replace(" ", "")) == ("ppocr", "Größe1=~2")
     assert hub.asked == []
+
+
+def flipped(content):
+    middle = len(content) // 2
+    return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil", "hashed", "cause"),
+    [
+        (".onnx", flipped, True, "checksum"),
+        (".yml", flipped, True, "checksum"),
+        (".onnx", lambda content: content[:1000], True, "Could not download"),
+        (".onnx", lambda content: b"<html>".ljust(len(content)), False, "Cannot load"),
+    ],
+    ids=["a flipped bit", "in the settings", "cut off", "a mirror's error page"],
+)
+def test_a_damaged_download_is_never_kept(hub, tmp_path, name, spoil, hashed, cause):
+    hub.spoil = lambda path, content: spoil(content) if path.endswith(name) else content
+    if not hashed:
+        hub.etag = lambda path, content: "opaque"
+    failed = worthit(hub, "fetch")
+    assert (failed.returncode, cause in failed.stderr, "Traceback" in failed.stderr) == (1, True, False)
+    assert not list((tmp_path / "cache" / "ppocr").rglob("*"))
 
 
 def test_without_models_the_message_gives_both_ways():

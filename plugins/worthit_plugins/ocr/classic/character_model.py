@@ -51,12 +51,13 @@ def follow(state: State, character: str) -> tuple[float, State]:
 
 
 def is_wordlike(text: str) -> bool:
-    """Whether the text is three or more letters in an order that English might have."""
-    state, total = START, 0.0
-    for character in text.upper().replace("0", "O") + " ":
+    """Whether the text is an English word, or five or more letters in an order that English might have."""
+    text, state, total = text.upper().replace("0", "O"), START, 0.0
+    for character in text + " ":
         score, state = follow(state, character)
         total += score
-    return len(text) > 2 and sum(map(str.isalpha, text)) > 0.7 * len(text) and total > -0.3 * len(text)
+    is_known = len(text) > 2 and text.lower() in word_counts()
+    return is_known or (len(text) > 4 and text.isalpha() and total > -0.3 * len(text))
 
 
 @cache

@@ -46,7 +46,9 @@ def cut(image: np.ndarray, regions: Sequence[Word], parameters: np.ndarray, leas
     ]
 
 
-def _printed_words(image: np.ndarray, lines: Sequence[Word], parameters: np.ndarray) -> list[tuple[Glyphs, Columns]]:
+def _printed_words(
+    image: np.ndarray, lines: Sequence[Word], parameters: np.ndarray
+) -> list[tuple[Glyphs, Columns]]:
     """The words of lines whose glyphs are known. Unclear ones, and lone characters, are also looked at alone."""
     found: list[tuple[Glyphs, Columns]] = []
     seen = look(image, [Frame.around(line, image, 0.3) for line in lines], parameters)
@@ -54,11 +56,16 @@ def _printed_words(image: np.ndarray, lines: Sequence[Word], parameters: np.ndar
         for word in words_of(line.extra, columns):
             edges = word.edges_in(columns.frame) * len(columns)
             found.append((word, guided(columns.between(int(edges[0, 0]) - 2, int(edges[-1, 1]) + 3), word)))
-    unclear = [index for index, (word, own) in enumerate(found) if own.sureness < SURE or len(word.boxes) == 1]
+    unclear = [
+        index for index, (word, own) in enumerate(found) if own.sureness < SURE or len(word.boxes) == 1
+    ]
     again = look(image, [Frame.around(found[index][0].frame.word(), image) for index in unclear], parameters)
     for index, columns in zip(unclear, again, strict=True):
         word, own = found[index]
-        found[index] = word, max(guided(look_closely(image, columns), word), own, key=lambda each: each.sureness)
+        found[index] = (
+            word,
+            max(guided(look_closely(image, columns), word), own, key=lambda each: each.sureness),
+        )
     return [(word, columns) for word, columns in found if columns.sureness > _STILL_CLUTTER]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -44,21 +45,23 @@ class Frame:
 
     @property
     def width(self) -> float:
-        return float(np.hypot(*self.along))
+        return math.hypot(*self.along.tolist())
 
     @property
     def height(self) -> float:
-        return float(np.hypot(*self.down))
+        return math.hypot(*self.down.tolist())
 
     def part(self, left: float, top: float, right: float, bottom: float) -> Frame:
         origin = self.origin + left * self.along + top * self.down
         return Frame(origin, (right - left) * self.along, (bottom - top) * self.down)
 
     def word(self, confidence: float = 1.0) -> Word:
-        corners = self.origin + np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) @ np.stack([self.along, self.down])
-        (x0, y0), (x1, y1) = corners.min(0).tolist(), corners.max(0).tolist()
-        turned = abs(self.along[1]) > _LEVEL * self.along[0]
-        outline = tuple((x, y) for x, y in corners.tolist()) if turned else None
+        origin, along, down = complex(*self.origin), complex(*self.along), complex(*self.down)
+        corners = [
+            (at.real, at.imag) for at in (origin, origin + along, origin + along + down, origin + down)
+        ]
+        (x0, x1), (y0, y1) = ((min(values), max(values)) for values in zip(*corners, strict=True))
+        outline = tuple(corners) if abs(along.imag) > _LEVEL * along.real else None
         return Word((x0, y0, x1, y1), confidence=confidence, corners=outline)
 
     def x_at(self, shares: np.ndarray) -> np.ndarray:

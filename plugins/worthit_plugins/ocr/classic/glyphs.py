@@ -45,7 +45,7 @@ class Glyphs:
 def glyphs_along(grey: np.ndarray, line: Frame) -> Glyphs | None:
     """The glyphs in a roughly placed frame and on past its ends. None unless it holds one line of clean print."""
     length = max(round(_HEIGHT * line.width / max(line.height, 1)), 1)
-    for reach in _REACHES:
+    for reach in _REACHES if line.height > 0.8 * _SMALLEST else ():
         side, above = reach * _HEIGHT, _MARGIN / _HEIGHT
         window = line.part(-side / length, -above, 1 + side / length, 1 + above)
         width, height = length + 2 * side, _HEIGHT + 2 * _MARGIN
@@ -61,15 +61,16 @@ def glyphs_along(grey: np.ndarray, line: Frame) -> Glyphs | None:
     return None
 
 
-def stray_marks(grey: np.ndarray) -> np.ndarray:
-    """The boxes of the marks that could be characters, highest first, if most of the picture is one plain ground."""
+def stray_marks(grey: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """The boxes of what could be characters in the `free` pixels, highest first, if most of the ground is plain."""
     small = cv2.resize(grey, (48, 48), interpolation=cv2.INTER_NEAREST)
     ground = cv2.medianBlur(small, 25)
     if (cv2.absdiff(small, ground) < _LEAST_CONTRAST / 3).mean() < 0.6:
         return np.empty((0, 4))
     distance = cv2.absdiff(grey, cv2.resize(ground, grey.shape[::-1]))
     ink = (distance > 1.5 * _LEAST_CONTRAST).astype(np.uint8)
-    x, y, width, height, area = cv2.connectedComponentsWithStats(ink)[2][1:].T
+    _, _, stats, centres = cv2.connectedComponentsWithStats(ink)
+    x, y, width, height, area = stats[1:][free[tuple(centres[1:, ::-1].astype(int).T)]].T
     is_dot = (area > 0.7 * width * height) & (width > 0.88 * height)
     boxes = np.column_stack([x, y, x + width, y + height])[(height >= 9) & (width < 2 * height) & ~is_dot]
     return boxes[np.argsort(boxes[:, 1] - boxes[:, 3], kind="stable")]
@@ -78,12 +79,17 @@ def stray_marks(grey: np.ndarray) -> np.ndarray:
 def _ink(window: np.ndarray, start: int, end: int) -> np.ndarray | None:
     """Which pixels are ink, if the ground around the line, which lies between two columns, is plain."""
     near = np.s_[_MARGIN - 6 : 6 - _MARGIN, start - 8 : end + 8]
-    distance = cv2.absdiff(window, np.full_like(window, np.median(window[near][::2, ::2])))
-    contrast = np.quantile(distance[near][::2], 0.98)
+    distance = cv2.absdiff(window, np.full_like(window, _quantile(window[near], 0.5)))
+    contrast = _quantile(distance[near], 0.98)
     ink = (distance > _INK * contrast).astype(np.uint8)
     ground = distance[near][cv2.dilate(ink[near], np.ones((7, 7), np.uint8)) == 0]
     is_plain = contrast > _LEAST_CONTRAST and (ground > _NOISE * contrast).sum() < 0.02 * len(ground)
     return ink if is_plain else None
+
+
+def _quantile(pixels: np.ndarray, share: float) -> int:
+    """From the histogram, which is many times quicker than sorting."""
+    return int(cv2.calcHist([pixels], [0], None, [256], [0, 256]).cumsum().searchsorted(share * pixels.size))
 
 
 def _line_of(ink: np.ndarray, start: int, end: int) -> np.ndarray | None:
@@ -129,12 +135,13 @@ def _levelled(boxes: np.ndarray) -> tuple[np.ndarray, float]:
     """The boxes with what is left of the line's slope taken out, and the baseline."""
     heights, x = boxes[:, 3] - boxes[:, 1], boxes[:, 0] + boxes[:, 2]
     letters = heights > 0.45 * heights.max()
-    baseline = float(np.quantile(boxes[letters, 3], 0.4))
+    baseline = float(np.sort(boxes[letters, 3])[round(0.4 * (letters.sum() - 1))])
     standing = letters & (np.abs(boxes[:, 3] - baseline) < 0.1)
     if standing.sum() < 3:
         return boxes, baseline
-    slope, start = np.polyfit(x[standing], boxes[standing, 3], 1)
-    return boxes - np.outer(start + slope * x - baseline, (0, 1, 0, 1)), baseline
+    x, bottoms = x - x[standing].mean(), boxes[standing, 3]
+    slope = x[standing] @ bottoms / (x[standing] @ x[standing])
+    return boxes - np.outer(slope * x, (0, 1, 0, 1)), float(bottoms.mean())
 
 
 def _merged(boxes: np.ndarray) -> np.ndarray:

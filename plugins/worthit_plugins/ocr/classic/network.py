@@ -7,6 +7,7 @@ convolutions computes each feature once, and gives the scores of every window in
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,12 +34,12 @@ class Network:
 
     @property
     def size(self) -> int:
-        return sum(math.prod(shape) + shape[0] for shape in self._shapes())
+        return sum(math.prod(shape) + shape[0] for shape in self._shapes)
 
     def unpack(self, parameters: np.ndarray) -> Iterator[tuple[Conv, np.ndarray, np.ndarray]]:
         """Each layer with views of its weights (out, rows, columns, in) and biases."""
         start = 0
-        for layer, shape in zip(self.layers, self._shapes(), strict=True):
+        for layer, shape in zip(self.layers, self._shapes, strict=True):
             middle = start + math.prod(shape)
             yield layer, parameters[start:middle].reshape(shape), parameters[middle : middle + layer.channels]
             start = middle + layer.channels
@@ -73,6 +74,7 @@ class Network:
             maps = np.add(out, maps, out=out) if layer.residual else out
         return maps
 
+    @cached_property
     def _shapes(self) -> list[tuple[int, int, int, int]]:
         inputs = [1] + [layer.channels for layer in self.layers[:-1]]
         return [(layer.channels, *layer.kernel, n) for layer, n in zip(self.layers, inputs, strict=True)]

@@ -58,7 +58,7 @@ def read(image: np.ndarray, region: Word, parameters: np.ndarray, beam: int, lan
 def without_overlaps(words: list[Word]) -> list[Word]:
     """Where two readings claim the same place, a traced one stays, or else the one with more sure characters."""
     traced = [isinstance(word.extra, Evidence) and word.extra.columns.traced for word in words]
-    merits = np.array([word.confidence**3 * len(word.text) for word in words]) 
+    merits = np.array([word.confidence**3 * len(word.text) for word in words])
     merits[np.array(traced, bool) & (np.array([word.confidence for word in words]) > SURE)] += 100
     kept = set(unrepeated([Frame.of(word) for word in words], merits, limit=0.45, size_ratio=np.inf))
     return [word for index, word in enumerate(words) if word.single or index in kept]

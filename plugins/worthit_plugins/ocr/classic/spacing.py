@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -18,7 +19,6 @@ _WIDEST_TRACKING = 1.3
 _NARROW_O = 0.88  # The width, in its own heights, under which a lone ring is a zero.
 
 
-
 def words_of(glyphs: Glyphs, columns: Columns) -> list[Glyphs]:
     """`columns` are of the whole line."""
     edges = (glyphs.edges_in(columns.frame) * len(columns)).clip(0, len(columns) - 1).astype(int).tolist()
@@ -26,11 +26,11 @@ def words_of(glyphs: Glyphs, columns: Columns) -> list[Glyphs]:
     blank = np.array([columns.classes[min(a, b) : b + 1, 0].max() for (_, a), (b, _) in pairwise(edges)])
     left, right = glyphs.boxes[:, ::2].T / glyphs.baseline
     gaps, pitches = left[1:] - right[:-1], np.diff(left + right) / 2
-    # The gap between this line's letters. A wide glyph is several that touch.
-    touching = np.zeros(int(((right - left) // 1.1).sum()))
-    usual = np.quantile(np.append(gaps, touching), 0.15) if len(gaps) > 3 else 0.0
     marks = np.array([symbol in ".,:;!?'-/)" for symbol in seen])
     roomy = (gaps > _SPACE) & (pitches > _PITCH) & ~marks[1:] & ~marks[:-1]
+    # The gap between this line's letters. A wide glyph is several that touch, unless all stand apart.
+    touching = np.zeros(0 if roomy.all() else int(((right - left) // 1.1).sum()))
+    usual = _low(np.append(gaps, touching)) if len(gaps) > (1 if roomy.all() else 3) else 0.0
 
     spaces = (blank > np.log(0.5)) & (gaps > max(_NARROW, 1.4 * usual)) & ~_held_together(seen, gaps, pitches)
     spaces |= ((roomy | (gaps > _WIDE)) & (gaps > 1.8 * usual)) | (gaps > _WIDEST_TRACKING)
@@ -42,6 +42,10 @@ def words_of(glyphs: Glyphs, columns: Columns) -> list[Glyphs]:
     return [glyphs.part(start, end) for start, end in _spans(spaces)]
 
 
+def _low(values: np.ndarray) -> float:
+    return float(np.sort(values)[round(0.15 * (len(values) - 1))])
+
+
 def _spans(spaces: np.ndarray) -> list[tuple[int, int]]:
     return list(pairwise([0, *(np.flatnonzero(spaces) + 1).tolist(), len(spaces) + 1]))
 
@@ -50,7 +54,9 @@ def _held_together(seen: str, gaps: np.ndarray, pitches: np.ndarray) -> np.ndarr
     """The gaps that only look like spaces: those before a stop, and those beside a narrow glyph in a number."""
 
     def where(pattern: str) -> np.ndarray:
-        return np.isin(np.arange(1, len(seen)), [match.start() for match in re.finditer(pattern, seen)])
+        places = np.zeros(len(seen) + 1, bool)
+        places[[match.start() for match in re.finditer(pattern, seen)]] = True
+        return places[1:-1]
 
     before_stop = where(r"(?=[,:;]|\.(?!\d))|(?<=\d)(?=\.)")
     in_number = where(r"(?<=[\d/$£€-])(?=[\d/%-])") & (pitches < _PITCH)
@@ -66,12 +72,15 @@ def guided(columns: Columns, word: Glyphs) -> Columns:
     owners = ((edges[:-1, 1] + edges[1:, 0]) / 2).searchsorted(centres)
     left, top, right, bottom = word.boxes[owners].T
     rise, narrow = word.baseline - top, right - left < 1.1 * word.baseline
-    small, hanging = rise < 0.83 * (rise.max() if len(edges) > 1 else word.baseline), bottom > 1.1 * word.baseline
+    small, hanging = (
+        rise < 0.83 * (rise.max() if len(edges) > 1 else word.baseline),
+        bottom > 1.1 * word.baseline,
+    )
     _settle(scores, small, "COSUVWXZ", "cosuvwxz")
     is_initial = narrow & (owners == 0) & (rise > 0.9 * word.baseline)
     if (len(edges) == 1 or small[~hanging].any()) and _is_one_letter(columns, edges[0]):
         _settle(scores, is_initial, "cosuvwxz", "COSUVWXZ")
-    scores[np.ix_(hanging & (right - left < 0.4), [strips.CLASS_OF[each] for each in "lI1"])] -= 5
+    scores[(hanging & (right - left < 0.4)).nonzero()[0][:, None], _classes("lI1")] -= 5
     _settle(scores, hanging & (right - left < 0.35), ".:", ",;")
     _settle(scores, bottom < 1.05 * word.baseline, ",;", ".:")
     _settle(scores, (owners == 0) & narrow & hanging & (len(edges) > 1), "S", "$")
@@ -87,7 +96,9 @@ def splits_of(columns: Columns, word: Glyphs, least: float) -> tuple[np.ndarray,
     positions, probabilities = columns.candidate_splits(least)
     # A hairline gap may be a break in a thin stroke, so it is left to the reader.
     clear = word.boxes[1:, 0] - word.boxes[:-1, 2] > _NARROW
-    gaps = np.vstack([edges[[0, 0], 0], np.column_stack([edges[:-1, 1], edges[1:, 0]])[clear], edges[[-1, -1], 1]])
+    gaps = np.vstack(
+        [edges[[0, 0], 0], np.column_stack([edges[:-1, 1], edges[1:, 0]])[clear], edges[[-1, -1], 1]]
+    )
     certain = gaps.mean(1)
     depths = np.minimum(positions[:, None] - edges[:, 0], edges[:, 1] - positions[:, None]).max(1)
     odds = probabilities / (1 - probabilities) * np.where(depths > 1, _THROUGH_INK, 1)
@@ -107,6 +118,12 @@ def _is_one_letter(columns: Columns, edges: np.ndarray) -> bool:
 
 def _settle(scores: np.ndarray, where: np.ndarray, wrong: str, right: str) -> None:
     """In the chosen columns, moves the probability of each wrong character to its right twin."""
-    losers, winners = (np.ix_(where, [strips.CLASS_OF[each] for each in side]) for side in (wrong, right))
-    scores[winners] = np.logaddexp(scores[winners], scores[losers])
-    scores[losers] -= 5
+    if where.any():
+        rows, losers, winners = where.nonzero()[0][:, None], _classes(wrong), _classes(right)
+        scores[rows, winners] = np.logaddexp(scores[rows, winners], scores[rows, losers])
+        scores[rows, losers] -= 5
+
+
+@cache
+def _classes(characters: str) -> np.ndarray:
+    return np.array([strips.CLASS_OF[each] for each in characters])

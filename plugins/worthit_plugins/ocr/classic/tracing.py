@@ -11,16 +11,20 @@ from worthit_plugins.ocr.classic.frames import Frame
 from worthit_plugins.ocr.classic.glyphs import Glyphs, glyphs_along, stray_marks
 
 _MOST_STRAYS = 200
-_STRAY_CONFIDENCE = 0.5
+_COVERED = 0.8
+_CONFIDENCE = 0.9  # That a row of glyphs on a plain ground is text.
 
 
 class _Coverage:
     """A small map of the image that holds, wherever a traced line lies, that line's height."""
 
     def __init__(self, level: np.ndarray, scale: np.ndarray) -> None:
-        self._scale = scale
-        self._edges = cv2.morphologyEx(level, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        self._level, self._scale = level, scale
         self._heights = np.zeros(level.shape, np.float32)
+
+    @property
+    def free(self) -> np.ndarray:
+        return self._heights == 0
 
     def add(self, frame: Frame) -> None:
         side = 0.3 * frame.height / frame.width
@@ -30,9 +34,12 @@ class _Coverage:
     def share(self, frame: Frame, size_ratio: float) -> float:
         """The share of the edges in a frame that lie in traced lines that are at most `size_ratio` times as high."""
         small = Frame(frame.origin * self._scale, frame.along * self._scale, frame.down * self._scale)
-        heights, edges = (small.view(each, 64, 24) for each in (self._heights, self._edges))
+        heights = small.view(self._heights, 64, 24)
         covered = (heights > 0) & (heights < size_ratio * frame.height)
-        return float(np.average(covered, weights=edges + 1.0 / 8))
+        if covered.all() or not covered.any():
+            return float(covered.all())
+        edges = cv2.morphologyEx(small.view(self._level, 64, 24), cv2.MORPH_GRADIENT, np.ones((3, 3))) + 1 / 8
+        return float(edges[covered].sum() / edges.sum())
 
 
 def traced(grey: np.ndarray, lines: Sequence[Word], level: np.ndarray) -> list[Word]:
@@ -40,19 +47,24 @@ def traced(grey: np.ndarray, lines: Sequence[Word], level: np.ndarray) -> list[W
     zoom = np.divide(grey.shape, level.shape)[::-1]
     coverage, found = _Coverage(level, 1 / zoom), []
 
-    def keep(glyphs: Glyphs, confidence: float) -> None:
-        coverage.add(glyphs.frame)
-        found.append(replace(glyphs.frame.word(confidence), extra=glyphs))
+    def is_new(frame: Frame, size_ratio: float = np.inf) -> bool:
+        return not found or coverage.share(frame, size_ratio) < _COVERED
 
-    tried = [(line, glyphs_along(grey, Frame.of(line))) for line in lines]
-    clean = [(line, glyphs) for line, glyphs in tried if glyphs]
-    for line, glyphs in sorted(clean, key=lambda pair: -pair[1].frame.width * pair[1].frame.height):
-        if coverage.share(glyphs.frame, 2) < 0.8:
-            keep(glyphs, line.confidence)
-    others = [line for line, glyphs in tried if not glyphs]
-    for box in (stray_marks(level) * np.tile(zoom, 2))[:_MOST_STRAYS]:
+    def keep(glyphs: Glyphs) -> None:
+        coverage.add(glyphs.frame)
+        found.append(replace(glyphs.frame.word(_CONFIDENCE), extra=glyphs))
+
+    others = []
+    for line in sorted(lines, key=lambda line: -Frame.of(line).width * Frame.of(line).height):
+        frame = Frame.of(line)
+        if is_new(frame, 2):
+            glyphs = glyphs_along(grey, frame)
+            if glyphs is None:
+                others.append(line)
+            elif is_new(glyphs.frame, 2):
+                keep(glyphs)
+    for box in (stray_marks(level, coverage.free) * np.tile(zoom, 2))[:_MOST_STRAYS]:
         mark = Frame.of(Word(tuple(box)))
-        stray = coverage.share(mark, np.inf) < 0.5 and glyphs_along(grey, mark)
-        if stray and coverage.share(stray.frame, np.inf) < 0.8:
-            keep(stray, _STRAY_CONFIDENCE)
-    return found + [line for line in others if not found or coverage.share(Frame.of(line), 2) < 0.8]
+        if is_new(mark) and (stray := glyphs_along(grey, mark)) and is_new(stray.frame):
+            keep(stray)
+    return found + [line for line in others if is_new(Frame.of(line), 2)]

@@ -85,4 +85,6 @@ class Ppocr(OcrPipeline):
         return model_files.ready(self.models)
 
     def fetch(self) -> list[Path]:
-        return model_files.fetch(self.models)
+        from worthit_plugins.ocr.ppocr.download import fetch
+
+        return fetch(self.models)
