@@ -93,7 +93,7 @@ def _is_total(row: Sequence[object], above: pl.DataFrame, data: np.ndarray, whol
             return True
         if not label and not np.isclose(terms.sum(), stated or 0, rtol=1e-4):
             return False
-        sums += np.count_nonzero(terms) >= 3
+        sums += int(np.count_nonzero(terms) >= 3)
     return not label and sums >= min(2, len(row) - 1)
 
 

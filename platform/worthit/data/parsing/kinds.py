@@ -1,5 +1,6 @@
 """Works out what each column holds: numbers, dates, categories or free text."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Literal
@@ -29,6 +30,7 @@ _UNREAD = {
     "numbers": r"^[-+<>~]? ?\p{Sc}?\d[\d.,]* ?[\p{L}*]{1,3}$|^[<>~≤≥] ?\d[\d.,]*$",
     "dates": r"(?:^|\s)(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})[ T,]|^\d\d?\.? \p{L}{3,10}\.? \d{4}",
 }
+_PADDED = r"^0[0-9]+$"
 _FEW = 20
 
 
@@ -86,7 +88,7 @@ def _with_scale(column: Column, series: pl.Series) -> Column:
     """With what the column's cells together say of each one's value: its century, or its unit of time."""
     if column.kind == "date":
         return replace(column, last_year=last_year_of(series, column.dates))
-    if column.kind == "number" and series.dtype == pl.String and ":" in "".join(series.drop_nulls().head(20)):
+    if column.kind == "number" and series.dtype == pl.String and ":" in str(series.head(20).to_list()):
         return replace(column, minutes=counts_minutes(series))
     return column
 
@@ -141,23 +143,29 @@ def _fits_dates(some: pl.Series) -> bool:
 
 
 def _numeric(series: pl.Series, numbers: pl.Series) -> Column:
-    words, first = name_words(series.name), numbers.head(20).drop_nulls().to_list()
-    if any(number % 1 for number in first) or not numbers.count() or not (numbers % 1 == 0).all():
-        return Column(series.name, "number")
-    if DATE_WORDS.intersection(words) and as_times(series.drop_nulls().head(200)).null_count() == 0:
-        return Column(series.name, "date")
-    if _CODE_WORDS.intersection(words[-1:]) or _zeros_lead(series).any():
-        return Column(series.name, "category")
-    return Column(series.name, "number", booleans=("0", "1") * (numbers.min() == 0 and numbers.max() == 1))
+    name, words = series.name, name_words(series.name)
+    is_date, is_code = (
+        DATE_WORDS.intersection(words),
+        _CODE_WORDS.intersection(words[-1:]) or _zeros_lead(series),
+    )
+    is_boolean = numbers.max() == 1 and numbers.min() == 0
+    if not (is_date or is_code or is_boolean) or not numbers.count() or not (numbers % 1 == 0).all():
+        return Column(name, "number")
+    if is_date and as_times(series.drop_nulls().head(200)).null_count() == 0:
+        return Column(name, "date")
+    return Column(name, "category") if is_code else Column(name, "number", booleans=("0", "1") * is_boolean)
 
 
-def _zeros_lead(series: pl.Series) -> pl.Series:
-    """Which cells are codes such as 02134: amounts have no leading zeros. A rare one among all lengths is a slip."""
-    if series.dtype != pl.String or not (padded := series.str.contains(r"^0\d+$")).any():
-        return pl.Series([False])
-    lengths = series.str.len_bytes().drop_nulls()
-    one_length = (lengths == len(series.filter(padded)[0])).sum() >= 0.9 * lengths.len()
-    return padded & (one_length or 20 * padded.sum() >= lengths.len())
+def _zeros_lead(series: pl.Series) -> bool:
+    """Whether it has codes such as 02134: amounts have no leading zeros. A rare one among all lengths is a slip."""
+    if series.dtype != pl.String:
+        return False
+    # In Python, since on a wide table a query for each column would be a third of the reading.
+    some = list(filter(None, series.gather_every(series.len() // 300 + 1).to_list()))
+    padded = re.findall(f"(?m){_PADDED}", "\n".join(some))
+    return bool(padded) and (
+        20 * len(padded) >= len(some) or sum(len(cell) == len(padded[0]) for cell in some) >= 0.9 * len(some)
+    )
 
 
 def _unit(said: pl.Series) -> str:
@@ -197,8 +205,8 @@ def _lookalike(column: Column, series: pl.Series, sample: Sample) -> list[Findin
     if column.kind not in ("category", "text") or series.dtype != pl.String:
         return []
     name = column.name
-    if (padded := _zeros_lead(series)).any() and 2 * as_numbers(series).count() > series.count():
-        row = padded.arg_true()[0]
+    if _zeros_lead(series) and 2 * as_numbers(series).count() > series.count():
+        row = series.str.contains(_PADDED).arg_true()[0]
         message = f"Column {name!r} is read as codes, because of {shown(series[row])} at {sample.place(row)}."
         return [Finding("leading-zeros", message, f"If they are amounts, set --read number={name}.")]
     if kind := unread_as(series):
