@@ -71,6 +71,24 @@ def eight_bytes(typing: Any, data: Any, start: Any) -> Any:
 
 
 @intrinsic
+def call_at(typing: Any, address: Any, arguments: Any) -> Any:
+    """Calls a kernel that returns nothing at its `address` for exactly these types, so it is not compiled in again."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = context.call_conv.get_function_type(types.none, arguments.types)
+        function, given = (
+            builder.inttoptr(values[0], kind.as_pointer()),
+            cgutils.unpack_tuple(builder, values[1]),
+        )
+        status = context.call_conv.call_function(builder, function, types.none, arguments.types, given)[0]
+        with cgutils.if_unlikely(builder, status.is_error):
+            context.call_conv.return_status_propagate(builder, status)
+        return context.get_dummy_value()
+
+    return types.void(types.int64, arguments), build
+
+
+@intrinsic
 def as_element(typing: Any, array: Any, number: Any) -> Any:
     """The number in the type of an array's or pointer's elements, so that float32 arithmetic stays float32."""
     return array.dtype(array, array.dtype), lambda _, __, ___, values: values[1]

@@ -17,13 +17,14 @@ import threading
 from collections.abc import Callable
 from functools import update_wrapper
 from pathlib import Path
+from time import perf_counter
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
 import numba.cpython.hashing
 import numpy as np
-from numba.core import caching, compiler, serialize
+from numba.core import caching, compiler, event, serialize
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 from numba.core.runtime import rtsys
@@ -56,6 +57,40 @@ class Kernel:
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return (self._dispatcher or self.dispatcher)(*arguments, **named)
+
+    def address(self, *arguments: Any) -> int:
+        """Where the machine code for arguments like these is, for `simd.call_at`."""
+        signature = tuple(map(self.dispatcher.typeof_pyval, arguments))
+        if signature not in self.dispatcher.overloads:
+            self.dispatcher.compile(signature)
+        result = self.dispatcher.overloads[signature]
+        return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+
+
+class _CompilerClock(event.Listener):
+    """The time for which some thread has held, or waited for, numba's compiler. Reading the cache takes it too."""
+
+    def __init__(self) -> None:
+        self.seconds, self._depth, self._since, self._lock = 0.0, 0, 0.0, threading.Lock()
+
+    def on_start(self, _: Any) -> None:
+        with self._lock:
+            self._since = self._since if self._depth else perf_counter()
+            self._depth += 1
+
+    def on_end(self, _: Any) -> None:
+        with self._lock:
+            self._depth -= 1
+            self.seconds += 0.0 if self._depth else perf_counter() - self._since
+
+
+_clock = _CompilerClock()
+event.register("numba:compiler_lock", _clock)
+
+
+def running_seconds() -> float:
+    """A clock that leaves out compiling."""
+    return perf_counter() - _clock.seconds
 
 
 def kernel(function: Callable[..., Any] | None = None, **flags: Any) -> Any:
@@ -97,6 +132,7 @@ def _jitted(function: FunctionType, flags: dict[str, Any], cached: bool) -> Disp
             dispatcher._cache = _DiskCache(key)
         names = names_used(function.__code__)
         inherited = {"fastmath": flags["fastmath"], "forceinline": True, "no_cpython_wrapper": True}
+        inherited["_nrt"] = flags.get("_nrt", True)
         for name in names:
             if name in function.__globals__:
                 scope[name] = _for_numba(function.__globals__[name], names, inherited)

@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 # The share of the memory allowed that one chunk takes. A few are alive at once: in use, read ahead, being joined.
 _CHUNK_SHARE = 1 / 6
+_SPILLED_CHUNK_SHARE = 1 / 18
 _SMALL_CHUNK_SHARE = 1 / 48
 # A narrow row takes more as its target, its place in the order and its cost than as features.
 _LEAST_ROW_BYTES = 40
@@ -133,9 +134,10 @@ class FileSource(Source):
         random, spilled = np.random.default_rng([seed, epoch]), self._spill.batches
         # If the shards are too many for one group, each group gets its share of low and high targets.
         numbers = sorted(spilled, key=lambda number: (spilled[number].target_mean, number))
-        size = min(_MOST_SLICES, max(self._chunk_rows // _LEAST_SLICE_ROWS, _MOST_WHOLE))
+        chunk_rows = self._rows_in(_SPILLED_CHUNK_SHARE)
+        size = min(_MOST_SLICES, max(chunk_rows // _LEAST_SLICE_ROWS, _MOST_WHOLE))
         groups = _stratified(numbers, size, random)
-        counts = [-(-sum(spilled[number].rows for number in group) // self._chunk_rows) for group in groups]
+        counts = [-(-sum(spilled[number].rows for number in group) // chunk_rows) for group in groups]
         turns = [
             (group, index, count)
             for group, count in zip(groups, counts, strict=True)

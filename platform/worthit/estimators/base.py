@@ -17,6 +17,7 @@ from worthit.errors import InputError
 from worthit.estimators.incremental import Increments
 from worthit.estimators.scaling import Scaling
 from worthit.training import Array, ArraySource, Batch, History, LinearModel, Model, Optimizer, Rule, Vector
+from worthit.training.stepping import Stepper
 
 _FLOATS = (np.float64, np.float32)
 # The scaling of fewer rows is too rough for what was learned on it to be worth keeping.
@@ -128,7 +129,11 @@ class Estimator(BaseEstimator):
         # Only a linear model whose rule keeps no state can be restated in a new scaling, so that it predicts as before.
         is_young = first or (self._increments is not None and self._increments.examples < _FEW_ROWS)
         restates = (
-            not is_young and isinstance(self.model_, LinearModel) and not rule.slots and not rule.average
+            not is_young
+            and isinstance(self.model_, LinearModel)
+            and rule.is_elementwise
+            and not rule.slots
+            and not rule.average
         )
         coefficients = Estimator._coefficients(self) if restates else None
         batch = self._scaled(X, y, sample_weight, first, classes, rescales=is_young or restates)
@@ -138,19 +143,26 @@ class Estimator(BaseEstimator):
         if first:
             self.history_, self._increments = History(optimizer=registry.spec_of(rule)), None
         history = self.history_
-        if self._increments is None or self._increments.table.shape[1] != 1 + rule.slots:
-            start = self.model_.initial(source, np.random.default_rng(seed)) if first else self.parameters_
-            table = np.zeros((len(start), 1 + rule.slots))
-            table[:, 0] = start
+        start = self.model_.initial(source, np.random.default_rng(seed)) if first else self.parameters_
+        stepper = Stepper(self.model_, rule, source, len(start))
+        if stepper.row_slots:
+            raise InputError(
+                f"{rule.name} remembers each row, so partial_fit, which brings new ones, cannot use it."
+            )
+        if self._increments is None or self._increments.kind is not type(rule):
             # After `fit`, steps must be as small as they would be had those rows come this way.
-            self._increments = Increments(table, start.copy(), history.rows, 0.0 if first else self._weight)
+            self._increments = Increments(
+                type(rule), stepper.table(start), start.copy(), history.rows, 0.0 if first else self._weight
+            )
         state = self._increments = self._increments.copy()
         if restates:
             state.table[:, 0] = self.parameters_
-        cost = state.learn(self.model_, rule, batch, np.asarray(self.model_.penalty(source)), seed, history)
+        cost = state.learn(stepper, batch, np.asarray(self.model_.penalty(source)), seed, history)
         if not cost < 1e12 or not np.isfinite(state.table).all():
             raise self._diverged()
-        self.parameters_ = (state.average if rule.average else state.table[:, 0]).copy()
+        self.parameters_ = (
+            state.average.copy() if rule.average else stepper.updater.parameters(state.table, state.memory)
+        )
         if first:
             _add_point(history, 0, 0.0, cost * source.loss_scale)
         _add_point(history, len(batch), perf_counter() - started, cost * source.loss_scale)

@@ -5,7 +5,7 @@ from math import ceil, sqrt
 
 import numpy as np
 
-from worthit.training import Batch, History, Memory, Model, Rule, Schedule, Steps, Vector, rate_at
+from worthit.training import Batch, History, Memory, Rule, Schedule, Steps, Vector, rate_at
 from worthit.training.prefetch import shuffled
 from worthit.training.step_sizes import is_damped
 from worthit.training.stepping import Stepper
@@ -18,6 +18,7 @@ _SETTLING_STEPS = 200
 class Increments:
     """The rule's state between calls of `partial_fit`."""
 
+    kind: type[Rule]
     table: Vector
     average: Vector
     examples: int
@@ -27,12 +28,11 @@ class Increments:
 
     def copy(self) -> "Increments":
         memory = {name: array.copy() for name, array in self.memory.items()}
-        return replace(self, table=self.table.copy(), average=self.average.copy(), memory=memory)
+        return replace(self, table=self.table.copy("K"), average=self.average.copy(), memory=memory)
 
-    def learn(
-        self, model: Model, rule: Rule, batch: Batch, strength: Vector, seed: int, history: History
-    ) -> float:
+    def learn(self, stepper: Stepper, batch: Batch, strength: Vector, seed: int, history: History) -> float:
         """One shuffled pass. Returns the mean cost of the examples, each before the step that used it."""
+        model, rule = stepper.model, stepper.rule
         size = len(batch) if rule.batch_size == "all" else min(rule.batch_size, len(batch))
         self.weight += batch.total_weight
         # With a mean weight of 1 over all calls, a batch's sum over its size estimates the weighted mean.
@@ -45,16 +45,20 @@ class Increments:
         history.default_lr = rule.default_lr or model.safe_rate(self.table[:, 0].copy(), batch, size, penalty)
         count = ceil(len(batch) / size)
         schedule = self._schedule(rule, history.default_lr, count, size, len(batch))
+        if (warmup := rule.composed("warmup")) >= 1:
+            schedule = (*schedule, float(warmup), 0.0)
         order, costs = shuffled(len(batch), seed, self.steps, 0), np.empty(len(batch))
         steps = Steps(
             batch, order, size, self.table, penalty, schedule, self.steps, costs, is_damped(rule), self.memory
         )
         with np.errstate(all="ignore"):
-            Stepper(model, rule, compiled=True).take(steps)
+            stepper.take(steps)
         self.steps, self.examples = self.steps + count, self.examples + len(batch)
         history.rates.append(rate_at(schedule, self.steps - 1))
         # Later weights count for more, so that the start is forgotten.
-        self.average += (self.table[:, 0] - self.average) * (1 - (1 - len(batch) / self.examples) ** 3)
+        self.average += (stepper.updater.parameters(self.table, self.memory) - self.average) * (
+            1 - (1 - len(batch) / self.examples) ** 3
+        )
         return float(costs.sum()) / batch.total_weight
 
     def _schedule(self, rule: Rule, default: float, steps: int, size: int, rows: int) -> Schedule:

@@ -1,21 +1,18 @@
 """Turns `package.Estimator:option=value` into something that a trial can train."""
 
-import ast
 import importlib
 import inspect
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from worthit import registry
 from worthit.errors import InputError, unknown
+from worthit.external.importing import imported, literal
 
 if TYPE_CHECKING:
     from worthit.external.fitted import FittedExternal
     from worthit.training import Source
-
-_WORDS = {"true": True, "false": False, "none": None}
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,7 @@ class ExternalModel:
 
     @property
     def options(self) -> dict[str, Any]:
-        return {option: _value(text) for option, text in self.given}
+        return {option: literal(text) for option, text in self.given}
 
     @property
     def spec(self) -> str:
@@ -72,7 +69,7 @@ class ExternalModel:
         """A new estimator. Every `random_state` in it that was left open is given the seed."""
         from sklearn.base import clone
 
-        found = _imported(self.name)
+        found = imported(self.name, "estimator", _is_estimator, "fit, predict, get_params and set_params")
         options = self.options
         own = {option: value for option, value in options.items() if "__" not in option}
         _check_option_names(self.name, found, own)
@@ -137,37 +134,6 @@ def budget_of(estimator: Any) -> tuple[str, int] | None:
         if isinstance(options.get(option), int) and options[option] > 0:
             return option, options[option]
     return None
-
-
-def _value(text: str) -> Any:
-    """A Python literal, such as 50, 0.1 or (64,32); otherwise the text itself."""
-    if text.casefold() in _WORDS:
-        return _WORDS[text.casefold()]
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return text
-
-
-def _imported(path: str) -> Any:
-    module_name, _, attribute = path.rpartition(".")
-    if not all(part.isidentifier() for part in path.split(".")):
-        raise InputError(f"{path!r} is not an import path such as sklearn.ensemble.RandomForestClassifier.")
-    try:
-        module = importlib.import_module(module_name)
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"Cannot import {path}: {error}. Install it for {sys.executable}, or put its folder on PYTHONPATH."
-        ) from error
-    except Exception as error:
-        raise InputError(f"Cannot import {path}: {type(error).__name__}: {error}") from error
-    if not hasattr(module, attribute):
-        estimators = [name for name, member in vars(module).items() if _is_estimator(member)]
-        raise unknown(f"estimator in {module_name}", attribute, estimators)
-    found = getattr(module, attribute)
-    if not _is_estimator(found):
-        raise InputError(f"{path} is not an estimator: it needs fit, predict, get_params and set_params.")
-    return found
 
 
 def _is_estimator(candidate: object) -> bool:

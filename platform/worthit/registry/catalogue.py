@@ -2,7 +2,9 @@
 
 import logging
 import os
+import pkgutil
 import re
+import sys
 import threading
 from collections import defaultdict
 from functools import cache
@@ -16,11 +18,15 @@ from worthit.registry.plugin import Broken, Plugin
 
 DISABLE_VARIABLE = "WORTHIT_DISABLE_PLUGINS"
 
+# For each kind that can be named by an import path, the function that makes a plugin of what is there.
+_IMPORTERS = {"optimizer": "worthit.external.torch_import:optimizer_class"}
+
 Class = TypeVar("Class", bound=type)
 
 _lock = threading.RLock()
 _discovery: Discovery | None = None
 _files: dict[Path, bytes] = {}
+_by_path: dict[tuple[str, str], Plugin] = {}
 
 
 def available(kind: str | None = None) -> list[Plugin]:
@@ -43,7 +49,9 @@ def named(name: str, kind: str | None = None) -> list[Plugin]:
 
 
 def lookup(kind: str, name: str) -> type[Any]:
-    """The class registered under a name, in any letter case."""
+    """The class registered under a name, in any letter case; or the one that stands for an import path."""
+    if "." in name and kind in _IMPORTERS:
+        return _imported(kind, name)
     claims = named(name, kind)
     usable = [plugin for plugin in claims if not _is_off(plugin)]
     if len(usable) == 1:
@@ -59,7 +67,7 @@ def lookup(kind: str, name: str) -> type[Any]:
 def describe(instance: object) -> Plugin:
     """Where a plugin, given as an instance or a class, came from."""
     cls = instance if isinstance(instance, type) else type(instance)
-    for plugin in _discovered().plugins:
+    for plugin in (*_discovered().plugins, *_by_path.values()):
         if plugin.cls is cls:
             return plugin
     raise InputError(
@@ -120,6 +128,15 @@ def reset() -> None:
     with _lock:
         _discovery = None
         _files.clear()
+
+
+def _imported(kind: str, path: str) -> type[Any]:
+    cls: type[Any] = pkgutil.resolve_name(_IMPORTERS[kind])(path)
+    package = path.partition(".")[0]
+    _by_path[kind, path] = Plugin(
+        kind, cls, package, str(getattr(sys.modules[package], "__version__", "")), "path"
+    )
+    return cls
 
 
 def _discovered() -> Discovery:

@@ -33,7 +33,7 @@ class Plugin:
     cls: type
     package: str
     version: str
-    origin: Literal["package", "file", "script"]
+    origin: Literal["package", "file", "script", "path"]
 
     def __post_init__(self) -> None:
         label = getattr(self.cls, "__qualname__", repr(self.cls))
@@ -42,7 +42,7 @@ class Plugin:
         parameters = vars(self.cls).get("__dataclass_params__")
         if parameters is None or not parameters.frozen:
             raise TypeError(f"{label} must be declared with @dataclass(frozen=True)")
-        if not re.fullmatch(r"[A-Za-z][\w-]*", str(getattr(self.cls, "name", ""))):
+        if self.origin != "path" and not re.fullmatch(r"[A-Za-z][\w-]*", str(getattr(self.cls, "name", ""))):
             raise TypeError(f'{label} needs `name: ClassVar[str] = "..."`, of letters, digits, - and _')
         if any(field.name == "name" for field in dataclasses.fields(self.cls)):
             raise TypeError(f"{label}.name must be a ClassVar, or it would be an option")

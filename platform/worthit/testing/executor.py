@@ -5,13 +5,13 @@ import time
 import numpy as np
 
 from worthit.testing.kit import ConformanceError, require, require_close
-from worthit.testing.problems import ShardedSource, in_pieces, table
+from worthit.testing.problems import ShardedSource, in_shards, table
 from worthit.training import Batch, Executor, Vector, fit
 
 
 def maps_each_shard_once_in_order(executor: Executor) -> None:
     batch = table("regression").batch
-    with executor.start(in_pieces(batch, 7)) as workers:
+    with executor.start(in_shards(batch, 7)) as workers:
         for scale in (2.0, 3.0):
             results = list(workers.map(_scaled_targets, scale))
             require(len(results) == 7, f"7 shards gave {len(results)} results")
@@ -33,7 +33,7 @@ def trains_as_serial_does(executor: Executor) -> None:
 
 
 def passes_errors_on(executor: Executor) -> None:
-    with executor.start(in_pieces(table("regression").batch, 3)) as workers:
+    with executor.start(in_shards(table("regression").batch, 3)) as workers:
         try:
             list(workers.map(_fail))
         except ZeroDivisionError:

@@ -10,8 +10,8 @@ import numpy as np
 from worthit import registry
 from worthit.storage import load_folder, save_folder
 from worthit.testing.kit import NotApplicableError, require, require_close
-from worthit.testing.problems import all_rows, in_pieces, moved_start, sources_for, table
-from worthit.training import Batch, Model, Source, Vector
+from worthit.testing.problems import all_rows, in_shards, moved_start, sources_for, table
+from worthit.training import Batch, Model, Source, Vector, fit
 
 
 def gradient_matches_finite_differences(model: Model) -> None:
@@ -34,7 +34,7 @@ def gradient_matches_finite_differences(model: Model) -> None:
 
 def shards_add_up(model: Model) -> None:
     for _, parameters, batch in _cases(model):
-        parts = sum(_sums(model, parameters, shard.load()) for shard in in_pieces(batch, 3))
+        parts = sum(_sums(model, parameters, shard.load()) for shard in in_shards(batch, 3))
         problem = "the shards' results do not add up to the whole; return sums, not means, and no penalty"
         require_close(parts, _sums(model, parameters, batch), problem, _rounding(parameters))
 
@@ -51,8 +51,8 @@ def a_weight_counts_as_repeated_rows(model: Model) -> None:
 def sparse_equals_dense(model: Model) -> None:
     _require_tables(model)
     for task in model.tasks:
-        source = table(task)
-        parameters, dense, sparse = moved_start(model, source), source.batch, table(task, sparse=True).batch
+        source, stored = (table(task, sparse=flag, counts=model.raw_target) for flag in (False, True))
+        parameters, dense, sparse = moved_start(model, source), source.batch, stored.batch
         problem, tolerance = "a sparse matrix gives other results", _rounding(parameters)
         require_close(_sums(model, parameters, sparse), _sums(model, parameters, dense), problem, tolerance)
         require_close(
@@ -91,6 +91,38 @@ def survives_saving_and_loading(model: Model) -> None:
         )
 
 
+def shapes_cover_the_parameters(model: Model) -> None:
+    for source, parameters, _ in _cases(model):
+        shapes = model.parameter_shapes(source) or [parameters.shape]
+        require(
+            sum(map(np.prod, shapes)) == len(parameters),
+            f"{shapes} do not add up to {len(parameters)} parameters",
+        )
+        require(
+            np.shape(model.bias_mask(source)) in ((), parameters.shape),
+            "bias_mask needs a value for each parameter",
+        )
+
+
+def compiled_gradient_equals_plain(model: Model) -> None:
+    for source, parameters, _ in _cases(model):
+        if type(model).compiled_gradient is Model.compiled_gradient:
+            raise NotApplicableError("the model has no compiled_gradient")
+        compiled, plain = (
+            fit(
+                model,
+                "minibatch:lr=0.01:batch_size=7:clip_norm=100",
+                source,
+                epochs=1,
+                initial=parameters,
+                compiled=flag,
+            )
+            for flag in (True, False)
+        )
+        problem = "compiled_gradient leads to other weights than loss_gradient"
+        require_close(compiled.parameters, plain.parameters, problem, 1e-4)
+
+
 def _cases(model: Model) -> Iterator[tuple[Source, Vector, Batch]]:
     for source in sources_for(model):
         yield source, moved_start(model, source), all_rows(source)
@@ -117,4 +149,6 @@ CHECKS = [
     sparse_equals_dense,
     predicts_each_row,
     survives_saving_and_loading,
+    shapes_cover_the_parameters,
+    compiled_gradient_equals_plain,
 ]

@@ -9,7 +9,7 @@ import numpy as np
 from worthit import registry
 from worthit.testing.kit import NotApplicableError, require, require_close
 from worthit.testing.problems import sources_for, table
-from worthit.training import Fitted, Model, Optimizer, Progress, Rule, Source, State, fit
+from worthit.training import ExtendedRule, Fitted, Model, Optimizer, Progress, Rule, Source, State, fit
 
 _FAMILIES = ("linear", "logistic", "softmax", "mlp:hidden=8", "factorization")
 
@@ -24,7 +24,7 @@ def descends_on_every_model(optimizer: Optimizer) -> None:
 
 
 def same_seed_gives_same_result(optimizer: Optimizer) -> None:
-    for model, source in _one_compiled_and_one_not():
+    for model, source in _linear_and_network():
         first, second = (_fit(model, optimizer, source).parameters for _ in range(2))
         require(
             np.array_equal(first, second),
@@ -33,7 +33,7 @@ def same_seed_gives_same_result(optimizer: Optimizer) -> None:
 
 
 def resuming_equals_not_stopping(optimizer: Optimizer) -> None:
-    for model, source in _one_compiled_and_one_not():
+    for model, source in _linear_and_network():
         states: list[State] = []
 
         def keep(progress: Progress, states: list[State] = states) -> None:
@@ -53,17 +53,19 @@ def compiled_equals_plain(optimizer: Optimizer) -> None:
     rule = _stepping_rule(optimizer)
     # A step size is given, since a compiled loop may damp the one that it chooses itself.
     rule = rule if rule.c1 else replace(rule, lr=rule.lr or rule.default_lr or 0.01)
-    compiled = _fit("linear", rule, table("regression"))
-    for finding in compiled.findings:
-        if finding.code == "rule-not-compiled":
-            raise NotApplicableError(finding.message)
-    plain = _fit("linear", rule, table("regression"), compiled=False)
-    problem = "the rule gives other weights on arrays than on single numbers; it must be element-wise"
-    require_close(plain.parameters, compiled.parameters, problem)
+    # Only a network has several matrices, and vectors beside them.
+    for model in ("linear", "mlp:hidden=8")[: 1 + isinstance(rule, ExtendedRule)]:
+        compiled = _fit(model, rule, table("regression"), epochs=3)
+        for finding in compiled.findings:
+            if finding.code == "rule-not-compiled":
+                raise NotApplicableError(finding.message)
+        plain = _fit(model, rule, table("regression"), epochs=3, compiled=False)
+        problem = "the rule gives other weights on arrays than on single numbers; it must be element-wise"
+        require_close(plain.parameters, compiled.parameters, problem)
 
 
 def sparse_equals_dense(optimizer: Optimizer) -> None:
-    if isinstance(optimizer, Rule) and not optimizer.sparse_exact:
+    if isinstance(optimizer, Rule) and optimizer.is_elementwise and not optimizer.sparse_exact:
         raise NotApplicableError("the rule does not claim sparse_exact")
     if isinstance(optimizer, Rule) and not optimizer.c1:
         optimizer = replace(optimizer, lr=optimizer.lr or optimizer.default_lr or 0.01)
@@ -90,7 +92,7 @@ def _families() -> Iterator[tuple[Model, Source]]:
         yield model, sources_for(model)[0]
 
 
-def _one_compiled_and_one_not() -> list[tuple[Model, Source]]:
+def _linear_and_network() -> list[tuple[Model, Source]]:
     return [(registry.create("model", spec), table("regression")) for spec in ("linear", "mlp:hidden=8")]
 
 

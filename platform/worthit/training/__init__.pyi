@@ -1,6 +1,7 @@
 from .aliases import Array as Array
 from .aliases import Generator as Generator
 from .aliases import Memory as Memory
+from .aliases import Shape as Shape
 from .aliases import Slots as Slots
 from .aliases import Values as Values
 from .aliases import Vector as Vector
@@ -14,6 +15,8 @@ from .compiled_rule import compile_rule as compile_rule
 from .executor import Cluster as Cluster
 from .executor import Executor as Executor
 from .executor import Workers as Workers
+from .extended_rule import Context as Context
+from .extended_rule import ExtendedRule as ExtendedRule
 from .fitting import fit as fit
 from .history import Fitted as Fitted
 from .history import History as History
@@ -33,6 +36,7 @@ from .optimizer import Solver as Solver
 from .prefetch import read_ahead as read_ahead
 from .source import Shard as Shard
 from .source import Source as Source
+from .steps import CompiledGradient as CompiledGradient
 from .steps import Schedule as Schedule
 from .steps import Steps as Steps
 from .steps import rate_at as rate_at

@@ -15,4 +15,5 @@ else:
 # One number inside a compiled loop and a numpy array outside it; arithmetic is the same on both.
 Values: TypeAlias = Any
 Slots: TypeAlias = tuple[Values, ...]
+Shape: TypeAlias = tuple[int, ...]
 Memory: TypeAlias = dict[str, Array]

@@ -19,6 +19,8 @@ class Batch:
     X: Any
     y: Array
     weights: Array | None = None
+    # Each row's place in its source, where a solver is told it.
+    ids: Array | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -38,7 +40,9 @@ class Batch:
             if self.is_sparse and isinstance(rows, slice) and not rows.step
             else self.X[rows]
         )
-        return replace(self, X=X, y=self.y[rows], weights=weights)
+        return replace(
+            self, X=X, y=self.y[rows], weights=weights, ids=None if self.ids is None else self.ids[rows]
+        )
 
     def spread(self, count: int) -> Self:
         """At most `count` rows, from all over the batch, and the same ones each time."""

@@ -1,24 +1,27 @@
 """Turns a rule's `update` method into functions that kernels can call."""
 
+import inspect
 import linecache
 import re
 from collections import namedtuple
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.core.errors import TypingError
+from numba.core.errors import NumbaError, TypingError, UnsupportedBytecodeError
 from numba.extending import intrinsic
 
 from worthit.compiling import fingerprint, kernel, names_used
 from worthit.errors import WorthitError
-from worthit.registry import declared_options
+from worthit.registry import declared_options, spec_of
 from worthit.training.aliases import Vector
 from worthit.training.narrowing import Float32Literals
 from worthit.training.optimizer import Rule
+
+COMPILE_ERRORS = (NumbaError, UnsupportedBytecodeError, NotImplementedError)
 
 
 class NotCompilableError(WorthitError):
@@ -45,7 +48,7 @@ class CompiledRule:
 
     @property
     def narrow_options(self) -> tuple[Any, ...]:
-        return tuple(np.float32(value) if isinstance(value, float) else value for value in self.options)
+        return narrowed(self.options)
 
 
 _compiled: dict[str, tuple[Callable[..., None], ...]] = {}
@@ -53,15 +56,12 @@ _compiled: dict[str, tuple[Callable[..., None], ...]] = {}
 
 def compile_rule(rule: Rule) -> CompiledRule:
     """Raises `NotCompilableError`, a `WorthitError`, if numba cannot compile the rule."""
+    if not rule.is_elementwise:
+        raise NotCompilableError(
+            f"{spec_of(rule)} moves every weight in each step, but here a rule must step one weight at a time."
+        )
     update = type(rule).update
-    names = [name for name in names_used(update.__code__) if not callable(getattr(rule, name, print))]
-    # `limit=1` for a float must not compile a second time.
-    floats = {name for name, option in declared_options(type(rule)).items() if float in option.accepts}
-    values = ((name, getattr(rule, name)) for name in names)
-    options = (
-        *(float(value) if name in floats and type(value) is int else value for name, value in values),
-        0.0,
-    )
+    names, options = options_read(rule, [update])
     key = fingerprint((update, names, rule.slots))
     if key not in _compiled:
         narrow_apply = _functions(kernel(update, pipeline_class=Float32Literals), names, rule.slots)[0]
@@ -70,21 +70,44 @@ def compile_rule(rule: Rule) -> CompiledRule:
     try:
         apply_all(np.zeros((0, 1 + rule.slots)), np.zeros(0), 1.0, 1.0, options)
     except Exception as error:
-        raise NotCompilableError(_cause(rule, error)) from error
+        raise NotCompilableError(cause_of(rule, error)) from error
     return CompiledRule(
         apply, apply_all, options, rule.slots, _is_descent(update) and not rule.slots, narrow_apply
     )
 
 
-def _functions(update: Any, names: list[str], slots: int) -> tuple[Callable[..., None], Callable[..., None]]:
+def options_read(rule: Rule, methods: Iterable[Any]) -> tuple[tuple[str, ...], tuple[Any, ...]]:
+    """The attributes that these methods, or the functions that they call, may read; and their values and a spare."""
+    used: dict[str, None] = {}
+    for method in methods:
+        helpers = (method.__globals__.get(name) for name in names_used(method.__code__))
+        for function in (method, *filter(inspect.isfunction, helpers)):
+            used |= dict.fromkeys(names_used(function.__code__))
+    names = tuple(name for name in used if not callable(getattr(rule, name, print)))
+    # `limit=1` for a float must not compile a second time.
+    floats = {name for name, option in declared_options(type(rule)).items() if float in option.accepts}
+    values = ((name, getattr(rule, name)) for name in names)
+    return names, (
+        *(float(value) if name in floats and type(value) is int else value for name, value in values),
+        0.0,
+    )
+
+
+def narrowed(options: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(np.float32(value) if isinstance(value, float) else value for value in options)
+
+
+def _functions(
+    update: Any, names: tuple[str, ...], slots: int
+) -> tuple[Callable[..., None], Callable[..., None]]:
     # Inside a kernel, `self` is a named tuple of the attributes that the rule reads.
     Options = namedtuple("Options", [*names, "spare"], rename=True)  # type: ignore[misc]
     columns = 1 + slots
 
     def apply(table: Vector, j: int, gradient: float, rate: float, step: float, options: Any) -> None:
-        row = _read_row(table, j, columns)
+        row = read_row(table, j, columns)
         weight, state = update(Options(*options), row[0], gradient, row[1:], rate, step)
-        _write_row(table, j, columns, (weight, *state))
+        write_row(table, j, columns, (weight, *state))
 
     def apply_all(table: Vector, gradients: Vector, rate: float, step: float, options: Any) -> None:
         for j in range(len(gradients)):
@@ -105,7 +128,7 @@ def _cells(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]
 
 # Slicing a row would count references and test for negative indices, and either keeps a loop out of vector lanes.
 @intrinsic(prefer_literal=True)
-def _read_row(typing: Any, table: Any, j: Any, columns: Any) -> Any:
+def read_row(typing: Any, table: Any, j: Any, columns: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         cells = _cells(context, builder, signature, values)
         return context.make_tuple(builder, signature.return_type, [builder.load(cell) for cell in cells])
@@ -114,7 +137,7 @@ def _read_row(typing: Any, table: Any, j: Any, columns: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def _write_row(typing: Any, table: Any, j: Any, columns: Any, row: Any) -> Any:
+def write_row(typing: Any, table: Any, j: Any, columns: Any, row: Any) -> Any:
     if len(row) != columns.literal_value:
         raise TypingError("update must return as many values of state as the rule has slots")
 
@@ -134,7 +157,7 @@ def _descent(self: Rule, weight: Any, gradient: Any, state: Any, rate: float, st
     return weight - rate * gradient, state
 
 
-def _cause(rule: Rule, error: Exception) -> str:
+def cause_of(rule: Rule, error: BaseException) -> str:
     code = type(rule).update.__code__
     text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
     name = re.escape(code.co_filename.replace("\\", "/").rpartition("/")[2])

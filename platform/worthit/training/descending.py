@@ -9,8 +9,9 @@ from worthit.training import step_sizes
 from worthit.training.aliases import Array, Vector
 from worthit.training.batch import Batch
 from worthit.training.history import Fitted
+from worthit.training.linear.model import LinearModel
 from worthit.training.objective import sample_of
-from worthit.training.prefetch import feed
+from worthit.training.prefetch import prefetched
 from worthit.training.run import Run
 from worthit.training.stepping import Stepper
 from worthit.training.steps import Steps, rate_at
@@ -25,7 +26,10 @@ class Descent:
     def __init__(self, run: Run, stepper: Stepper) -> None:
         self.run, self.stepper, self.rule = run, stepper, stepper.rule
         self.objective, self.history, self.values = run.objective, run.history, run.values
-        if stepper.loop and step_sizes.is_damped(self.rule):
+        is_linear = isinstance(self.objective.model, LinearModel)
+        # Whether a step on one row takes well under a microsecond.
+        self._is_quick = stepper.loop is not None or (is_linear and stepper.may_compile)
+        if self._is_quick and step_sizes.is_damped(self.rule):
             # Damped steps cannot overshoot, so a high cost is an outlier's, and passes.
             run.wildness = 1e15
 
@@ -42,24 +46,27 @@ class Descent:
         run.plan(last_epoch, last_epoch)
         if history.stopped == "running":
             remaining = range(history.epochs, last_epoch)
-            with closing(feed(source, self.objective.seed, remaining, self.values["chunk"])) as portions:
-                first = next(portions)
+            with closing(prefetched(source, self.objective.seed, remaining, self.values["chunk"])) as chunks:
+                first = next(chunks)
                 if not history.examples and first and len(first[0]) and first[0].weights is None:
                     self.objective.sample = sample_of(source, first[0])
                 self._prepare(parameters)
-                for portion in chain([first], portions):
+                for chunk in chain([first], chunks):
                     first = None
-                    self._take_chunk(*portion) if portion else self._end_epoch()
-                    if portion is None or not source.in_memory or history.stopped != "running":
+                    self._take_chunk(*chunk) if chunk else self._end_epoch()
+                    if chunk is None or not source.in_memory or history.stopped != "running":
+                        run.stop_clock()
                         run.report(self.values["examples"] / self._planned)
+                        run.start_clock()
                     if history.stopped != "running":
                         break
         seconds_per_step = self.values.get("seconds", 0.0) / max(self.values["steps"], 1)
         return run.result(self._parameters(), self.stepper.findings(seconds_per_step))
 
     def _default_epochs(self, parameters: Vector) -> int:
-        compiled = self.stepper.loop is not None
-        return step_sizes.default_epochs(self.objective, len(parameters), self.history.batch_size, compiled)
+        return step_sizes.default_epochs(
+            self.objective, len(parameters), self.history.batch_size, self._is_quick
+        )
 
     def _prepare(self, parameters: Vector) -> None:
         history, sample = self.history, self.objective.sample
@@ -77,8 +84,8 @@ class Descent:
             early = np.geomspace(min(100, self._planned / 40), self._planned / 2, 18)
             self._points = np.sort(np.append(self._points, early[early < self._planned / 5]))
         self._snapshots = self._planned * np.arange(100, 200 if self.rule.average else 0) / 200
-        if self.run.curves and self.stepper.loop:
-            # No rows: this only compiles, off the clock.
+        if self.run.curves and self.stepper.may_compile:
+            # No rows: this only loads what the steps need, off the clock.
             self.stepper.take(self._steps(sample, np.zeros(0, np.int64)))
         if not history.examples:
             self._record()
@@ -145,11 +152,14 @@ class Descent:
         arrays = self.run.arrays
         self.values["averaged"] += 1
         mean = arrays.setdefault("average", np.zeros_like(arrays["table"][:, 0]))
-        mean += (arrays["table"][:, 0] - mean) / self.values["averaged"]
+        mean += (self._latest() - mean) / self.values["averaged"]
 
     def _parameters(self) -> Vector:
         arrays = self.run.arrays
-        return np.ascontiguousarray(arrays["average"] if "average" in arrays else arrays["table"][:, 0])
+        return arrays["average"] if "average" in arrays else self._latest()
+
+    def _latest(self) -> Vector:
+        return self.stepper.updater.parameters(self.run.arrays["table"], self.run.memory)
 
     def _record(self) -> None:
         run, objective, values, parameters = self.run, self.objective, self.values, self._parameters()
@@ -159,7 +169,7 @@ class Descent:
         if run.curves:
             in_memory = objective.source.in_memory
             value, gradient = (
-                objective(parameters) if in_memory else objective.on(objective.sample, parameters)
+                objective.measure(parameters) if in_memory else objective.on(objective.sample, parameters)
             )
         elif values["costed"]:
             value = values["cost"] / values["costed"] + objective.penalty_of(parameters)

@@ -81,7 +81,7 @@ def fit(
         with np.errstate(all="ignore"):
             if isinstance(chosen, Solver):
                 return solve(run, chosen, parameters, epochs)
-            stepper = Stepper(chosen_model, chosen, compiled)
+            stepper = Stepper(chosen_model, chosen, train, len(parameters), compiled)
             if not in_batches:
                 return descend_on_all(run, stepper, parameters, epochs)
             fitted = Descent(run, stepper).train(parameters, epochs)

@@ -16,8 +16,9 @@ Stop = Literal["running", "epochs", "converged", "early", "diverged"]
 class History:
     """Plain lists and numbers: `History(**dataclasses.asdict(history))` is a copy. Losses are in the target's units.
 
-    The lists from `examples` to `path` have one entry a point, the first before any step. `seconds` leaves out
-    compiling and the measuring of curves. The last losses of a diverged run may be inf or nan.
+    The lists from `examples` to `path` have one entry a point, the first before any step. `examples` counts
+    every row that the optimizer read, also for a line search or a Hessian. It and `seconds` leave out compiling,
+    the measuring of curves, and saving. The last losses of a diverged run may be inf or nan.
     """
 
     examples: list[int] = field(default_factory=list)
@@ -49,7 +50,7 @@ class History:
     # the latter also when curves are off and it was not needed.
     lr: float | None = None
     default_lr: float | None = None
-    schedule: Literal["constant", "linear", "inverse"] | None = None
+    schedule: Literal["constant", "linear", "cosine", "inverse"] | None = None
     stopped: Stop = "running"
     # The point whose parameters were returned: the last, unless `patience` kept an earlier one.
     kept: int = -1

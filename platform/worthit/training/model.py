@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from worthit.training.aliases import Array, Generator, Vector
+from worthit.training.aliases import Array, Generator, Shape, Vector
 from worthit.training.batch import Batch
 from worthit.training.source import Source
 
 if TYPE_CHECKING:
     from worthit.training.compiled_rule import CompiledRule
-    from worthit.training.steps import Steps
+    from worthit.training.steps import CompiledGradient, Steps
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,21 @@ class Model(ABC):
         """The first result of `loss_gradient`. Override it where it is cheaper alone."""
         return self.loss_gradient(parameters, batch)[0]
 
+    def row_gradients(self, parameters: Vector, batch: Batch) -> tuple[Vector, Array]:
+        """Each row's weighted loss, and a row with its gradient."""
+        import numpy as np
+
+        each = [self.loss_gradient(parameters, batch.take(slice(row, row + 1))) for row in range(len(batch))]
+        return np.array([loss for loss, _ in each]), np.array([gradient for _, gradient in each])
+
+    def parameter_shapes(self, source: Source) -> list[Shape]:
+        """The matrices and vectors that lie end to end in the parameters. Empty if there is only one vector."""
+        return []
+
+    def bias_mask(self, source: Source) -> Array | bool:
+        """Which parameters weight decay spares: by default, the vectors of a model that has matrices."""
+        return biases_of(self.parameter_shapes(source))
+
     def prepare(self, source: Source) -> Source:
         """The training data as the model wants to see it, such as `balanced(source)`. Twice must equal once."""
         return source
@@ -68,6 +84,17 @@ class Model(ABC):
     def compiled_steps(self, rule: CompiledRule) -> Callable[[Steps], None] | None:
         """A compiled loop with the rule inside it, if the model has one. Otherwise rules run on numpy arrays."""
         return None
+
+    def compiled_gradient(self, steps: Steps) -> CompiledGradient | None:
+        """The gradient of batches of `steps.batch` for a compiled loop, which then serves every rule."""
+        return None
+
+
+def biases_of(shapes: list[Shape]) -> Array | bool:
+    import numpy as np
+
+    is_vector = [len(shape) < 2 for shape in shapes]
+    return False if all(is_vector) else np.repeat(is_vector, [math.prod(shape) for shape in shapes])
 
 
 def task_of(n_classes: int) -> str:

@@ -1,10 +1,12 @@
 """What a solver minimises."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
-from worthit.training.aliases import Generator, Vector
+from worthit.training.aliases import Array, Generator, Vector
 from worthit.training.batch import Batch
 from worthit.training.executor import Workers
 from worthit.training.local_workers import LocalWorkers
@@ -52,18 +54,37 @@ class Objective:
         self.tol: float | None = None
         self._workers = workers
         self._latest: tuple[Vector, float, Vector] | None = None
+        # The rows and seconds that the latest answer took, if no solver has asked for it yet.
+        self.unclaimed, self.claimed_seconds = (0, 0.0), 0.0
         self._rng: tuple[int, Generator] | None = None
 
     def __call__(self, parameters: Vector) -> tuple[float, Vector]:
-        if self._latest is None or not (parameters == self._latest[0]).all():
+        was_known = self._is_latest(parameters)
+        answer = self.measure(parameters)
+        self.examples += self.unclaimed[0]
+        self.claimed_seconds += self.unclaimed[1] if was_known else 0.0
+        self.unclaimed = 0, 0.0
+        return answer
+
+    def measure(self, parameters: Vector) -> tuple[float, Vector]:
+        """The same answer, for a curve. It counts as the optimizer's work only if that asks for it too."""
+        from worthit.compiling import running_seconds
+
+        if not self._is_latest(parameters):
+            started = running_seconds()
             sums = self.workers.total(_sums, self.model, parameters)
             # A stream's size may have been an estimate until now.
             self.know_size(int(sums[-1]), float(sums[-2]))
             self.passes += 1
-            self.examples += self.n_rows
             self.assume(parameters, *self._mean(sums, parameters))
+            self.unclaimed = self.n_rows, max(running_seconds() - started, 0.0)
         assert self._latest is not None
         return self._latest[1], self._latest[2].copy()
+
+    def total(self, function: Callable[..., Array], *arguments: Any) -> Array:
+        """The sum of `function(batch, *arguments)` over all the rows, on the workers. It counts as a pass."""
+        self.examples += self.n_rows
+        return self.workers.total(function, *arguments)
 
     def on(self, batch: Batch, parameters: Vector) -> tuple[float, Vector]:
         """An unbiased estimate of `objective(parameters)` from one batch."""
@@ -78,15 +99,19 @@ class Objective:
         return self.model.loss(parameters, rows) / (rows.total_weight or 1.0) + self.penalty_of(parameters)
 
     def batches(self, size: int) -> Iterator[Batch]:
-        """One shuffled pass over the data, in batches of at most `size` rows."""
+        """One shuffled pass over the data, in batches of at most `size` rows. Rows in memory come with their `ids`."""
         for chunk in self.source.chunks(self.seed, int(self.rng.integers(2**31))):
             order = self.rng.permutation(len(chunk))
             for start in range(0, len(chunk), size):
-                yield chunk.take(order[start : start + size])
+                rows = order[start : start + size]
+                yield replace(
+                    chunk.take(rows),
+                    ids=rows if len(chunk) == self.n_rows and self.source.in_memory else None,
+                )
 
     def assume(self, parameters: Vector, value: float, gradient: Vector) -> None:
         """Takes this as the answer at `parameters`, which saves a pass when a solver can foresee it."""
-        self._latest = parameters.copy(), value, gradient
+        self._latest, self.unclaimed = (parameters.copy(), value, gradient), (0, 0.0)
 
     def safe_rate(self, parameters: Vector, batch_size: int | None = None) -> float:
         """A stable step size for descent near `parameters`, on batches of this size or on all the data."""
@@ -126,6 +151,9 @@ class Objective:
     def sample(self) -> Batch:
         """A fair sample in this process: all the rows, if they are in memory."""
         return sample_of(self.source, self.source.sample(self.seed))
+
+    def _is_latest(self, parameters: Vector) -> bool:
+        return self._latest is not None and bool((parameters == self._latest[0]).all())
 
     def _mean(self, sums: Vector, parameters: Vector) -> tuple[float, Vector]:
         pull = self.penalty * parameters

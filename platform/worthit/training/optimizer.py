@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from worthit.training.model import Model
     from worthit.training.objective import Objective
     from worthit.training.source import Source
+
+_COMPOSED = {"warmup", "weight_decay", "clip_norm"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,12 +48,34 @@ class Rule(Optimizer, ABC):
 
     lr: float | None = option(None, "Step size. By default it is chosen from the data.", above=0)
     batch_size: int | Literal["all"] = option(32, "Examples in each step.", at_least=1)
-    schedule: Literal["auto", "constant", "linear"] = option(
-        "auto", "Keep the step size, or lower it evenly to 0. auto keeps a given lr and lowers a chosen one."
+    schedule: Literal["auto", "constant", "linear", "cosine"] = option(
+        "auto", "Keep the step size, or lower it to 0. auto keeps a given lr and lowers a chosen one evenly."
     )
+    warmup: float = option(
+        0.0, "Raise the step size from 0 over this many steps or, below 1, this share of them.", at_least=0
+    )
+    weight_decay: float = option(
+        0.0, "Each step shrinks the weights, but not the biases, by this times its size.", at_least=0
+    )
+    clip_norm: float | None = option(None, "Shorten a longer gradient to this length.", above=0)
     c1: float | None = option(None, "With c2, the step size at step t is c1 / (c2 + t).", above=0)
     c2: float | None = option(None, "See c1.", above=0)
     average: bool = option(False, "Return the mean of the weights over the second half of the run.")
+
+    def __init_subclass__(cls) -> None:
+        # A constant or a method of one of these names must not be hidden by the option.
+        for name in _COMPOSED.intersection(vars(cls)) - inspect.get_annotations(cls).keys():
+            cls.__annotations__ = {**inspect.get_annotations(cls), name: ClassVar}
+
+    def composed(self, name: str) -> float:
+        """The `warmup`, `weight_decay` or `clip_norm` that the platform applies: 0 if the rule declares its own."""
+        is_inherited = self.__dataclass_fields__[name] is Rule.__dataclass_fields__[name]
+        return (getattr(self, name) or 0.0) if is_inherited else 0.0
+
+    @property
+    def is_elementwise(self) -> bool:
+        """Whether `update` alone makes a step, so that a loop may apply it to only some of the weights."""
+        return not (self.composed("weight_decay") or self.composed("clip_norm"))
 
     def __post_init__(self) -> None:
         if (self.c1 is None) != (self.c2 is None):

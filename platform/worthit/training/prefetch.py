@@ -17,7 +17,7 @@ from worthit.training.source import Source
 T = TypeVar("T")
 
 # A chunk and the order of its rows, or None at the end of an epoch.
-Portion = tuple[Batch, Array] | None
+Shuffled = tuple[Batch, Array] | None
 
 _WORTH_A_THREAD = 50_000
 
@@ -51,8 +51,8 @@ def shuffled(rows: int, seed: int, epoch: int, chunk: int) -> Array:
     return order
 
 
-def feed(source: Source, seed: int, epochs: range, first_chunk: int) -> Generator[Portion, None, None]:
-    def portions() -> Generator[Portion, None, None]:
+def prefetched(source: Source, seed: int, epochs: range, first_chunk: int) -> Generator[Shuffled, None, None]:
+    def chunks() -> Generator[Shuffled, None, None]:
         # With a mean weight of 1, a batch's sum over its size estimates the weighted mean.
         unit = source.n_rows / source.total_weight
         for epoch in epochs:
@@ -63,18 +63,18 @@ def feed(source: Source, seed: int, epochs: range, first_chunk: int) -> Generato
                 yield chunk, shuffled(len(chunk), seed, epoch, index)
             yield None
 
-    def in_pairs() -> Generator[list[Portion], None, None]:
+    def in_pairs() -> Generator[list[Shuffled], None, None]:
         # An epoch's end travels with the next chunk, or it would be all that is read ahead.
-        held: list[Portion] = []
-        for portion in portions():
-            held.append(portion)
-            if portion is not None:
+        held: list[Shuffled] = []
+        for chunk in chunks():
+            held.append(chunk)
+            if chunk is not None:
                 yield held
                 held = []
         yield held
 
     if source.in_memory and source.n_rows < _WORTH_A_THREAD:
-        yield from portions()
+        yield from chunks()
     else:
         for held in read_ahead(in_pairs()):
             yield from held

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 
+from worthit.compiling import running_seconds
 from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.training.aliases import Memory, Vector
@@ -75,10 +75,10 @@ class Run:
             history.stopped = "running"
 
     def start_clock(self) -> None:
-        self._clock = perf_counter()
+        self._clock = running_seconds()
 
     def stop_clock(self) -> None:
-        self.values["seconds"] = self.values.get("seconds", 0.0) + perf_counter() - self._clock
+        self.values["seconds"] = self.values.get("seconds", 0.0) + max(running_seconds() - self._clock, 0.0)
 
     def record(self, parameters: Vector, examples: int, value: float, gradient: Vector | None) -> None:
         """Adds a point at which the objective is `value`, and ends a run that has diverged."""

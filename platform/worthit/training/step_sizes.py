@@ -3,7 +3,9 @@
 import math
 
 from worthit.training.aliases import Vector
+from worthit.training.extended_rule import ExtendedRule
 from worthit.training.history import History
+from worthit.training.linear.model import LinearModel
 from worthit.training.objective import Objective, values_per_row
 from worthit.training.optimizer import Rule
 from worthit.training.run import Run
@@ -24,6 +26,9 @@ def choose_rate(run: Run, rule: Rule, parameters: Vector) -> None:
     # Beside a given step size, the measured one serves only as advice.
     if is_damped(rule) or (run.curves and rule.default_lr is None):
         history.default_lr = run.objective.safe_rate(parameters, history.batch_size)
+    if history.default_lr and rule.default_lr is None and isinstance(rule, ExtendedRule) and rule.row_slots:
+        # A step that corrects a remembered gradient cannot be damped, so it must suit the steepest row.
+        history.default_lr = min(history.default_lr, history.batch_size * _steepest_row_rate(run.objective))
     if rule.c1 is not None and rule.c2 is not None:
         history.lr, history.schedule = rule.c1 / rule.c2, "inverse"
         return
@@ -38,11 +43,23 @@ def choose_rate(run: Run, rule: Rule, parameters: Vector) -> None:
 def schedule_of(history: History, rule: Rule) -> Schedule:
     assert history.lr is not None
     steps = history.planned_epochs * math.ceil(history.rows / history.batch_size)
+    warmup = rule.composed("warmup")
+    warmup = float(round(warmup * steps if warmup < 1 else warmup))
+    fall = 1 / max(steps - warmup, 1) if history.schedule in ("linear", "cosine") else 0.0
+    plain = float(history.lr), fall, 1 / rule.c2 if rule.c2 else 0.0
     return (
-        float(history.lr),
-        1 / steps if history.schedule == "linear" else 0.0,
-        1 / rule.c2 if rule.c2 else 0.0,
+        (*plain, warmup, float(history.schedule == "cosine"))
+        if warmup or history.schedule == "cosine"
+        else plain
     )
+
+
+def _steepest_row_rate(objective: Objective) -> float:
+    if not isinstance(objective.model, LinearModel):
+        return math.inf
+    from worthit.training.linear.second_order import longest_row
+
+    return 0.5 / (objective.model.max_curvature * longest_row(objective.sample))
 
 
 def is_damped(rule: Rule) -> bool:

@@ -1,109 +1,149 @@
-"""How a rule is applied: inside a model's compiled loop if both allow it, and otherwise to numpy arrays."""
+"""Takes a rule's steps on a model, in the fastest loop that both allow."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
 import numpy as np
 
 from worthit.errors import InputError
 from worthit.findings import Finding
-from worthit.training.aliases import Vector
-from worthit.training.compiled_rule import NotCompilableError, compile_rule
+from worthit.simd import aligned_zeros, padded
+from worthit.training.aliases import Array, Vector
+from worthit.training.batch import Batch
+from worthit.training.blas import one_blas_thread
+from worthit.training.compiled_rule import COMPILE_ERRORS, NotCompilableError, compile_rule
+from worthit.training.extended_rule import ForeignRule
 from worthit.training.model import Model
 from worthit.training.optimizer import Rule
-from worthit.training.steps import Steps, rate_at
+from worthit.training.source import Source
+from worthit.training.steps import CompiledGradient, Steps, rate_at
+from worthit.training.updater import Updater
+from worthit.training.vector_kernels import loop_kernel, step_at_address
+
+_MOST_ROW_BYTES = 2**31
 
 
 class Stepper:
-    """Takes a rule's steps on a model. `compiled=False` keeps numba away from the rule."""
+    """An element-wise rule goes inside the model's own `loop`, if it has one. Failing that, the rule's whole step is
+    compiled together with the model's gradient, or else each step is taken from Python.
 
-    def __init__(self, model: Model, rule: Rule, compiled: bool) -> None:
-        self.model, self.rule, self._may_compile = model, rule, compiled
+    `compiled=False` keeps numba away from the rule.
+    """
+
+    def __init__(self, model: Model, rule: Rule, source: Source, size: int, compiled: bool = True) -> None:
+        self.model, self.rule, self._n_rows = model, rule, source.n_rows
+        shapes, biases = model.parameter_shapes(source) or [(size,)], model.bias_mask(source)
+        if sum(map(np.prod, shapes)) != size:
+            raise InputError(f"{model.name}: the shapes {shapes} do not add up to its {size} parameters.")
+        self.updater = Updater(rule, shapes, np.zeros(size, bool) | biases, compiled)
+        self.row_slots = self.updater.extended.row_slots if self.updater.extended else 0
+        if self.row_slots and (not source.in_memory or rule.batch_size == "all"):
+            raise InputError(
+                f"{rule.name} remembers each row, so it needs the data in memory and a batch_size that is a number. "
+                "Raise --read memory_mb, or choose another optimizer."
+            )
         self.loop: Callable[[Steps], None] | None = None
-        self._obstacle = ""
-        self._apply: Callable[[Vector, Vector, float, float], None] | None = None
-        if compiled and rule.batch_size != "all" and type(model).compiled_steps is not Model.compiled_steps:
+        has_loop = type(model).compiled_steps is not Model.compiled_steps
+        if compiled and has_loop and rule.batch_size != "all" and rule.is_elementwise:
             try:
                 self.loop = model.compiled_steps(compile_rule(rule))
             except NotCompilableError as error:
-                self._obstacle = f"{error}, so it ran on numpy arrays"
+                self.updater.give_up_compiling(error.__cause__ or error)
 
-    def table(self, parameters: Vector) -> Vector:
-        """The parameters beside empty slots, laid out for whichever will read them."""
-        shape = (len(parameters), 1 + self.rule.slots)
-        table = np.zeros(shape) if self.loop else np.zeros(shape, parameters.dtype, order="F")
-        table[:, 0] = parameters
-        return table
+    @property
+    def may_compile(self) -> bool:
+        return self.updater.may_compile and not isinstance(self.rule, ForeignRule)
+
+    def table(self, parameters: Vector) -> Array:
+        """The parameters beside the rule's first state, laid out for whichever will read them."""
+        table = self.updater.table(parameters)
+        return np.ascontiguousarray(table, np.float64) if self.loop else table
 
     def take(self, steps: Steps) -> None:
         if self.loop:
             self.loop(steps)
             return
-        parameters, penalised = steps.table[:, 0], steps.penalty.any()
-        for number, start in enumerate(range(0, len(steps.order), steps.batch_size), steps.done):
-            batch = steps.batch.take(steps.order[start : start + steps.batch_size])
-            loss, gradient = self.model.loss_gradient(parameters, batch)
-            if not np.isfinite(loss):
-                steps.costs[start:] = loss
+        gradient = self.model.compiled_gradient(steps) if self.may_compile else None
+        if gradient and (gradient.is_linear or not self.row_slots):
+            try:
+                with one_blas_thread():
+                    self._take_compiled(steps, gradient)
                 return
-            steps.costs[start : start + len(batch)] = loss / len(batch)
-            gradient = gradient / (steps.batch_size if steps.damped else len(batch))
-            if penalised:
-                gradient += steps.penalty * parameters
-            self.apply(steps.table, gradient, rate_at(steps.schedule, number), number + 1.0)
-
-    def apply(self, table: Vector, gradient: Vector, rate: float, step: float) -> None:
-        """One step for every row of the table."""
-        (self._apply or self._choose())(table, gradient, rate, step)
+            except COMPILE_ERRORS as error:
+                self.updater.give_up_compiling(error)
+                steps.memory.pop("rows", None)
+        self._take_from_python(steps)
 
     def findings(self, seconds_per_step: float) -> tuple[Finding, ...]:
-        if not self._obstacle:
+        if not self.updater.obstacle:
             return ()
         micros = seconds_per_step * 1e6
         message = (
-            f"{self.rule.name}: {self._obstacle}. A step took {micros:,.0f} µs; "
+            f"{self.rule.name}: {self.updater.obstacle}. A step took {micros:,.0f} µs; "
             "a compiled step on a small batch takes less than 1 µs."
         )
         action = "Rewrite that line with arithmetic and numpy's element-wise functions, or raise batch_size."
         return (Finding("rule-not-compiled", message, action, {"microseconds_per_step": micros}),)
 
-    def _choose(self) -> Callable[[Vector, Vector, float, float], None]:
-        try:
-            self._on_arrays(np.full((3, 1 + self.rule.slots), 0.5), np.array([0.5, -0.5, 0.25]), 0.1, 1.0)
-            self._apply = self._on_arrays
-        except InputError:
-            raise
-        except (TypeError, ValueError):
-            # The rule has an `if`, or a function of one number such as math.sqrt.
-            self._apply = self._on_numbers
-            if self._may_compile:
-                try:
-                    rule = compile_rule(self.rule)
-                    self._apply = lambda *arguments: rule.apply_all(*arguments, rule.options)
-                except NotCompilableError as error:
-                    self._obstacle = f"{error}, and it takes no arrays, so it ran on one weight at a time"
-        return self._apply
+    def _take_compiled(self, steps: Steps, gradient: CompiledGradient) -> None:
+        updater, size = self.updater, min(steps.batch_size, len(steps.batch))
+        has_matrices = bool(updater.extended and updater.extended.has_matrices)
+        # numba refuses a product of matrices in two types, which a literal beside a float32 would make.
+        dtype = np.float64 if has_matrices or not steps.allows_float32 else gradient.dtype
+        planes = aligned_zeros(*steps.table.T.shape, dtype)
+        planes[:] = steps.table.T
+        settings = updater.settings(planes.T, steps.memory, steps.penalty)
+        rows = self._row_memory(steps, (self._n_rows * gradient.outputs, self.row_slots))
+        visit, step = updater.functions(settings)
+        if has_matrices:
+            address = updater.kernel(settings).address(planes.T, planes[0], 0.0, 0.0, 0.0, settings)
+            step, settings = step_at_address, (*settings[:2], address, settings)
+        loop_kernel(gradient.forward, gradient.backward, visit, step)(
+            gradient.data(dtype), steps.order, steps.batch_size, planes.T, planes[0], np.zeros_like(planes[0]),
+            aligned_zeros(size, padded(gradient.outputs)), gradient.outputs, steps.schedule, steps.done,
+            steps.damped and not self.row_slots, steps.costs, self._n_rows, rows, updater.clip_norm,
+            updater.decay.astype(dtype), settings,
+        )  # fmt: skip
+        steps.table[:] = planes.T
 
-    def _on_arrays(self, table: Vector, gradient: Vector, rate: float, step: float) -> None:
-        # Copies, because a rule may hand an input back in another place, or change it with `-=`.
-        weight, *state = table.T.copy()
-        table[:, 0], *slots = self._updated(weight, gradient, tuple(state), rate, step)
-        for column, values in enumerate(slots, 1):
-            table[:, column] = values
+    def _take_from_python(self, steps: Steps) -> None:
+        parameters, penalised = steps.table[:, 0], steps.penalty.any()
+        with self.updater.updating(steps.table, steps.memory, steps.penalty) as update:
+            for number, start in enumerate(range(0, len(steps.order), steps.batch_size), steps.done):
+                rows = steps.order[start : start + steps.batch_size]
+                batch = steps.batch.take(rows)
+                if self.row_slots:
+                    loss, gradient = self._visited(steps, batch, rows)
+                else:
+                    loss, gradient = self.model.loss_gradient(parameters, batch)
+                if not np.isfinite(loss):
+                    steps.costs[start:] = loss
+                    return
+                steps.costs[start : start + len(batch)] = loss / len(batch)
+                gradient = gradient / (
+                    steps.batch_size if steps.damped and not self.row_slots else len(batch)
+                )
+                if penalised:
+                    gradient += steps.penalty * parameters
+                update(gradient, rate_at(steps.schedule, number), number + 1.0, len(batch) / self._n_rows)
 
-    def _on_numbers(self, table: Vector, gradient: Vector, rate: float, step: float) -> None:
-        for row, slope in zip(table, gradient, strict=True):
-            row[0], before = np.nan, row[0]
-            # Python's own functions raise where numpy's would give the NaN that marks a diverged run.
-            with suppress(OverflowError):
-                row[:] = self._updated(before, slope, tuple(row[1:]), rate, step)
-
-    def _updated(self, *arguments: object) -> tuple[Vector, ...]:
-        result = self.rule.update(*arguments)  # type: ignore[arg-type]
-        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], tuple | list)):
-            raise InputError(f"{self.rule.name}: update must return (weight, state), with state a tuple.")
-        if len(result[1]) != self.rule.slots:
-            raise InputError(
-                f"{self.rule.name}: update returned {len(result[1])} values of state, but slots is {self.rule.slots}."
+    def _visited(self, steps: Steps, batch: Batch, rows: Array) -> tuple[float, Vector]:
+        assert self.updater.extended
+        memory = self._row_memory(steps, (self._n_rows, self.row_slots, len(steps.table)))
+        losses, gradients = self.model.row_gradients(steps.table[:, 0], batch)
+        for row, gradient in zip(rows, gradients, strict=True):
+            gradient[:], memory[row] = self.updater.extended.visit(
+                row, gradient.copy(), tuple(memory[row].copy())
             )
-        return (result[0], *result[1])
+        return float(losses.sum()), gradients.sum(axis=0)
+
+    def _row_memory(self, steps: Steps, shape: tuple[int, ...]) -> Array:
+        if not self.row_slots:
+            return np.zeros((0, 0))
+        if "rows" not in steps.memory:
+            if (size := 8 * np.prod(shape, dtype=float)) > _MOST_ROW_BYTES:
+                raise InputError(
+                    f"{self.rule.name} would remember {size / 2**30:.0f} GB of gradients of {self.model.name}; the "
+                    f"limit is {_MOST_ROW_BYTES // 2**30} GB. Choose a linear model, or another optimizer."
+                )
+            steps.memory["rows"] = np.zeros(shape)
+        return steps.memory["rows"]

@@ -29,9 +29,9 @@ class Convergence:
             return
         reading = read(trial)
         evidence: dict[str, float | str] = {"start": reading.start, "end": reading.end}
-        if reading.way > 0:
+        if reading.possible > 0:
             evidence |= {
-                "share_left": reading.left / reading.way,
+                "share_left": reading.left / reading.possible,
                 "from": "optimum" if reading.is_exact else "curve",
             }
         if trial.history.lr is not None:
@@ -62,12 +62,12 @@ def _message(trial: analysis.TrialEvidence, reading: Reading) -> str:
 
     course = f"the objective went from {start} to {end}"
     if reading.is_exact:
-        share = reading.left / reading.way if reading.way > 0 else 0.0
+        share = reading.left / reading.possible if reading.possible > 0 else 0.0
         optimum = figure(reading.end - reading.left)
         course += (
             ", the optimum"
             if share < 1e-4
-            else f", {percent(share)} of the way short of the optimum, {optimum}"
+            else f", with {percent(share)} of the possible fall left to the optimum, {optimum}"
         )
     if reading.verdict == "converged":
         return f"Converged: {course}{'' if reading.is_exact else ' and has levelled off'}."

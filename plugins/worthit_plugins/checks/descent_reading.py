@@ -9,10 +9,10 @@ import numpy as np
 from worthit import analysis
 from worthit.training import History
 
-# A run has converged when at most this share of the way down is left.
+# A run has converged when at most this share of the possible fall is left.
 _NEAR = 0.01
 # It is improving when twice the epochs would close this share of what is left.
-_PACE = 0.1
+_PROGRESS = 0.1
 # Where there is nothing to learn, sound steps end a hair above the start. That is noise, not divergence.
 _WORSE = 0.001
 
@@ -25,7 +25,7 @@ class Reading:
     start: float
     end: float
     # From the model that ignores the features, or else the start, down to the optimum.
-    way: float = 0.0
+    possible: float = 0.0
     left: float = 0.0
     is_exact: bool = False
     # The fall over the second half of the run.
@@ -60,20 +60,20 @@ def read(trial: analysis.TrialEvidence) -> Reading:
     left = 0.0 if trial.reachable is None else end - trial.reachable
     if not is_exact:
         left = max(left, _estimate_left(history, values, shape))
-    way = (start if trial.baseline is None else trial.baseline) - (end - left)
+    possible = (start if trial.baseline is None else trial.baseline) - (end - left)
 
     verdict: analysis.Verdict
     if end > start + 1e-6 * abs(start):
         verdict = "noisy"
-    elif left <= max(_NEAR * way, 1e-5 * abs(end)) or _stopped_in_time(history, values):
+    elif left <= max(_NEAR * possible, 1e-5 * abs(end)) or _stopped_in_time(history, values):
         verdict = "converged"
     elif (shape.wander > 0.02 * left and shape.wander > shape.recent / 8) or (
         _is_bold(history) and shape.climb > left
     ):
         verdict = "noisy"
     else:
-        verdict = "improving" if shape.ahead >= _PACE * left else "stalled"
-    return Reading(verdict, start, end, way, left, is_exact, shape.recent)
+        verdict = "improving" if shape.ahead >= _PROGRESS * left else "stalled"
+    return Reading(verdict, start, end, possible, left, is_exact, shape.recent)
 
 
 def _shape(history: History, values: np.ndarray) -> _Shape:
@@ -101,12 +101,12 @@ def _estimate_left(history: History, values: np.ndarray, shape: _Shape) -> float
     if has_not_bent or fallen <= 1e-3 * abs(end):
         # Nothing tells where the bottom is. This is a usual share of the loss to be rid of.
         return 0.6 * abs(end)
-    above_best = end - float(values.min())
-    if history.schedule == "linear" and (_is_bold(history) or shape.climb > shape.recent / 4):
+    above_best, falls = end - float(values.min()), history.schedule in ("linear", "cosine")
+    if falls and (_is_bold(history) or shape.climb > shape.recent / 4):
         # The late fall is the noise dying away with the step size, and it would not go on.
         return above_best + abs(float(values[-2]) - end) / 2
     trend = max(shape.recent - shape.wander, 0.0) * min(shape.ratio, 0.85)
-    return above_best + trend / (1 - min(shape.ratio, 0.85)) + shape.wander * (history.schedule != "linear")
+    return above_best + trend / (1 - min(shape.ratio, 0.85)) + shape.wander * (not falls)
 
 
 def _is_bold(history: History) -> bool:

@@ -1,4 +1,4 @@
-"""Matrix factorization: the single cost over users' tastes and items' features."""
+"""Matrix factorization: the single cost over user factors and item factors."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from worthit import option
 from worthit.training import Batch, Model, Source
 
 if TYPE_CHECKING:
-    from worthit.training import Array, CompiledRule, Generator, Steps, Vector
+    from worthit.training import Array, CompiledRule, Generator, Shape, Steps, Vector
 
 # The curvature that one example is allowed for. It is far above the real one, which keeps stochastic steps quiet.
 _EXAMPLE_CURVATURE = 25.0
@@ -32,8 +32,10 @@ class Factorization(Model):
     reg: float = option(0.0, "λ.", at_least=0)
 
     def initial(self, source: Source, rng: Generator) -> Vector:
-        rows = 1 + max(int(shard.load().X.max()) for shard in source.shards())
-        return rng.normal(0, 0.1, rows * self.rank)
+        return rng.normal(0, 0.1, self.parameter_shapes(source)[0]).ravel()
+
+    def parameter_shapes(self, source: Source) -> list[Shape]:
+        return [(1 + max(int(shard.load().X.max()) for shard in source.shards()), self.rank)]
 
     def penalty(self, source: Source) -> float:
         return self.reg

@@ -12,22 +12,16 @@ _BLOCK = 2048
 
 
 def initial(sizes: list[int], rng: Generator) -> Vector:
-    """Glorot's uniform weights, and biases of 0."""
+    """Glorot's uniform weights."""
     layers = [
         rng.uniform(-1, 1, (inputs + 1) * outputs) * np.sqrt(6 / (inputs + outputs))
         for inputs, outputs in pairwise(sizes)
     ]
-    return np.concatenate(layers) * is_weight(sizes)
-
-
-def is_weight(sizes: list[int]) -> Vector:
-    return np.concatenate(
-        [np.repeat([1.0, 0.0], [inputs * outputs, outputs]) for inputs, outputs in pairwise(sizes)]
-    )
+    return np.concatenate(layers)
 
 
 def predict(parameters: Vector, inner: list[int], activation: str, X: Any) -> Array:
-    layers = _layers(parameters, inner)
+    layers = layers_of(parameters, inner)
     starts = range(0, max(X.shape[0], 1), _BLOCK)
     scores = np.vstack([_forward(layers, activation, X[start : start + _BLOCK])[-1] for start in starts])
     return scores[:, 0] if scores.shape[1] == 1 else np.exp(_log_softmax(scores))
@@ -37,7 +31,7 @@ def loss_gradient(
     parameters: Vector, inner: list[int], activation: str, batch: Batch
 ) -> tuple[float, Vector]:
     total, gradient = 0.0, np.zeros_like(parameters)
-    layers, sums = _layers(parameters, inner), _layers(gradient, inner)
+    layers, sums = layers_of(parameters, inner), layers_of(gradient, inner)
     for start in range(0, len(batch), _BLOCK):
         rows = batch if len(batch) <= _BLOCK else batch.take(slice(start, start + _BLOCK))
         *inputs, scores = _forward(layers, activation, rows.X)
@@ -56,7 +50,7 @@ def loss_gradient(
     return total, gradient
 
 
-def _layers(parameters: Vector, inner: list[int]) -> list[Array]:
+def layers_of(parameters: Vector, inner: list[int]) -> list[Array]:
     """Views of the parameters. The last layer takes what is left, which tells the number of outputs."""
     layers, start = [], 0
     for inputs, outputs in pairwise(inner):

@@ -30,7 +30,7 @@ class Ftrl(Rule):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.l1:
-            if self.schedule == "linear" or self.c1:
+            if self.schedule in ("linear", "cosine") or self.c1:
                 raise InputError("l1 needs a constant lr: the penalty would fade with the step size.")
             object.__setattr__(self, "schedule", "constant")
 

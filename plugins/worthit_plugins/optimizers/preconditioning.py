@@ -37,7 +37,7 @@ def solve(objective: Objective, memory: Memory, vector: Vector) -> Vector:
 
 
 def measure_diagonal(objective: Objective, parameters: Vector, memory: Memory) -> None:
-    diagonal = objective.workers.total(_diagonal, objective.model, parameters) / objective.total_weight
+    diagonal = objective.total(_diagonal, objective.model, parameters) / objective.total_weight
     diagonal += objective.penalty
     memory["diagonal"] = np.where(diagonal > 0, diagonal, 1.0)
 
@@ -63,6 +63,7 @@ def measure_hessian(objective: Objective, parameters: Vector, memory: Memory, ro
     wants_every_digit = objective.tolerance < 1e-12 and not penalty.any()
     is_small = objective.source.in_memory and objective.n_rows * size**2 < 2e8
     if least_pivot < (1e-3 if wants_every_digit else 1e-7) and is_small and not model.per_class:
+        objective.examples += objective.n_rows
         root = model.hessian_root(parameters, objective.sample) / np.sqrt(objective.total_weight)
         memory["whitening"] = _whitening(np.vstack([root, np.diag(np.sqrt(penalty))]), objective.sample)
     elif least_pivot > 0:
@@ -75,14 +76,14 @@ def _mean_hessian(objective: Objective, parameters: Vector, memory: Memory, rows
     if rows < objective.n_rows:
         sample = objective.sample.spread(rows)
         hessian = LocalWorkers(ArraySource(sample).shards()).total(_hessian, model, parameters, dtype)
+        objective.examples += len(sample)
         hessian /= sample.total_weight or 1.0
         doubt = _doubt(hessian, sample, rows, dtype)
         hessian.flat[:: len(hessian) + 1] += doubt
         memory["missed"] = np.array(doubt.any())
     else:
         memory["missed"] = np.array(False)
-        hessian = objective.workers.total(_hessian, model, parameters, dtype) / objective.total_weight
-    objective.examples += rows
+        hessian = objective.total(_hessian, model, parameters, dtype) / objective.total_weight
     if model.per_class:
         # Raising every intercept alike changes nothing; without curvature there, rounding would move them.
         intercepts = slice(objective.source.n_features, None, objective.source.n_features + 1)

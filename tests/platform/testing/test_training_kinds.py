@@ -101,6 +101,10 @@ def remembering_predict(self, parameters, X):
     return Robust.predict(self, parameters, X) + vars(self).get("offset", 0)
 
 
+def least_squares_gradient(self, steps):
+    return registry.create("model", "linear").compiled_gradient(steps)
+
+
 def executor_with(map_):
     workers = type("WrongWorkers", (LocalWorkers,), {"map": map_})
     return wrong(Executor, start=lambda self, shards: nullcontext(workers(shards)))
@@ -139,6 +143,8 @@ CAUGHT_BY = {
         "survives_saving_and_loading": wrong(
             Robust, initial=remembering_initial, predict=remembering_predict
         ),
+        "shapes_cover_the_parameters": wrong(Robust, parameter_shapes=lambda self, source: [(2, 2)]),
+        "compiled_gradient_equals_plain": wrong(Robust, compiled_gradient=least_squares_gradient),
     },
     "executor": {
         "maps_each_shard_once_in_order": executor_with(as_they_finish),

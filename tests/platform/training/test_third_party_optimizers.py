@@ -61,7 +61,7 @@ def test_every_way_of_writing_a_rule_gives_the_same_result(rule, model):
     expected = fit(model, Clip(lr=0.1), source, epochs=2, compiled=False)
     fitted = fit(model, rule(lr=0.1), source, epochs=2)
     np.testing.assert_allclose(fitted.parameters, expected.parameters, atol=1e-12)
-    is_slowed = rule is ForeignAndBranching or (rule, model) == (Foreign, "linear")
+    is_slowed = rule in (Foreign, ForeignAndBranching)
     assert [finding.code for finding in fitted.findings] == ["rule-not-compiled"] * is_slowed
 
 

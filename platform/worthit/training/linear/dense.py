@@ -103,13 +103,13 @@ def steps_kernel(
                     k * width,
                     pointer(work, (3 + k) * width),
                 )
-                pace = (as_element(work, rate), as_element(work, done), options)
+                timing = (as_element(work, rate), as_element(work, done), options)
                 if single:
-                    arguments = (table, first, slope, row, following, penalty, *pace)
+                    arguments = (table, first, slope, row, following, penalty, *timing)
                     scores[k] = across(step_and_score, width, arguments)[0]
                 else:
                     across(_add_multiple, width, (sums, slope, row))
                     if i + 1 == stop:
-                        across(step_on_sum, width, (table, first, sums, penalty, *pace))
+                        across(step_on_sum, width, (table, first, sums, penalty, *timing))
 
     return kernel(steps)

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from worthit.registry import option
-from worthit.training.aliases import Array, Generator, Vector
+from worthit.training.aliases import Array, Generator, Shape, Vector
 from worthit.training.batch import Batch
 from worthit.training.model import Model
 from worthit.training.source import Source
 
 if TYPE_CHECKING:
     from worthit.training.compiled_rule import CompiledRule
-    from worthit.training.steps import Steps
+    from worthit.training.steps import CompiledGradient, Steps
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,10 @@ class LinearModel(Model):
         """The cost's second derivative at each score, or a bound on it. It affects speed, never the optimum."""
         return 0 * scores + self.max_curvature
 
+    @property
+    def has_own_curvatures(self) -> bool:
+        return type(self).curvatures is not LinearModel.curvatures
+
     def coefficients(self, parameters: Vector, n_features: int) -> tuple[Array, Array]:
         """The weights, with a row for each score, and the intercepts."""
         rows = parameters.reshape(-1, n_features + 1)
@@ -70,12 +74,18 @@ class LinearModel(Model):
 
         return np.zeros((source.n_classes if self.per_class else 1) * (source.n_features + 1))
 
-    def penalty(self, source: Source) -> Vector:
+    def parameter_shapes(self, source: Source) -> list[Shape]:
+        return [(source.n_classes if self.per_class else 1, source.n_features + 1)]
+
+    def bias_mask(self, source: Source) -> Array:
         import numpy as np
 
-        rows = np.full((source.n_classes if self.per_class else 1, source.n_features + 1), float(self.l2))
-        rows[:, -1] = 0.0
+        rows = np.zeros(self.parameter_shapes(source)[0], bool)
+        rows[:, -1] = True
         return rows.ravel()
+
+    def penalty(self, source: Source) -> Vector:
+        return float(self.l2) * ~self.bias_mask(source)
 
     def predict(self, parameters: Vector, X: Any) -> Array:
         return self.link(self.scores(parameters, X))
@@ -112,3 +122,8 @@ class LinearModel(Model):
         from worthit.training.linear import passes
 
         return lambda steps: passes.take_steps(self, rule, steps)
+
+    def compiled_gradient(self, steps: Steps) -> CompiledGradient:
+        from worthit.training.linear import passes
+
+        return passes.compiled_gradient(self, steps)

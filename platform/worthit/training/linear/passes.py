@@ -10,17 +10,12 @@ from worthit.simd import aligned_zeros, padded
 from worthit.training.aliases import Array, Vector
 from worthit.training.batch import Batch
 from worthit.training.compiled_rule import CompiledRule
-from worthit.training.linear import dense, gradient, rows, sparse, stochastic
-from worthit.training.linear.model import LinearModel
+from worthit.training.linear import batch_gradient, dense, gradient, rows, sparse, stochastic
 from worthit.training.linear.standardised import Standardised, frozen
 from worthit.training.objective import SMALL_VALUES
-from worthit.training.steps import Steps
+from worthit.training.steps import CompiledGradient, Steps
 
 _NO_WEIGHTS = frozen(np.zeros(0))
-
-# float32 weights would round away steps smaller than this, and float32 cannot count more steps than this.
-_SMALLEST_NARROW_RATE = 1e-5
-_MOST_NARROW_STEPS = 2**24
 
 
 def scores(parameters: Vector, X: Standardised) -> Array:
@@ -56,11 +51,11 @@ def loss_gradient(
     return chosen(X.raw, X.transform, *targets(batch), frozen(weights), work, buffer, sums), sums.ravel()
 
 
-def take_steps(model: LinearModel, rule: CompiledRule, steps: Steps) -> None:
+def take_steps(model: Any, rule: CompiledRule, steps: Steps) -> None:
     outputs, count = _by_score(steps.table[:, 0], steps.batch.X).shape
     examples = (*targets(steps.batch), frozen(steps.order, np.int64))
     curvature, penalty = float(model.outlier_curvature) if steps.damped else 0.0, float(steps.penalty[0])
-    pace = (steps.schedule, steps.done, curvature, steps.costs)
+    timing = (steps.schedule, steps.done, curvature, steps.costs)
     table, size, buffer = steps.table, steps.batch_size, aligned_zeros(5, padded(outputs))
     if steps.batch.is_sparse:
         if "touched" not in steps.memory:
@@ -68,22 +63,19 @@ def take_steps(model: LinearModel, rule: CompiledRule, steps: Steps) -> None:
         sums = np.zeros(len(table) if size > 1 else 0)
         sparse.steps_kernel(model.cost(), model.per_class, rule.apply, rule.is_descent, rule.slots)(
             *_csr(steps.batch.X), count - 1, *examples, size, table, penalty, steps.memory["touched"], rule.options,
-            *pace, sums, buffer,
+            *timing, sums, buffer,
         )  # fmt: skip
         return
     X = Standardised.of(steps.batch.X)
-    first_rate, _, slowing = steps.schedule
-    may_narrow = first_rate / (1 + slowing * steps.done) >= _SMALLEST_NARROW_RATE
-    if size == 1 and rule.is_descent and first_rate * penalty < 0.1 and (may_narrow or X.dtype == np.float64):
+    is_gentle = steps.schedule[0] * penalty < 0.1 and (steps.has_large_rate or X.dtype == np.float64)
+    if size == 1 and rule.is_descent and is_gentle:
         # Weights for each score, four rows, and the tail.
         work = aligned_zeros(outputs + 4 + 4, padded(max(count - 1, 1)), X.dtype)
         stochastic.steps_kernel(model.cost(), model.per_class)(
-            X.raw, X.transform, *examples, table.reshape(outputs, count), penalty, *pace, work, buffer
+            X.raw, X.transform, *examples, table.reshape(outputs, count), penalty, *timing, work, buffer
         )
         return
-    is_narrow = (
-        X.dtype == np.float32 and may_narrow and steps.done + len(steps.order) // size < _MOST_NARROW_STEPS
-    )
+    is_narrow = X.dtype == np.float32 and steps.allows_float32
     dtype, width = np.float32 if is_narrow else np.float64, X.transform.shape[1]
     planes = aligned_zeros(table.shape[1], outputs * width, dtype)
     used = planes.reshape(-1, outputs, width)[:, :, :count]
@@ -93,9 +85,26 @@ def take_steps(model: LinearModel, rule: CompiledRule, steps: Steps) -> None:
     work[0, :count] = steps.penalty[:count]
     apply, options = (rule.narrow_apply, rule.narrow_options) if is_narrow else (rule.apply, rule.options)
     dense.steps_kernel(model.cost(), model.per_class, apply, size == 1)(
-        X.raw, X.transform, *examples, size, planes.T, options, *pace, work, buffer
+        X.raw, X.transform, *examples, size, planes.T, options, *timing, work, buffer
     )
     table[:] = used.reshape(len(planes), -1).T
+
+
+def compiled_gradient(model: Any, steps: Steps) -> CompiledGradient:
+    batch = steps.batch
+    outputs, count = _by_score(steps.table[:, 0], batch.X).shape
+    if batch.is_sparse:
+        X = _csr(batch.X)
+    else:
+        view = Standardised.of(batch.X)
+        X = (
+            view.raw,
+            view.transform,
+            aligned_zeros(min(steps.batch_size, len(batch)), view.transform.shape[1]),
+        )
+    data = (X, *targets(batch), count - 1, outputs, float(model.outlier_curvature))
+    forward, backward = batch_gradient.functions(model.cost(), model.per_class, batch.is_sparse)
+    return CompiledGradient(forward, backward, lambda _: data, outputs, np.float64, is_linear=True)
 
 
 def _by_score(parameters: Vector, X: Any) -> Array:

@@ -11,7 +11,6 @@ from worthit.training.batch import Batch
 from worthit.training.curvature import top_eigenvalue
 from worthit.training.linear import rows as kernels
 from worthit.training.linear.gram import gram
-from worthit.training.linear.model import LinearModel
 from worthit.training.linear.standardised import Standardised, frozen
 from worthit.training.objective import values_per_row
 
@@ -38,6 +37,16 @@ def safe_rate(curvature: float, sample: Batch, batch_size: int, penalty: float) 
     return 1 / (curvature * (4 * squares / batch_size + top * (1 - 1 / batch_size)) + penalty)
 
 
+def longest_row(batch: Batch) -> float:
+    """The greatest squared length of a row with its intercept, times its weight over the mean weight."""
+    longest, block = 0.0, max(int(_BLOCK_VALUES / values_per_row(batch)), 1)
+    for start in range(0, len(batch), block):
+        rows = batch.take(slice(start, start + block))
+        X = (_with_intercept if rows.is_sparse else design)(rows, np.sqrt(_weights(rows)))
+        longest = max(longest, float((X * X).sum(axis=1).max()))
+    return longest * len(batch) / batch.total_weight
+
+
 def design(batch: Batch, factors: Vector, dtype: Any = np.float64) -> Array:
     """The rows as a dense matrix with the intercept's column of ones, each times its factor."""
     X = Standardised.of(batch.X.toarray() if batch.is_sparse else batch.X)
@@ -46,12 +55,12 @@ def design(batch: Batch, factors: Vector, dtype: Any = np.float64) -> Array:
     return out[:, : X.shape[1] + 1]
 
 
-def hessian_root(batch: Batch, model: LinearModel, parameters: Vector, dtype: Any = np.float64) -> Array:
+def hessian_root(batch: Batch, model: Any, parameters: Vector, dtype: Any = np.float64) -> Array:
     """A, for which AᵀA is the Hessian of the summed loss of a model with one score."""
     return design(batch, _root_curvatures(batch, model, parameters), dtype)
 
 
-def hessian(batch: Batch, model: LinearModel, parameters: Vector, dtype: Any) -> Array:
+def hessian(batch: Batch, model: Any, parameters: Vector, dtype: Any) -> Array:
     """The Hessian of the summed loss. With a score for each class it is softmax's, (diag p − p pᵀ) ⊗ x xᵀ."""
     is_narrow = len(parameters) <= _WIDEST_WITHOUT_BLAS and not (model.per_class or batch.is_sparse)
     if is_narrow and np.dtype(dtype) == np.float32:
@@ -74,7 +83,7 @@ def hessian(batch: Batch, model: LinearModel, parameters: Vector, dtype: Any) ->
     return total
 
 
-def hessian_diagonal(batch: Batch, model: LinearModel, parameters: Vector) -> Vector:
+def hessian_diagonal(batch: Batch, model: Any, parameters: Vector) -> Vector:
     """The diagonal of `hessian`, for sparse rows."""
     curvatures = model.curvatures(model.scores(parameters, batch.X)) * _weights(batch)[:, None]
     X = batch.X
@@ -82,8 +91,8 @@ def hessian_diagonal(batch: Batch, model: LinearModel, parameters: Vector) -> Ve
     return np.vstack([squares.T @ curvatures, curvatures.sum(axis=0)]).T.ravel()
 
 
-def _root_curvatures(batch: Batch, model: LinearModel, parameters: Vector) -> Vector:
-    if type(model).curvatures is not LinearModel.curvatures:
+def _root_curvatures(batch: Batch, model: Any, parameters: Vector) -> Vector:
+    if model.has_own_curvatures:
         return np.sqrt(_weights(batch) * model.curvatures(model.scores(parameters, batch.X))[:, 0])
     if batch.weights is None:
         return np.full(len(batch), model.max_curvature**0.5)

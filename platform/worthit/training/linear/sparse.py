@@ -13,7 +13,7 @@ from worthit.training.steps import Schedule, rate_at
 Pointer = Any
 
 
-def _dot(values: Pointer, columns: Pointer, count: int, weights: Pointer, stride: int) -> float:
+def dot(values: Pointer, columns: Pointer, count: int, weights: Pointer, stride: int) -> float:
     total, at = 0.0, 0
     while at < count:
         total += values[at] * weights[columns[at] * stride]
@@ -36,7 +36,7 @@ def gradient_kernel(cost: Callable[..., Any], per_class: bool) -> Callable[..., 
             values, columns = pointer(data, indptr[i]), pointer(indices, indptr[i])
             count = indptr[i + 1] - indptr[i]
             for k in range(outputs):
-                scores[k] = weights[-1, k] + _dot(values, columns, count, pointer(weights, k), outputs)
+                scores[k] = weights[-1, k] + dot(values, columns, count, pointer(weights, k), outputs)
             weight = row_weights[i] if len(row_weights) else 1.0
             total += weight * example_cost(scores, outputs, y[i])
             for k in range(outputs):
@@ -111,7 +111,7 @@ def steps_kernel(
                 count = indptr[index + 1] - indptr[index]
                 for k in range(outputs):
                     weights = pointer(table, k * (features + 1) * stride)
-                    scores[k] = weights[features * stride] + scale * _dot(
+                    scores[k] = weights[features * stride] + scale * dot(
                         values, columns, count, weights, stride
                     )
                 weight = row_weights[index] if len(row_weights) else 1.0

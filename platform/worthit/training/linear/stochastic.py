@@ -68,7 +68,9 @@ def _elements(array: Array, indices: Four, stride: int) -> Four:
     return a, b, pointer(array, indices[2] * stride), pointer(array, indices[3] * stride)
 
 
-def _pace(i: int, index: int, square: float, scale: float, settings: Any) -> tuple[float, float, float]:
+def _step_length(
+    i: int, index: int, square: float, scale: float, settings: Any
+) -> tuple[float, float, float]:
     """Step i's row weight, what its slope is multiplied by, and the scale after it. Past the end it does nothing."""
     count, row_weights, weighted, schedule, done, curvature, penalty = settings
     rate = rate_at(schedule, done + i) if i < count else 0.0
@@ -182,10 +184,10 @@ def steps_kernel(cost: Callable[..., Any], per_class: bool) -> Callable[..., Non
                 first, second = rows_at(X, now[0], 1, tail), rows_at(X, now[1], 1, tail)
                 raw = (first, second, rows_at(X, now[2], 1, tail), rows_at(X, now[3], 1, tail))
             squares, products = _gather(raw, _elements(X, coming, features), transform, width, rows)
-            a = _pace(i, now[0], squares[0], scale, settings)
-            b = _pace(i + 1, now[1], squares[1], a[2], settings)
-            c = _pace(i + 2, now[2], squares[2], b[2], settings)
-            d = _pace(i + 3, now[3], squares[3], c[2], settings)
+            a = _step_length(i, now[0], squares[0], scale, settings)
+            b = _step_length(i + 1, now[1], squares[1], a[2], settings)
+            c = _step_length(i + 2, now[2], squares[2], b[2], settings)
+            d = _step_length(i + 3, now[3], squares[3], c[2], settings)
             lengths, scales, scale = (a[1], b[1], c[1], d[1]), (scale, a[2], b[2], c[2], d[2]), d[2]
             targets = _elements(y, now, 1)
             losses = four_steps(
