@@ -157,7 +157,7 @@ def rules(rows=100_000, epochs=3):
 def networks(data, widths=(128, 64), size=64, rate=0.003, epochs=30):
     """One network, batch size and Adam on all sides, in CPU seconds on one thread. Only the peers score off the clock.
 
-    The target is the highest of the three best validation losses, so each side reaches it.
+    The target is the highest of all runs' best validation losses, and a time is the median of three seeds.
     """
     import pandas as pd
     import torch
@@ -169,26 +169,26 @@ def networks(data, widths=(128, 64), size=64, rate=0.003, epochs=30):
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
 
-    def ours(train, validation, classes):
+    def ours(train, validation, classes, seed):
         spec, sides = (
             f"mlp:widths={'x'.join(map(str, widths))}:l2=0",
             [ArraySource(side, classes) for side in (train, validation)],
         )
         started, ends = time.process_time(), []
         history = fit(
-            spec, f"adam:lr={rate}:batch_size={size}", *sides, epochs=epochs, curves=False,
+            spec, f"adam:lr={rate}:batch_size={size}", *sides, epochs=epochs, seed=seed, curves=False,
             on_progress=lambda _: ends.append(time.process_time() - started),
         ).history  # fmt: skip
         return zip(ends, history.validation_loss[1:], strict=True)
 
-    def scikit_learn(train, validation, classes):
+    def scikit_learn(train, validation, classes, seed):
         kind, seconds = MLPClassifier if classes else MLPRegressor, 0.0
         peer = kind(
             hidden_layer_sizes=widths,
             alpha=0,
             batch_size=size,
             learning_rate_init=rate,
-            random_state=np.random.RandomState(0),
+            random_state=np.random.RandomState(seed),
         )
         for _ in range(epochs):
             started = time.process_time()
@@ -199,8 +199,8 @@ def networks(data, widths=(128, 64), size=64, rate=0.003, epochs=30):
                 mean_loss(validation, (peer.predict_proba if classes else peer.predict)(validation.X)),
             )
 
-    def pytorch(train, validation, classes):
-        torch.manual_seed(0)
+    def pytorch(train, validation, classes, seed):
+        torch.manual_seed(seed)
         layers = [torch.nn.Linear(*pair) for pair in pairwise([train.X.shape[1], *widths, classes or 1])]
         network = torch.nn.Sequential(*[part for layer in layers for part in (layer, torch.nn.ReLU())][:-1])
         optimizer, seconds = torch.optim.Adam(network.parameters(), rate, fused=True), 0.0
@@ -234,10 +234,16 @@ def networks(data, widths=(128, 64), size=64, rate=0.003, epochs=30):
         rows = Batch(np.ascontiguousarray((frame - frame.mean()) / frame.std(), np.float32), y)
         sides = rows.take(slice(len(y) // 5, None)), rows.take(slice(len(y) // 5))
         with threadpool_limits(1):
-            list(ours(*sides, classes))
-            curves = [list(side(*sides, classes)) for side in (ours, scikit_learn, pytorch)]
-        goal = max(min(loss for _, loss in curve) for curve in curves)
-        times = [next(seconds for seconds, loss in curve if loss <= goal) for curve in curves]
+            list(ours(*sides, classes, 0))
+            runs = [
+                [list(side(*sides, classes, seed)) for seed in range(3)]
+                for side in (ours, scikit_learn, pytorch)
+            ]
+        goal = max(min(loss for _, loss in curve) for curves in runs for curve in curves)
+        reached = [
+            [next(seconds for seconds, loss in curve if loss <= goal) for curve in curves] for curves in runs
+        ]
+        times = np.median(reached, axis=1)
         print_row(
             name,
             f"{goal:.4f}",

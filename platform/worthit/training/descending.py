@@ -106,15 +106,20 @@ class Descent:
             if values["examples"] >= snapshot:
                 self._add_to_average()
             is_due = values["examples"] >= point and (self.run.curves or not self.objective.source.in_memory)
-            if is_due or self.run.is_wild(cost / max(len(steps.costs), 1000)):
+            is_late = self.run.is_late()
+            if is_due or is_late or self.run.is_wild(cost / max(len(steps.costs), 1000)):
                 self._record()
+            if is_late and self.history.stopped == "running":
+                self.history.stopped = "epochs"
         values["chunk"] += 1
 
     def _end_epoch(self) -> None:
         history = self.history
         self.values["chunk"] = 0
         is_last = history.epochs + 1 == history.planned_epochs
-        if (is_last or self.run.patience or not self.run.curves) and self.values["costed"]:
+        if (is_last or self.run.is_late() or self.run.patience or not self.run.curves) and self.values[
+            "costed"
+        ]:
             self._record()
         self.run.end_epoch(self._parameters())
 

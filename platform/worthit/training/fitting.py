@@ -1,5 +1,6 @@
 """The one way to train."""
 
+import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -38,6 +39,7 @@ def fit(
     initial: Vector | None = None,
     curves: bool = True,
     compiled: bool = True,
+    deadline: float = math.inf,
 ) -> Fitted:
     """Trains a model. Plugins are given as instances or SPECs, and the same seed gives the same result.
 
@@ -50,6 +52,7 @@ def fit(
         curves: Whether to measure the loss at about thirty points. Without, no pass is spent on measuring, and a
             rule's training loss is the mean cost of the examples since the point before.
         compiled: False applies a rule to numpy arrays even where it could be compiled.
+        deadline: A `time.time()` soon after which the run ends, as if its epochs had run out.
     """
     chosen_model: Model = registry.create("model", model)
     asked: Optimizer = registry.create("optimizer", optimizer)
@@ -74,7 +77,7 @@ def fit(
 
     with place.start(train.shards()) if place and not in_batches else nullcontext() as workers:
         objective = Objective(chosen_model, train, workers, seed)
-        run = Run(objective, validation, chosen.patience, curves, on_progress, history)
+        run = Run(objective, validation, chosen.patience, curves, on_progress, history, deadline)
         if state is not None:
             run.resume(state, len(parameters))
         # Overflow is how a run diverges, and the history reports that.

@@ -1,6 +1,7 @@
 """The bookkeeping that rules and solvers share: the history, when to stop, and the state to resume from."""
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -37,6 +38,7 @@ class Run:
     curves: bool
     on_progress: Callable[[Progress], None] | None
     history: History
+    deadline: float = math.inf
     arrays: dict[str, Vector] = field(default_factory=dict)
     memory: Memory = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)
@@ -100,6 +102,9 @@ class Run:
     def is_wild(self, value: float) -> bool:
         return not value < self.wildness * self._start()
 
+    def is_late(self) -> bool:
+        return time.time() > self.deadline
+
     def end_epoch(self, parameters: Vector) -> None:
         """Counts an epoch. With `patience`, the latest point must be at these parameters."""
         history, values = self.history, self.values
@@ -110,7 +115,7 @@ class Run:
                 values["best_point"], self.arrays["best"] = len(history.examples) - 1, parameters.copy()
             if history.stopped == "running" and history.epochs - values.get("best_epoch", 0) >= self.patience:
                 history.stopped = "early"
-        if history.stopped == "running" and history.epochs >= history.planned_epochs:
+        if history.stopped == "running" and (history.epochs >= history.planned_epochs or self.is_late()):
             history.stopped = "epochs"
 
     def report(self, fraction: float) -> None:

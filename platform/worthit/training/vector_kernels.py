@@ -158,7 +158,9 @@ def loop_kernel(forward: Any, backward: Any, visit: Any, step: Any) -> Callable[
     return kernel(loop, _nrt=False)
 
 
-def step_at_address(table: Array, gradient: Vector, rate: float, number: float, fraction: float, given: Any) -> None:
+def step_at_address(
+    table: Array, gradient: Vector, rate: float, number: float, fraction: float, given: Any
+) -> None:
     """Stands for a step that allocates, and takes too long to compile into every loop."""
     call_at(given[2], (table, gradient, rate, number, fraction, given[3]))
 

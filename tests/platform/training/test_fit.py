@@ -249,3 +249,12 @@ def test_only_sums_over_all_the_data_use_the_executor():
 def test_bad_arguments(model, spec, options, message):
     with pytest.raises(InputError, match=message):
         fit(model, spec, problem("linear"), **options)
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "batch", "lbfgs"])
+def test_a_run_ends_at_its_deadline_with_what_it_has(optimizer):
+    source = problem("logistic")
+    fitted = fit("logistic", optimizer, source, epochs=50, deadline=0.0)
+    assert (fitted.history.stopped, len(fitted.history.examples)) == ("epochs", 2)
+    loss = registry.create("model", "logistic").loss(fitted.parameters, source.batch) / source.n_rows
+    assert fitted.history.train_loss[-1] == pytest.approx(loss)
