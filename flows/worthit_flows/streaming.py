@@ -12,7 +12,11 @@ from typing import Any
 from worthit import online as streams
 from worthit import tracking
 from worthit.reporting import Report, Table, printable
+from worthit_flows import housekeeping
 from worthit_flows.runtime import FlowResult, current, flow, progress, task
+
+# However long a call runs, its curves gain a point only when its events have grown by this share.
+_CURVE_GROWTH = 0.005
 
 
 @dataclass(kw_only=True)
@@ -22,6 +26,7 @@ class OnlineResult(FlowResult):
     events: int
     total_events: int
     malformed: int
+    waiting: int = 0
     metrics: dict[str, float] = field(default_factory=dict)
     total_metrics: dict[str, float] = field(default_factory=dict)
     set_aside: Path | None = None
@@ -32,7 +37,8 @@ class OnlineResult(FlowResult):
             if self.events
             else "Nothing is new"
         )
-        return f"{new}; the model has learned {self.total_events:,} in all."
+        waiting = f", and {self.waiting:,} are waiting for their labels" if self.waiting else ""
+        return f"{new}; the model has learned {self.total_events:,} in all{waiting}."
 
     def table(self) -> Table | None:
         predictors = streams.PREDICTORS
@@ -59,20 +65,36 @@ def online(
     read: Any = None,
     follow: bool = False,
     finished: bool = False,
+    learner: Any = None,
+    event_id: str | None = None,
+    event_time: str | None = None,
+    wait: str | int | None = None,
+    labels: str | os.PathLike[str] | None = None,
 ) -> OnlineResult:
     """Predicts, learns and discards each new event of a file, folder, glob or standard input (`-`)."""
     settings = {"optimizer": optimizer, "drop": drop, "cross": cross, "task": task, "bits": bits}
+    settings |= {
+        "learner": learner,
+        "event_id": event_id,
+        "event_time": event_time,
+        "wait": wait,
+        "labels": labels,
+    }
     outcome = learn(stream, target=target, name=name, read=read, follow=follow, finished=finished, **settings)
     result = OnlineResult(
         events=outcome.events,
         total_events=outcome.total_events,
         malformed=outcome.malformed,
+        waiting=outcome.waiting,
         metrics=outcome.metrics,
         total_metrics=outcome.total_metrics,
         set_aside=outcome.set_aside,
         findings=outcome.findings,
     )
     report(name, outcome, result)
+    store = current().run.store
+    if expired := tracking.plan_thinning(store, name):
+        housekeeping.prune(store, expired, [])
     return result
 
 
@@ -80,11 +102,14 @@ def online(
 def learn(stream: str | os.PathLike[str], name: str, **options: Any) -> streams.StreamOutcome:
     """Learns, logging each window to MLflow as it ends, and registers the model."""
     session = current()
+    session.run.log(tags={tracking.RETENTION_TAG: session.workspace.identity()})
     streams.require_free(name)
     logged = 0
 
     def log_windows(model: streams.OnlineModel, before: int) -> None:
         nonlocal logged
+        if model.events - logged <= _CURVE_GROWTH * (model.events - before):
+            return
         windows = model.windows(after=max(logged, before))
         points = {window.end: window.metrics(model.task == "classification") for window in windows}
         points = {step: metrics for step, metrics in points.items() if metrics}
@@ -96,12 +121,14 @@ def learn(stream: str | os.PathLike[str], name: str, **options: Any) -> streams.
         logged = model.events
 
     def register(model: streams.OnlineModel) -> None:
-        session.run.log(tags=tracking.plugin_tags(filter(None, [model.learner.rule])))
+        session.run.log(tags=tracking.plugin_tags(filter(None, [model.fit.learner, model.fit.rule])))
         # A long call registers several versions, and each needs a run to keep its files in.
         run = session.run.child(f"after {model.events:,} events")
         run.log(metrics=model.metrics, step=model.events)
-        session.register(model, challenge=None, run=run)
+        entry = session.register(model, run=run)
         run.end()
+        assert entry
+        tracking.thin_stream(run.store, name, entry.version)
 
     with progress("Learning"):
         return streams.learn_stream(
@@ -113,7 +140,7 @@ def learn(stream: str | os.PathLike[str], name: str, **options: Any) -> streams.
 def report(name: str, outcome: streams.StreamOutcome, result: OnlineResult) -> None:
     """Records the totals, and writes a report if anything was learned."""
     session = current()
-    counts = {"events": result.events, "malformed": result.malformed}
+    counts = {"events": result.events, "total_events": result.total_events, "malformed": result.malformed}
     session.run.log(metrics=result.metrics | counts, step=result.total_events)
     if table := result.table():
         page = Report(f"Online learning: {name}", result.summary())

@@ -63,6 +63,11 @@ def register_recommenders() -> Iterable[type]:
 
 
 @hookspec
+def register_learners() -> Iterable[type]:
+    """Ways to learn from a stream, one event at a time."""
+
+
+@hookspec
 def register_stages() -> Iterable[type]:
     """Steps of a pipeline."""
 

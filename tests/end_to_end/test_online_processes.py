@@ -16,10 +16,10 @@ from worthit.online import latest, learn_stream
 EVENTS = clicks(6000)
 FILE = Path("events.csv")
 
-# Small pieces and a save after each, so that a kill is likely to land inside a save.
+# Small blocks and a save after each, so that a kill is likely to land inside a save.
 LEARNER = """
-from worthit.online import files, streaming
-files.PIECE_BYTES, streaming.SAVE_SECONDS, streaming._SAVING_SHARE = 2000, 0, 1e9
+from worthit.online import file_reading, streaming
+file_reading.BLOCK_BYTES, streaming.SAVE_SECONDS, streaming._SAVING_SHARE = 2000, 0, 1e9
 report = lambda model, before: print(model.events - before, flush=True)
 streaming.learn_stream("events.csv", target="click", name="m", bits=12, on_save=report)
 """

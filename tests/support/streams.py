@@ -47,4 +47,4 @@ def taught(events, **settings):
 
 def assert_same_model(one, other):
     assert one.events == other.events
-    np.testing.assert_allclose(one.learner.table, other.learner.table, rtol=1e-6, atol=1e-9)
+    np.testing.assert_allclose(one.fit.table, other.fit.table, rtol=1e-6, atol=1e-9)

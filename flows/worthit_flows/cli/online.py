@@ -24,6 +24,13 @@ from worthit_flows.cli.options import flow_command, read_option
 @click.option(
     "--finished", is_flag=True, help="Nothing more will be written: take a last line that has no ending."
 )
+@click.option("--learner", metavar="SPEC", help="The model's algorithm. By default, linear.")
+@click.option("--event-id", metavar="COLUMN", help="Join labels that arrive later by this column.")
+@click.option(
+    "--wait", metavar="WINDOW", help="How long an event waits for its label: 30m, 2d, or a number of events."
+)
+@click.option("--event-time", metavar="COLUMN", help="Measure the window by this column, not by the clock.")
+@click.option("--labels", metavar="STREAM", help="A file, folder or glob of late labels.")
 @read_option
 @flow_command
 def command(**options: Any) -> Any:

@@ -1,26 +1,19 @@
 """Many events at once, as hashed tokens. Making them needs nothing learned, so it can run ahead in threads."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from worthit.compiling import kernel
-from worthit.data import as_numbers, as_text
+from worthit.data import as_text
 from worthit.data.files.frames import VECTOR
-from worthit.data.parsing.numbers import Decimal, decimal_shown
 from worthit.online.cells import pooled, tokenise
 from worthit.online.packed import UNPACKABLE, pack, pack_flat, read_packed
-from worthit.online.state import TOKEN
+from worthit.online.state import TOKEN, place_of_column
 from worthit.online.tokens import DROPPED, TAG, column_key
-
-_WRITTEN_NUMBER = r"^[-+−(]?\p{Sc}?\s?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[%\p{Sc}]?\)?$"
-# A quick first look: digits and one of the marks, with no letter but an exponent's.
-_MAY_BE_WRITTEN = re.compile(r"(?=[\W\deE]+$)(?=.*\d).*[,%'$\x80-\U0010ffff]").match
 
 
 @dataclass(frozen=True)
@@ -45,11 +38,15 @@ def key_of(states: np.ndarray, name: str) -> np.uint64:
     return np.uint64(_key_of(states, name.encode(errors="replace")))
 
 
-def events_of_frame(frame: pl.DataFrame, states: np.ndarray) -> Events:
-    """One event for each row."""
-    if VECTOR in frame.dtypes:
-        return events_of_mappings([_with_entries(row) for row in frame.iter_rows(named=True)], states)
+def events_of_frame(frame: pl.DataFrame, states: np.ndarray, learning: bool = False) -> Events:
+    """One event for each row. With `learning`, their columns count as seen."""
     keys = {name: key for name in frame.columns if (key := key_of(states, name)) & TAG != DROPPED}
+    if learning:
+        states["seen"][0, list(map(place_of_column, keys.values()))] = 1
+    if VECTOR in frame.dtypes:
+        return events_of_mappings(
+            [_with_entries(row) for row in frame.iter_rows(named=True)], states, learning
+        )
     offsets = np.zeros(frame.height + 1, np.int64)
     if not keys or frame.is_empty():
         return Events(np.empty(0, TOKEN), offsets)
@@ -58,58 +55,29 @@ def events_of_frame(frame: pl.DataFrame, states: np.ndarray) -> Events:
     return Events(tokenise(table, np.array(list(keys.values())), offsets), offsets)
 
 
-def events_of_mappings(mappings: Sequence[Mapping[str, Any]], states: np.ndarray) -> Events:
+def events_of_mappings(
+    mappings: Sequence[Mapping[str, Any]], states: np.ndarray, learning: bool = False
+) -> Events:
     try:
-        events = events_of_packed(list(map(pack, mappings)), states)
+        events = _events_of_packed(list(map(pack, mappings)), states, learning)
     except UNPACKABLE:
         events = None
     if events is None:
-        events = events_of_packed(list(map(pack_flat, mappings)), states)
+        events = _events_of_packed(list(map(pack_flat, mappings)), states, learning)
     assert events is not None
     return events
 
 
-def events_of_packed(packed: Sequence[bytes], states: np.ndarray) -> Events | None:
+def _events_of_packed(packed: Sequence[bytes], states: np.ndarray, learning: bool) -> Events | None:
     """None if one of them is not flat."""
     data = np.frombuffer(b"".join(packed), np.uint8)
     tokens, offsets = pooled(len(data) + 2, TOKEN), np.zeros(len(packed) + 1, np.int64)
-    flat = _tokenise_packed(states, np.cumsum([0, *map(len, packed)]), data, tokens, offsets)
+    flat = _tokenise_packed(states, np.cumsum([0, *map(len, packed)]), data, tokens, offsets, learning)
     return Events(tokens, offsets) if flat else None
 
 
 def text_of(series: pl.Series) -> pl.Series:
     return series if series.dtype == pl.String else as_text(series)
-
-
-def with_plain_numbers(frame: pl.DataFrame, decimal: Decimal | None, presumed: Decimal) -> pl.DataFrame:
-    """Rewrites cells such as 1.234,5 or 12% as the plain decimals that the kernels read."""
-    rewritten = []
-    for series in frame:
-        if series.dtype != pl.String or not series.str.contains(r"^[^a-zA-Z]*[,%'’\p{Sc}０-９]").any():
-            continue
-        written = series.str.contains(_WRITTEN_NUMBER).arg_true()
-        cells = series.gather(written)
-        numbers = as_numbers(cells, decimal or decimal_shown(cells) or presumed).cast(pl.String)
-        rewritten.append(series.clone().scatter(written, numbers.fill_null(cells)))
-    return frame.with_columns(rewritten)
-
-
-def as_table_row(event: Any) -> Any:
-    """The event with its cells read as `with_plain_numbers` reads those of a table."""
-    if not hasattr(event, "items"):
-        return event
-    plain = {
-        name: _plain_cell(cell)
-        for name, cell in event.items()
-        if isinstance(cell, str) and _MAY_BE_WRITTEN(cell)
-    }
-    return {**event, **plain} if plain else event
-
-
-@lru_cache(maxsize=2**14)
-def _plain_cell(cell: str) -> str:
-    text = cell.strip().encode(errors="replace").decode()
-    return with_plain_numbers(pl.DataFrame({"cell": [text]}), None, "point").item()
 
 
 def _with_entries(row: dict[str, Any]) -> dict[str, Any]:
@@ -125,9 +93,11 @@ def _key_of(states: Any, name: bytes) -> np.uint64:
 
 
 @kernel(_nrt=False)
-def _tokenise_packed(states: Any, ends: Any, data: Any, tokens: Any, offsets: Any) -> bool:
+def _tokenise_packed(states: Any, ends: Any, data: Any, tokens: Any, offsets: Any, learning: bool) -> bool:
     for event in range(len(ends) - 1):
-        count = read_packed(states[0], tokens[offsets[event] :], data[ends[event] : ends[event + 1]])
+        count = read_packed(
+            states[0], tokens[offsets[event] :], data[ends[event] : ends[event + 1]], learning
+        )
         if count < 0:
             return False
         offsets[event + 1] = offsets[event] + count

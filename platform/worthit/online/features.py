@@ -1,4 +1,4 @@
-"""Turns an event's tokens into the features of a linear model. Compiled into the learning loop.
+"""Turns an event's tokens into the features that a learner sees. Compiled into the learning loop.
 
 A number gives its distance from its column's running mean, in running standard deviations. A whole number may
 be a count or an id, so it also gives a category for its exact value and one for its order of magnitude.
@@ -11,13 +11,16 @@ from typing import Any
 import numpy as np
 
 from worthit.data.hashing import mix
-from worthit.online.state import MAX_FEATURES, NUMBER_COLUMNS
+from worthit.online.contracts import MAX_FEATURES
+from worthit.online.state import NUMBER_COLUMNS
 from worthit.online.tokens import HASH, NUMBER, TAG
 
 _PROBES = 8
+# After this many values a column keeps its scale, on which its weight depends.
+_SETTLED = 100
 _MAX_DEVIATIONS = 8.0
 _INTERCEPT = np.uint64(0)
-_WHOLE = 0.5
+_MAGNITUDE = 0.5
 
 
 def write_features(state: Any, tokens: Any, start: int, end: int, learning: bool) -> int:
@@ -52,7 +55,7 @@ def observe(moments: Any, value: float) -> None:
     moments.variance = (1.0 - share) * (moments.variance + share * distance * distance)
 
 
-def standardised(moments: Any, value: float) -> float:
+def _standardised(moments: Any, value: float) -> float:
     if moments.variance <= 0.0:
         return 0.0
     distance = (value - moments.mean) / math.sqrt(moments.variance)
@@ -60,20 +63,26 @@ def standardised(moments: Any, value: float) -> float:
 
 
 def _add_number(state: Any, count: int, key: np.uint64, value: float, learning: bool) -> int:
+    is_whole = value == np.floor(value)
     for probe in range(_PROBES):
         moments = state.numbers[(np.int64(key >> np.uint64(40)) + probe) & (NUMBER_COLUMNS - 1)]
         if moments.key == key or moments.key == 0:
-            count = _add(state, count, key, standardised(moments, value))
+            # A column of whole numbers alone may hold codes, whose distances are noise.
+            scale = 1.0 if moments.fractional else state.memory.whole_amount
+            count = _add(state, count, key, scale * _standardised(moments, value))
             if learning:
-                moments.key = key
+                moments.key, moments.fractional = (
+                    key,
+                    moments.fractional | (not is_whole and moments.count < _SETTLED),
+                )
                 observe(moments, value)
             break
-    if value == np.floor(value):
+    if is_whole:
         # Adding 0 turns -0 into 0.
         bits = np.float64(value + 0.0).view(np.uint64)
-        count = _add(state, count, _category(key, bits), _WHOLE)
+        count = _add(state, count, _category(key, bits), state.memory.whole_category)
         # The sign and the exponent.
-        count = _add(state, count, _category(key, ~(bits >> np.uint64(52))), _WHOLE)
+        count = _add(state, count, _category(key, ~(bits >> np.uint64(52))), _MAGNITUDE)
     return count
 
 

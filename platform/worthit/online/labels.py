@@ -11,13 +11,15 @@ import polars as pl
 import pyarrow.compute as pc
 
 from worthit.data import MISSING, as_keys, choose_task
-from worthit.online.state import MAX_CLASSES
+from worthit.online.contracts import MAX_CLASSES
 
-# The task can change, and the events so far are then learned again, until this many have come.
+# The task can change, and the events so far are then learned again, until this many have come,
+# and `_CLEAR_AFTER` with another label than the usual one.
 OPENING_EVENTS = 1000
 _CLEAR_AFTER = 30
 _FLAGS = (-1, 0, 1)
-_POSITIVE = ("true", "yes", "y", "t", "click", "clicked", "spam", "positive", "pos")
+POSITIVE = ("true", "yes", "y", "t", "click", "clicked", "spam", "positive", "pos")
+NEGATIVE = ("0", "-1", "false", "no", "n", "f", "negative", "neg")
 
 Label = bool | int | float | str
 
@@ -31,7 +33,7 @@ class Labels:
         self.kind = kind
         self.classes = classes or []
         self.classifying = kind != "number"
-        # Once the task is settled, a third value among 0s and 1s is a mistake and not a new class.
+        # After the opening events, a third value among 0s and 1s is a mistake and not a new class.
         self.closed = False
         self._indices = {_key(label): index for index, label in enumerate(self.classes)}
 
@@ -89,7 +91,7 @@ class Labels:
         """The index of the class that stands for a click: true, yes, or else the later of two in sorted order."""
         keys = [_key(label) for label in self.classes]
         for index, key in enumerate(keys):
-            if key in _POSITIVE:
+            if key in POSITIVE:
                 return index
         if len(keys) < 2:
             return 0 if keys == [1] else 1
@@ -125,20 +127,21 @@ def kind_of(labels: list[Label], target: str) -> tuple[str, bool]:
     distinct = set(numbers)
     if 2 * len(numbers) < len(labels):
         return "classes", len(labels) >= _CLEAR_AFTER
+    is_clear = len(labels) >= OPENING_EVENTS and len(labels) - max(Counter(labels).values()) >= _CLEAR_AFTER
     if _are_flags_with_strays(numbers):
-        return "flags", len(labels) >= OPENING_EVENTS
+        return "flags", is_clear
     if any(isinstance(number, float) for number in distinct) or (
         len(distinct) > 2 and choose_task(pl.Series(list(map(int, numbers))), target) == "regression"
     ):
-        return "number", len(distinct) >= _CLEAR_AFTER or len(labels) >= OPENING_EVENTS
-    return "numbered", len(labels) >= (_CLEAR_AFTER if isinstance(numbers[0], bool) else OPENING_EVENTS)
+        return "number", len(distinct) >= _CLEAR_AFTER or is_clear
+    return "numbered", len(labels) >= _CLEAR_AFTER if isinstance(numbers[0], bool) else is_clear
 
 
 def _are_flags_with_strays(numbers: Sequence[float]) -> bool:
     """A stray 0.37 or 99 among clicks must not make them amounts for good. A 2 may be a third class."""
     counts = Counter(numbers)
     no, yes = counts[-1] + counts[0], counts[1]
-    few_others = len(numbers) - no - yes <= max(1, len(numbers) // 50)
+    few_others = len(numbers) - no - yes <= max(1, min(len(numbers) // 50, yes // 2))
     return (
         len(numbers) >= _CLEAR_AFTER
         and min(no, yes) >= 3

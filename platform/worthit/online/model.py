@@ -9,27 +9,31 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 import polars as pl
 
+from worthit import registry
 from worthit.data import open_table
-from worthit.errors import InputError
+from worthit.errors import InputError, unknown
 from worthit.online.columns import aligned
-from worthit.online.events import as_table_row, events_of_frame, events_of_mappings, with_plain_numbers
+from worthit.online.events import events_of_frame, events_of_mappings
+from worthit.online.exploring import Choice, epsilon_greedy
+from worthit.online.fitting import OnlineFit
 from worthit.online.labels import Label, label_of
-from worthit.online.learner import Learner
 from worthit.online.loop import UNLABELLED
-from worthit.online.packed import NOT_FLAT, UNPACKABLE, pack
+from worthit.online.packed import NOT_FLAT, UNPACKABLE, flattened, pack
 from worthit.online.settings import Settings, folded, rule_of
 from worthit.online.state import TOTALS
+from worthit.online.upgrading import upgraded
 from worthit.online.windows import Window
+from worthit.online.written_numbers import DecimalMarks, as_table_row, presumed_mark, with_plain_numbers
 from worthit.storage import load_folder, save_folder
 
 Event = Mapping[str, Any]
 Candidate = TypeVar("Candidate")
 
-_FORMAT, _VERSION = "online-model", 1
+_FORMAT, _VERSION = "online-model", 2
 
 
 class OnlineModel:
-    """A linear model on hashed features that learns one event at a time. Use it from one thread at a time.
+    """A model on hashed features that learns one event at a time. Use it from one thread at a time.
 
     >>> model = OnlineModel(cross=["user*item"])
     >>> model.learn_one({"user": "ann", "item": "tea", "price": 3.5}, 1)
@@ -50,70 +54,73 @@ class OnlineModel:
         cross: Iterable[str | tuple[str, str]] = (),
         bits: int = 20,
         target: str | None = None,
+        learner: Any = "linear",
     ) -> None:
-        rule = rule_of(optimizer)
-        self._adopt(Learner(Settings.of(target, rule, task, drop, cross, bits), rule), ())
+        rule, learner = rule_of(optimizer), registry.create("learner", learner)
+        self._adopt(OnlineFit(Settings.of(target, rule, task, drop, cross, bits, learner), learner, rule), ())
 
-    def _adopt(self, learner: Learner, columns: Iterable[str]) -> None:
-        self.learner = learner
+    def _adopt(self, fit: OnlineFit, columns: Iterable[str]) -> None:
+        self.fit = fit
         # The header of the first table that it learned from. With one, 10% is a number in every event.
         self.columns = tuple(columns)
+        self.decimal_marks = DecimalMarks()
         # What the single-event calls may take for granted, once the task is settled.
         self._codes: dict[Any, float] = {}
         self._takes_numbers = False
         self._one: Callable[[bytes, float], int] = lambda packed, code: NOT_FLAT
-        self._answer = memoryview(learner.states["answer"][0])
+        self._answer = memoryview(fit.states["answer"][0])
 
     @property
     def events(self) -> int:
         """How many events it has learned."""
-        return self.learner.events
+        return self.fit.events
 
     @property
     def task(self) -> str:
-        return "classification" if self.learner.labels.classifying else "regression"
+        return "classification" if self.fit.labels.classifying else "regression"
 
     @property
     def classes(self) -> list[Label]:
-        labels = self.learner.labels
+        labels = self.fit.labels
         return [labels.classes[index] for index in labels.order()]
 
     @property
     def metrics(self) -> dict[str, float]:
         """Progressive scores over all events, each predicted before it was learned, and the trivial baselines'."""
-        everything = Window.between(np.zeros(1, TOTALS)[0], self.learner.totals)
-        return everything.metrics(self.learner.labels.classifying)
+        everything = Window.between(np.zeros(1, TOTALS)[0], self.fit.totals)
+        return everything.metrics(self.fit.labels.classifying)
 
     def windows(self, after: int = 0) -> list[Window]:
         """The latest stretches of a stream that end past event number `after`, each with its own metrics."""
-        return self.learner.marks.windows(self.learner.totals, after)
+        return self.fit.marks.windows(self.fit.totals, after)
 
     def learn_one(self, event: Event, label: Any) -> None:
         """Predicts the event, scores the prediction, and takes one step."""
         if self.columns:
-            event = as_table_row(event)
+            event = as_table_row(event, self.decimal_marks)
         try:
             code = label if self._takes_numbers and -1e100 < label < 1e100 else self._codes[label]
             if self._one(pack(event), code) >= 0:
                 return
         except (KeyError, ValueError, *UNPACKABLE):
             pass
-        learner, plain = self.learner, label_of(label)
-        fault = learner.learn_tokens(self._look(event), plain)
+        fit, plain = self.fit, label_of(label)
+        fault = fit.learn_tokens(self._look(event, learning=True), plain)
+        if not fit.is_routine(plain):
+            self._codes.clear()
         # The first amount after 0s and 1s looks like a stray. It is kept, and learned if more of them follow.
-        may_be_amount = learner.labels.kind == "flags" and learner.opening and isinstance(plain, int | float)
+        may_be_amount = fit.labels.kind == "flags" and fit.opening and isinstance(plain, int | float)
         if fault and not may_be_amount:
             raise InputError(f"The event cannot be learned: {fault}. If the task is misjudged, set task=.")
-        if learner.opening is None:
-            self._takes_numbers = not learner.labels.classifying
-            if learner.labels.classifying:
-                with contextlib.suppress(TypeError):
-                    self._codes[label] = learner.labels.code(plain)
+        self._takes_numbers = fit.opening is None and not fit.labels.classifying
+        if fit.is_routine(plain) and not self._takes_numbers:
+            with contextlib.suppress(TypeError):
+                self._codes[label] = fit.labels.code(plain)
 
     def predict_one(self, event: Event) -> Any:
         """The likeliest class, or the number. A classifier that has seen no label answers None."""
         self._score(event)
-        labels, answer = self.learner.labels, self._answer
+        labels, answer = self.fit.labels, self._answer
         if len(classes := labels.classes) == 2:
             return classes[answer[1] > 0.5]
         if not labels.classifying:
@@ -123,7 +130,7 @@ class OnlineModel:
     def predict_proba_one(self, event: Event) -> dict[Label, float]:
         """The probability of each class seen so far."""
         self._score(event)
-        labels = self.learner.labels
+        labels = self.fit.labels
         if len(classes := labels.classes) == 2:
             second = self._answer[1]
             return {classes[0]: 1.0 - second, classes[1]: second}
@@ -134,17 +141,17 @@ class OnlineModel:
     def _score(self, event: Event) -> None:
         """Leaves the prediction in `_answer`."""
         if self.columns:
-            event = as_table_row(event)
+            event = as_table_row(event, self.decimal_marks)
         try:
             if self._one(pack(event), UNLABELLED) < 0:
                 self._look(event)
         except UNPACKABLE:
             self._look(event)
 
-    def _look(self, event: Event) -> np.ndarray:
+    def _look(self, event: Event, learning: bool = False) -> np.ndarray:
         """The careful way to predict, for whatever the quick one refused. It also compiles the quick one."""
-        self._one = self.learner.one
-        return self.learner.predict_one(event)
+        self._one = self.fit.one
+        return self.fit.predict_one(event, learning)
 
     def rank(
         self, context: Event, candidates: Iterable[Candidate], *, label: Any = None, column: str = "item"
@@ -154,16 +161,43 @@ class OnlineModel:
         A candidate is a mapping, which is joined with the context, or else the value of `column`. `label` names
         the class that counts as a click. With a numeric target, the score is the predicted number.
         """
-        candidates = list(candidates)
-        rows = [{**context, **(each if isinstance(each, Mapping) else {column: each})} for each in candidates]
+        candidates, output = list(candidates), self._ranked_output(label)
+        offers = [each if isinstance(each, Mapping) else {column: each} for each in candidates]
+        self._require_seen(context, offers)
+        rows = [{**context, **offer} for offer in offers]
         if self.columns:
-            rows = list(map(as_table_row, rows))
-        answers = self.learner.predict(events_of_mappings(rows, self.learner.states))
-        scores = answers[:, self._ranked_output(label)].tolist()
+            rows = [as_table_row(row, self.decimal_marks) for row in rows]
+        scores = self.fit.predict(events_of_mappings(rows, self.fit.states))[:, output].tolist()
         return sorted(zip(candidates, scores, strict=True), key=lambda pair: -pair[1])
 
+    def choose(
+        self,
+        context: Event,
+        candidates: Iterable[Candidate],
+        *,
+        explore: float = 0.1,
+        seed: Any = None,
+        **options: Any,
+    ) -> Choice[Candidate]:
+        """The first of `rank`, or in a share `explore` of the calls any candidate, so that all are learned."""
+        return epsilon_greedy(self.rank(context, candidates, **options), explore, seed)
+
+    def _require_seen(self, context: Event, offers: list[Event]) -> None:
+        """A misspelled column would change no score, and the ranking would be the order given."""
+        ignored = {*self.fit.settings.ignored}
+        offered = {name for offer in offers for name in flattened(offer)}
+        if offered and ignored.issuperset(map(folded, offered)):
+            raise InputError(f"The model leaves out {sorted(offered)!r:.200}, so it cannot rank by that.")
+        for name in sorted(offered.union(flattened(context))) if self.events else ():
+            if folded(name) not in ignored and not self.fit.has_seen(name):
+                if self.columns:
+                    raise unknown("column", name, self.columns)
+                raise InputError(
+                    f"The model has learned no event with a column {name!r}, so it cannot rank by it."
+                )
+
     def _ranked_output(self, label: Any) -> int:
-        labels = self.learner.labels
+        labels = self.fit.labels
         if not labels.classifying:
             return 0
         index = labels.positive() if label is None else labels.index(label_of(label))
@@ -185,39 +219,40 @@ class OnlineModel:
     def predict_file(self, path: Any, reading: Any = None) -> Iterator[pl.DataFrame]:
         """As `predict`, for a file, glob or folder, a batch at a time."""
         table = open_table(path, reading, self.columns)
-        names = aligned(table.columns, table.has_header, self.columns, self.learner.settings.target)
-        present = {*map(folded, names), *self.learner.settings.ignored}
+        names = aligned(table.columns, table.has_header, self.columns, self.fit.settings.target)
+        present = {*map(folded, names), *self.fit.settings.ignored}
         if missing := [name for name in self.columns if folded(name) not in present]:
             raise InputError(
                 f"{table.name} lacks {missing!r:.300}, which the model learned from. Add them, if empty."
             )
-        presumed: Any = "comma" if table.heading.decimal_comma_likely else "point"
+        decimal = table.options.decimal or self.decimal_marks.of(table.heading)
         empty = True
         for block in table.blocks(every_row=True):
             frame = block.frame.rename(dict(zip(table.columns, names, strict=True)), strict=False)
             # A model that has met no table learned 10% as a category.
             yield self._answers(
-                with_plain_numbers(frame, table.options.decimal, presumed) if self.columns else frame
+                with_plain_numbers(frame, decimal, presumed_mark(table.heading)) if self.columns else frame
             )
             empty = False
         if empty:
             yield self._answers(pl.DataFrame())
 
     def _answers(self, frame: pl.DataFrame) -> pl.DataFrame:
-        answers = self.learner.predict(events_of_frame(frame, self.learner.states))
-        if not self.learner.labels.classifying:
+        answers = self.fit.predict(events_of_frame(frame, self.fit.states))
+        if not self.fit.labels.classifying:
             return pl.DataFrame({"prediction": answers[:, 0]})
         if not self.classes:
             raise InputError("The model has learned no events yet.")
-        probabilities = answers[:, self.learner.labels.order()]
+        probabilities = answers[:, self.fit.labels.order()]
         kind, *_ = self.output_columns.values()
         best = pl.Series([kind(label) for label in self.classes]).gather(probabilities.argmax(axis=1))
         return pl.DataFrame(dict(zip(self.output_columns, [best, *probabilities.T], strict=True)))
 
     def save(self, folder: Path | str) -> None:
         """Writes everything needed to predict and to go on learning."""
-        learned, arrays = self.learner.to_stored()
-        content = {"settings": asdict(self.learner.settings), "columns": self.columns, "learned": learned}
+        learned, arrays = self.fit.to_stored()
+        content = {"settings": asdict(self.fit.settings), "columns": self.columns, "learned": learned}
+        content["decimal_marks"] = self.decimal_marks
         save_folder(Path(folder), _FORMAT, _VERSION, content, arrays)
 
     @classmethod
@@ -233,6 +268,11 @@ class OnlineModel:
         with contextlib.suppress(InputError):
             rule = rule_of(optimizer or settings.optimizer)
         model = cls.__new__(cls)
-        model._adopt(Learner(settings, rule), content["columns"])
-        model.learner.restore(content["learned"], arrays)
+        model._adopt(
+            OnlineFit(settings, registry.create("learner", settings.learner), rule), content["columns"]
+        )
+        model.decimal_marks.update(content.get("decimal_marks", {}))
+        if "learner" not in stored:
+            arrays = upgraded(arrays, content["columns"], model.fit)
+        model.fit.restore(content["learned"], arrays)
         return model

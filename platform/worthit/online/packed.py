@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from worthit.errors import InputError
+from worthit.online.state import place_of_column
 from worthit.online.tokens import DROPPED, TAG, add_number, add_text, column_key
 
 NOT_FLAT, TOO_LARGE = -1, -2
@@ -60,7 +61,7 @@ def _cells(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name, str(value).encode(errors="replace").decode()
 
 
-def read_packed(state: Any, tokens: Any, data: Any) -> int:
+def read_packed(state: Any, tokens: Any, data: Any, learning: bool) -> int:
     """Fills `tokens`, and returns their number, `NOT_FLAT` or `TOO_LARGE`."""
     if _SHORT_MAP <= data[0] < _SHORT_MAP + 16:
         position = 1
@@ -74,6 +75,8 @@ def read_packed(state: Any, tokens: Any, data: Any) -> int:
         if start < 0:
             return NOT_FLAT
         column = column_key(state, data, start, end)
+        if learning:
+            state.seen[place_of_column(column)] = 1
         kind, before = data[end], count
         start, position = _text_at(data, end)
         if count + 2 + (position - start) // 2 > len(tokens):

@@ -2,8 +2,10 @@
 
 import contextlib
 import json
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -11,22 +13,17 @@ import numpy as np
 import polars as pl
 
 from worthit.data import Block, Heading, Layout, Malformed, ReadOptions, plain_lines
-from worthit.data.files.names import match_columns
+from worthit.data.files.names import distinct, match_columns
 from worthit.data.files.subtotals import subtotals
 from worthit.errors import InputError, unknown
 from worthit.online.columns import aligned
-from worthit.online.events import (
-    Events,
-    as_table_row,
-    events_of_frame,
-    events_of_mappings,
-    text_of,
-    with_plain_numbers,
-)
+from worthit.online.events import Events, events_of_frame, events_of_mappings, text_of
 from worthit.online.model import OnlineModel
 from worthit.online.packed import flattened
-from worthit.online.settings import folded
+from worthit.online.settings import Settings
+from worthit.online.written_numbers import as_table_row, presumed_mark, with_plain_numbers
 
+_ROLES = ("target", "event_id", "event_time")
 _TOTAL = "it is a row of totals (if it is an event, set --read footer=keep)"
 
 
@@ -39,6 +36,10 @@ class Parsed:
     lines: Sequence[int] | np.ndarray
     text_of: Callable[[int], str]
     malformed: Sequence[Malformed]
+    # Some rows' cells as text, for up to so many columns.
+    cells_of: Callable[[np.ndarray, int], pl.DataFrame]
+    # Where labels come late: the cells of `event_id` and `event_time`, and of `target` if there is such a column.
+    roles: Mapping[str, pl.Series]
 
 
 @dataclass(frozen=True)
@@ -65,34 +66,68 @@ class Format:
         """Whether a last line is certain to be whole even without its line ending."""
         return not self.heading and isinstance(_decoded(line), dict)
 
-    def parse(self, content: bytes | Block, first_line: int, model: OnlineModel) -> Parsed:
+    def block_of(self, content: bytes | Block, first_line: int) -> Block:
         if isinstance(content, Block):
-            return self._of_block(content, model, plain_numbers=False)
-        data = plain_lines(content, self.options.encoding)
-        if not self.layout:
-            return _of_json_lines(data, first_line, model)
-        # Commas that separate cells cannot be inside a number, unless there are quotation marks.
-        comma = b'"' if getattr(self.layout, "separator", None) == "," else b","
-        plain = data.isascii() and not any(mark in data for mark in (comma, b"%", b"$", b"'"))
-        return self._of_block(self.layout.parse(data, first_line).strict(), model, plain)
+            return content
+        assert self.layout
+        return self.layout.parse(plain_lines(content, self.options.encoding), first_line).strict()
 
-    def _of_block(self, block: Block, model: OnlineModel, plain_numbers: bool) -> Parsed:
-        assert self.heading
-        target = model.learner.settings.target
-        names = aligned(block.frame.columns, self.heading.has_header, model.columns, target)
-        place = next((place for place, name in enumerate(names) if folded(name) == target), None)
-        if place is None:
-            raise unknown("target column", str(target), names)
+    def is_plain(self, content: bytes | Block) -> bool:
+        """Whether no number can be written with more than digits and a point."""
+        # Commas that separate cells cannot be inside a number, unless there are quotation marks.
+        comma = b'"' if self.heading and self.heading.separator == "," else b","
+        marks = (comma, b"%", b"$", b"'")
+        return isinstance(content, bytes) and content.isascii() and not any(mark in content for mark in marks)
+
+    def parse(
+        self, content: bytes | Block, first_line: int, context: tuple[bytes, int] | None, model: OnlineModel
+    ) -> Parsed:
+        if not self.heading:
+            assert isinstance(content, bytes)
+            return _of_json_lines(plain_lines(content, self.options.encoding), first_line, model)
+        block, settings = self.block_of(content, first_line), model.fit.settings
+        names = aligned(block.frame.columns, self.heading.has_header, model.columns, settings.target)
+        places = {
+            role: names.index(name)
+            for role, name in _columns_with_roles(names, settings, required=True).items()
+        }
         if self.heading.has_header:
-            block = _without_repeated_headers(block, place)
+            block = _without_repeated_headers(block, next(iter(places.values())))
         if self.options.footer == "drop":
-            block = _without(block, np.flatnonzero(subtotals(block.frame)).tolist(), _TOTAL)
+            whole = self.block_of(*context) if context else block
+            totals = whole.line_array()[subtotals(whole.frame)]
+            block = _without(block, np.flatnonzero(np.isin(block.line_array(), totals)).tolist(), _TOTAL)
         frame = block.frame.rename(dict(zip(block.frame.columns, names, strict=True)))
-        if not plain_numbers or self.options.decimal == "comma":
-            presumed: Any = "comma" if self.heading.decimal_comma_likely else "point"
-            frame = with_plain_numbers(frame, self.options.decimal, presumed)
-        events, labels = events_of_frame(frame, model.learner.states), text_of(frame.to_series(place))
-        return Parsed(events, labels, block.lines, lambda row: _row_text(block, row), block.malformed)
+        roles = {role: text_of(frame.to_series(place)) for role, place in places.items()}
+        decimal = self.options.decimal or model.decimal_marks.of(self.heading)
+        if decimal == "comma" or not self.is_plain(content):
+            frame = with_plain_numbers(frame, decimal, presumed_mark(self.heading))
+        labels = (
+            frame.to_series(places["target"])
+            if "target" in places
+            else pl.repeat(None, len(frame), eager=True)
+        )
+
+        def cells_of(rows: np.ndarray, most: int) -> pl.DataFrame:
+            flat = [series for series in frame.get_columns()[:most] if not series.dtype.is_nested()]
+            # A gathered column would keep the whole block's text alive.
+            return pl.DataFrame(
+                [pl.Series(each.name, text_of(each.gather(rows)).to_list(), pl.String) for each in flat]
+            )
+
+        events = events_of_frame(frame, model.fit.states, learning=True)
+        text = partial(_row_text, block)
+        return Parsed(events, text_of(labels), block.lines, text, block.malformed, cells_of, roles)
+
+
+def _columns_with_roles(names: Sequence[str], settings: Settings, required: bool) -> dict[str, str]:
+    """Where labels come late, a file needs only the id."""
+    wanted = {role: name for role in _ROLES if (name := getattr(settings, role))}
+    found = match_columns(names, wanted.values())
+    role, what = ("event_id", "id column") if settings.event_id else ("target", "target column")
+    if required and wanted[role] not in found:
+        raise unknown(what, wanted[role], names)
+    return {role: found[name] for role, name in wanted.items() if name in found}
 
 
 def _without_repeated_headers(block: Block, place: int) -> Block:
@@ -118,24 +153,43 @@ def _row_text(block: Block, row: int) -> str:
 
 def _of_json_lines(data: bytes, first_line: int, model: OnlineModel) -> Parsed:
     """Each object goes straight to tokens: as columns, events that share few keys would fill any memory."""
-    target = key = str(model.learner.settings.target)
-    texts = data.split(b"\n")
-    rows, labels, lines, malformed = [], [], [], []
+    settings, texts = model.fit.settings, data.split(b"\n")
+    keys = {role: name for role in _ROLES if (name := getattr(settings, role))}
+    cells: dict[str, list[str | None]] = {role: [] for role in keys}
+    rows, lines, malformed, needed = [], [], [], "event_id" if settings.event_id else "target"
     for line, text in enumerate(texts, first_line):
         row = _decoded(text)
         if isinstance(row, dict):
-            if key not in row:
+            if keys[needed] not in row or (len(keys) > 1 and not all(map(row.__contains__, keys.values()))):
                 row = flattened(row)
-                key = match_columns(list(row), [target]).get(target, key)
-            label = row.pop(key, None)
-            rows.append(as_table_row(row) if model.columns else row)
-            labels.append(None if label is None or isinstance(label, dict | list) else str(label))
+                keys |= _columns_with_roles(list(row), settings, required=False)
+            for role, key in keys.items():
+                cell = row.pop(key, None)
+                cells[role].append(None if cell is None or isinstance(cell, dict | list) else str(cell))
+            rows.append(as_table_row(row, model.decimal_marks) if model.columns else row)
             lines.append(line)
         elif text.strip():
             malformed.append(Malformed(line, "it is not a JSON object", text.decode()))
-    events = events_of_mappings(rows, model.learner.states)
-    cells = pl.Series(labels, dtype=pl.String)
-    return Parsed(events, cells, lines, lambda row: texts[lines[row] - first_line].decode(), malformed)
+
+    def cells_of(chosen: np.ndarray, most: int) -> pl.DataFrame:
+        flat = [flattened(rows[index]) for index in chosen]
+        names = [name for name, _ in Counter(name for row in flat for name in row).most_common(most)]
+        columns = ([None if row.get(name) is None else str(row[name]) for row in flat] for name in names)
+        return pl.DataFrame(
+            [
+                pl.Series(name, column, pl.String)
+                for name, column in zip(distinct(names), columns, strict=True)
+            ]
+        )
+
+    events = events_of_mappings(rows, model.fit.states, learning=True)
+    roles = {role: pl.Series(column, dtype=pl.String) for role, column in cells.items()}
+    labels = roles["target"]
+    if not labels.count():
+        del roles["target"]
+    return Parsed(
+        events, labels, lines, lambda row: texts[lines[row] - first_line].decode(), malformed, cells_of, roles
+    )
 
 
 def _decoded(line: bytes) -> Mapping[str, Any] | None:

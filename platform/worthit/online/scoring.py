@@ -7,12 +7,10 @@ from worthit.online.features import observe
 from worthit.online.state import CALIBRATION_BINS
 
 _SMALLEST_PROBABILITY = 1e-15
-_RECENT_EVENTS, _USUAL_EVENTS = 200.0, 5000.0
-_ALARM_DEVIATIONS = 4.0
-_MAX_BOOST = 8.0
 
 
-def score_class(memory: Any, probabilities: Any, label: int) -> None:
+def score_class(memory: Any, probabilities: Any, label: int) -> float:
+    """Returns the log-loss."""
     totals = memory.totals
     best = 0
     for index in range(1, memory.classes):
@@ -23,7 +21,7 @@ def score_class(memory: Any, probabilities: Any, label: int) -> None:
     totals.prior_hits += memory.majority == label and totals.events > 0
     totals.previous_hits += memory.previous == label and totals.events > 0
     totals.prior_loss -= math.log((memory.class_events[label] + 1.0) / (totals.events + memory.classes))
-    _add_loss(memory, -math.log(max(probabilities[label], _SMALLEST_PROBABILITY)))
+    loss = _add_loss(totals, -math.log(max(probabilities[label], _SMALLEST_PROBABILITY)))
     totals.target += label == 0
     totals.target_squared += label == 0
 
@@ -39,10 +37,12 @@ def score_class(memory: Any, probabilities: Any, label: int) -> None:
         memory.majority = label
     memory.previous = label
     totals.events += 1.0
+    return loss
 
 
-def score_number(memory: Any, prediction: float, value: float) -> None:
-    totals = memory.totals
+def score_number(memory: Any, prediction: float, value: float) -> float:
+    """Returns half the squared error."""
+    totals, loss = memory.totals, 0.0
     if totals.events == 0:
         # Nothing tells the target's units yet, so the first event is not scored.
         memory.first = value
@@ -51,27 +51,17 @@ def score_number(memory: Any, prediction: float, value: float) -> None:
         totals.prior_hits += abs(memory.target.mean - value)
         totals.previous_hits += abs(memory.previous - value)
         totals.prior_loss += 0.5 * (memory.target.mean - value) ** 2
-        _add_loss(memory, 0.5 * (prediction - value) ** 2)
+        loss = _add_loss(totals, 0.5 * (prediction - value) ** 2)
         totals.target += value - memory.first
         totals.target_squared += (value - memory.first) ** 2
     observe(memory.target, value)
     memory.previous = value
     totals.events += 1.0
+    return loss
 
 
-def _add_loss(memory: Any, loss: float) -> None:
-    """Also raises the step size while the recent loss is above the usual one by more than chance allows."""
-    totals = memory.totals
+def _add_loss(totals: Any, loss: float) -> float:
     totals.scored += 1.0
     totals.loss += loss
     totals.loss_squared += loss * loss
-
-    share = 1.0 / min(totals.scored, _USUAL_EVENTS)
-    memory.usual_loss += share * (loss - memory.usual_loss)
-    memory.loss_variance += share * ((loss - memory.usual_loss) ** 2 - memory.loss_variance)
-    memory.recent_loss += (loss - memory.recent_loss) / min(totals.scored, _RECENT_EVENTS)
-    rise = memory.recent_loss - memory.usual_loss
-    if rise > 0 and rise * rise * 2 * _RECENT_EVENTS > _ALARM_DEVIATIONS**2 * memory.loss_variance:
-        memory.boost = min(memory.boost + 0.02, _MAX_BOOST)
-    elif memory.boost > 1e-6:
-        memory.boost *= 1.0 - 1.0 / _USUAL_EVENTS
+    return loss

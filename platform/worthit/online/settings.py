@@ -6,6 +6,7 @@ from typing import Any
 
 from worthit import registry
 from worthit.errors import InputError, unknown
+from worthit.online.contracts import Learner
 from worthit.online.state import MAX_CROSSES, MAX_NAMED_COLUMNS
 from worthit.training import Rule
 
@@ -17,7 +18,7 @@ MAX_CROSSED_COLUMNS = 126
 
 @dataclass(frozen=True)
 class Settings:
-    """Column names are kept in lower case, and the optimizer as its SPEC."""
+    """Column names are kept in lower case, and the plugins as their SPECs."""
 
     target: str | None
     optimizer: str
@@ -25,10 +26,21 @@ class Settings:
     drop: tuple[str, ...]
     cross: tuple[tuple[str, str], ...]
     bits: int
+    learner: str = "linear"
+    # The columns by which late labels are joined.
+    event_id: str | None = None
+    event_time: str | None = None
 
     @classmethod
     def of(
-        cls, target: str | None, rule: Rule, task: str | None, drop: Any, cross: Any, bits: int
+        cls,
+        target: str | None,
+        rule: Rule,
+        task: str | None,
+        drop: Any,
+        cross: Any,
+        bits: int,
+        learner: Learner,
     ) -> "Settings":
         if task is not None and task not in TASKS:
             raise unknown("task", task, TASKS)
@@ -36,7 +48,15 @@ class Settings:
             raise InputError(f"bits must be a whole number from {MIN_BITS} to {MAX_BITS}, but got {bits!r}.")
         dropped = tuple(sorted({folded(name) for name in listed(drop)}))
         pairs = tuple(sorted({pair_of(pair) for pair in listed(cross)}))
-        settings = cls(target and folded(target), registry.spec_of(rule), task, dropped, pairs, bits)
+        settings = cls(
+            target and folded(target),
+            registry.spec_of(rule),
+            task,
+            dropped,
+            pairs,
+            bits,
+            registry.spec_of(learner),
+        )
         if len(pairs) > MAX_CROSSES or len(settings.crossed) > MAX_CROSSED_COLUMNS:
             raise InputError(f"A model takes up to {MAX_CROSSES} crosses of {MAX_CROSSED_COLUMNS} columns.")
         if len(settings.ignored) + len(settings.crossed) > MAX_NAMED_COLUMNS:
@@ -51,7 +71,7 @@ class Settings:
 
     @property
     def ignored(self) -> list[str]:
-        return [*self.drop, self.target] if self.target else list(self.drop)
+        return [*self.drop, *filter(None, (self.target, self.event_id, self.event_time))]
 
     def require_same(self, asked: "Settings", given: list[str], name: str) -> None:
         """Refuses a change to any of the `given` settings, which would make nonsense of the weights."""

@@ -4,20 +4,22 @@ A call into compiled code pays for each array that it is given, and a single eve
 five of them.
 """
 
+from functools import cache
+from typing import Any
+
 import numpy as np
 
-MAX_CLASSES = 1000
+from worthit.online.contracts import MAX_CLASSES, MAX_FEATURES, Learner
+
 MAX_CROSSES = 64
 MAX_NAMED_COLUMNS = 1024
-MAX_FEATURES = 1 << 18
 NUMBER_COLUMNS = 1 << 16
 CALIBRATION_BINS = 10
-# How much of each error enters the running means of recent errors.
-TREND_RATES = (1.0, 0.25, 0.05, 0.005)
+SEEN_COLUMNS = 1 << 17
 
 # A word or category and how much it counts, or a column and its number. See `tokens` for the key's low byte.
 TOKEN = np.dtype([("key", "u8"), ("value", "f8")])
-MOMENTS = np.dtype([("key", "u8"), ("count", "f8"), ("mean", "f8"), ("variance", "f8")])
+MOMENTS = np.dtype([("key", "u8"), ("count", "f8"), ("mean", "f8"), ("variance", "f8"), ("fractional", "i8")])
 
 # Sums over all events so far. For a numeric target a "hit" is an absolute error.
 TOTALS = np.dtype(
@@ -47,35 +49,53 @@ MEMORY = np.dtype(
         ("previous", "f8"),
         ("first", "f8"),
         ("target", MOMENTS),
-        ("recent_loss", "f8"),
-        ("usual_loss", "f8"),
-        ("loss_variance", "f8"),
-        ("boost", "f8"),
-        ("pace", "f8"),
-        ("pull_variance", "f8"),
         ("class_events", "f8", MAX_CLASSES),
-        ("trend", "f8", (MAX_CLASSES, len(TREND_RATES))),
+        # How much a whole number counts as an amount, and as a category.
+        ("whole_amount", "f8"),
+        ("whole_category", "f8"),
     ]
 )
 
-STATE = np.dtype(
-    [
-        ("memory", MEMORY),
-        ("numbers", MOMENTS, NUMBER_COLUMNS),
-        # Settings.
-        ("rate", "f8"),  # 0 has the loop choose it for each event
-        ("rate_delay", "f8"),  # above 0, the step size is rate / (rate_delay + events)
-        ("adapts", "f8"),  # 1 lets drift raise the step size
-        ("mask", "u8"),
-        ("named_count", "i8"),
-        ("named", "u8", MAX_NAMED_COLUMNS),
-        ("cross_count", "i8"),
-        ("crosses", "u8", (MAX_CROSSES, 2)),
-        # Room for the event at hand.
-        ("scores", "f8", MAX_CLASSES),
-        ("answer", "f8", MAX_CLASSES),
-        ("tokens", TOKEN, MAX_FEATURES),
-        ("keys", "u8", MAX_FEATURES),
-        ("values", "f4", MAX_FEATURES),
-    ]
-)
+
+@cache
+def state_of(learner: type[Learner]) -> np.dtype:
+    return np.dtype(
+        [
+            ("memory", MEMORY),
+            ("numbers", MOMENTS, NUMBER_COLUMNS),
+            # By the hash of a column's name, whether an event that was learned had it.
+            ("seen", "u1", SEEN_COLUMNS),
+            ("learned", learner.learned or [("unused", "f8")]),
+            # Settings.
+            ("rate", "f8"),  # 0 leaves it to the learner
+            ("rate_delay", "f8"),  # above 0, the step size is rate / (rate_delay + events)
+            ("adapts", "f8"),  # 1 lets the learner tune itself
+            ("mask", "u8"),
+            ("named_count", "i8"),
+            ("named", "u8", MAX_NAMED_COLUMNS),
+            ("cross_count", "i8"),
+            ("crosses", "u8", (MAX_CROSSES, 2)),
+            # The event at hand.
+            ("count", "i8"),
+            ("answer", "f8", MAX_CLASSES),
+            ("scratch", learner.scratch or [("unused", "f8")]),
+            ("tokens", TOKEN, MAX_FEATURES),
+            ("keys", "u8", MAX_FEATURES),
+            ("values", "f4", MAX_FEATURES),
+        ]
+    )
+
+
+def row_of(state: Any, key: np.uint64, output: int) -> np.uint64:
+    """The row of a feature's weight for one output."""
+    return ((key >> np.uint64(8)) + np.uint64(output)) & state.mask
+
+
+def outputs_of(state: Any) -> tuple[int, int]:
+    """The range of the outputs that need weights: 0 for a number, 1 alone for two classes, or one for each class."""
+    return (1 if state.memory.classes == 2 else 0), max(state.memory.classes, 1)
+
+
+def place_of_column(key: np.uint64) -> np.uint64:
+    """In `seen`."""
+    return (key >> np.uint64(8)) & np.uint64(SEEN_COLUMNS - 1)

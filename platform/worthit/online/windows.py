@@ -62,6 +62,15 @@ class Window:
         return {name: float(self.sums[field] / self.sums["scored"]) for name, field in names.items()}
 
 
+@dataclass(frozen=True)
+class StreamEvidence:
+    """The windows of this call, after the last few of earlier calls. `new_from` events were learned before it."""
+
+    classifying: bool
+    windows: Sequence[Window]
+    new_from: int = 0
+
+
 class Marks:
     """Copies of the running totals at the end of each window."""
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from worthit import analysis, ceiling, registry
 from worthit.external import ExternalModel
-from worthit.online.evidence import StreamEvidence
 from worthit.online.state import TOTALS
-from worthit.online.windows import Window
+from worthit.online.windows import StreamEvidence, Window
 from worthit.training import History
 
 

@@ -17,10 +17,13 @@ from .model_registry import ModelRegistry as ModelRegistry
 from .model_registry import open_registry as open_registry
 from .pruning import Expired as Expired
 from .pruning import plan_pruning as plan_pruning
+from .pruning import plan_thinning as plan_thinning
 from .pruning import prune as prune
 from .records import Registration as Registration
 from .records import Version as Version
 from .records import check_name as check_name
+from .retention import RETENTION_TAG as RETENTION_TAG
+from .retention import thin_stream as thin_stream
 from .run import Run as Run
 from .run import description_tag as description_tag
 from .run import finding_tags as finding_tags

@@ -1,4 +1,4 @@
-"""Deletes old runs for good. A flow run that holds any version of a registered model is always kept."""
+"""Deletes old runs for good. A flow run that holds a registered version is kept, unless that is a stream's old one."""
 
 import shutil
 from collections import Counter, defaultdict
@@ -13,6 +13,7 @@ from worthit.tracking import local_store
 from worthit.tracking.history import WORKSPACE_TAG, RunSummary
 from worthit.tracking.logged_models import erase_model, folder_in_workspace
 from worthit.tracking.model_registry import all_pages
+from worthit.tracking.retention import LATEST_RUNS, RETENTION_TAG, expendable_versions, has_surplus_runs
 from worthit.tracking.store import Store
 
 
@@ -24,6 +25,8 @@ class Expired:
     trial_ids: list[str]
     paths: list[Path]
     models: list[str]
+    # The names and numbers of the versions that go with it.
+    versions: list[tuple[str, str]]
 
     @property
     def size(self) -> int:
@@ -43,7 +46,9 @@ def plan_pruning(store: Store, older_than: timedelta, keep: int, name: str | Non
     models = defaultdict(list)
     for model in all_pages(store.client.search_logged_models, experiment_ids=experiments):
         models[model.source_run_id].append(model.artifact_location)
-    registered = {version.run_id for version in all_pages(store.client.search_model_versions)}
+    expendable = {(one.name, one.version): one.run_id for one in expendable_versions(store)}
+    versions = all_pages(store.client.search_model_versions)
+    registered = {one.run_id for one in versions if (one.name, one.version) not in expendable}
     families: dict[str, list] = {}
     for run in everything:
         families.setdefault(run.data.tags.get("mlflow.parentRunId", run.info.run_id), []).append(run)
@@ -61,13 +66,26 @@ def plan_pruning(store: Store, older_than: timedelta, keep: int, name: str | Non
             locations = [*(one.info.artifact_uri for one in families[parent.run_id]), *stored]
             folders = filter(None, (folder_in_workspace(store, location) for location in locations))
             paths = [_report(store, run), *(folder.parent for folder in folders)]
-            expired.append(Expired(parent, [one for one in ids if one != parent.run_id], paths, stored))
+            going = [version for version, run_id in expendable.items() if run_id in ids]
+            expired.append(
+                Expired(parent, [one for one in ids if one != parent.run_id], paths, stored, going)
+            )
     return expired
+
+
+def plan_thinning(store: Store, name: str) -> list[Expired]:
+    """A stream's runs that are neither among its latest nor hold a version."""
+    if not has_surplus_runs(store, store.experiment_id(name)):
+        return []
+    plan = [entry for entry in plan_pruning(store, timedelta(0), LATEST_RUNS, name) if not entry.versions]
+    return [entry for entry in plan if RETENTION_TAG in store.client.get_run(entry.run.run_id).data.tags]
 
 
 def prune(store: Store, expired: list[Expired]) -> None:
     """Carries out a plan. A team's server only marks the runs as deleted, and frees them in its own `mlflow gc`."""
     for entry in expired:
+        for version in entry.versions:
+            store.client.delete_model_version(*version)
         # Files go first, so that a pruning that is interrupted can be finished.
         for path in entry.paths:
             shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)

@@ -9,8 +9,20 @@ from worthit_plugins.checks.drift import Drift
 from worthit_plugins.checks.edge_of_sweep import EdgeOfSweep
 from worthit_plugins.checks.estimator_fit import EstimatorFit
 from worthit_plugins.checks.overfitting import Overfitting
+from worthit_plugins.checks.stream_baseline import StreamBaseline
+from worthit_plugins.online import register_learners as register_learners
 
 
 @hookimpl
 def register_checks() -> list[type]:
-    return [Ceiling, Convergence, DataSize, EdgeOfSweep, EstimatorFit, Overfitting, Drift, Calibration]
+    return [
+        Ceiling,
+        Convergence,
+        DataSize,
+        EdgeOfSweep,
+        EstimatorFit,
+        Overfitting,
+        Drift,
+        Calibration,
+        StreamBaseline,
+    ]

@@ -1,8 +1,8 @@
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from worthit import Finding
 
@@ -25,42 +25,44 @@ class Drift:
     reads: ClassVar[str] = "stream"
 
     def check(self, evidence: StreamEvidence) -> Iterator[Finding]:
-        splits = list(_splits(evidence.windows, evidence.new_from))
-        for field in ("loss", "target"):
-            strength, before, after = max(
-                ((_strength(field, *split), *split) for split in splits),
-                key=lambda each: each[0],
-                default=_NONE,
-            )
-            if before and after and strength > _STANDARD_ERRORS:
+        import numpy as np
+
+        windows = evidence.windows
+        # The bounds, in windows, of the stretches before and after each point that is tried.
+        splits = [
+            (max(0, index - _WINDOWS_BEFORE), index, min(index + count, len(windows)))
+            for index, window in enumerate(windows)
+            if index and window.end > evidence.new_from
+            for count in (1, 2, 4, 8)
+        ]
+        for field in ("loss", "target") if splits else ():
+            sums = [
+                [window.sums[name] for name in ("scored", field, f"{field}_squared")] for window in windows
+            ]
+            first, middle, last = np.cumsum([[0, 0, 0], *sums], axis=0)[np.transpose(splits)]
+            strengths = _strengths(field, (middle - first).T, (last - middle).T)
+            if strengths.max() > _STANDARD_ERRORS:
+                start, split, end = splits[strengths.argmax()]
+                before, after = map(windows[0].joined, (windows[start:split], windows[split:end]))
                 yield _finding(field, before, after, evidence)
                 return
 
 
-_NONE = (0.0, None, None)
+def _strengths(field: str, before: Any, after: Any) -> Any:
+    """Each change in standard errors, or 0 if it is too small to matter.
 
-
-def _splits(windows: Sequence[Window], new_from: int) -> Iterator[tuple[Window, Window]]:
-    for index, window in enumerate(windows):
-        if not index or window.end <= new_from:
-            continue
-        before = window.joined(windows[max(0, index - _WINDOWS_BEFORE) : index])
-        for count in (1, 2, 4, 8):
-            after = window.joined(windows[index : index + count])
-            if min(before.sums["scored"], after.sums["scored"]) >= _FEWEST_EVENTS:
-                yield before, after
-
-
-def _strength(field: str, before: Window, after: Window) -> float:
-    """The change in standard errors, or 0 if it is too small to matter."""
-    (old, old_error), (new, new_error) = before.mean(field), after.mean(field)
-    spread = old_error * before.sums["scored"] ** 0.5
-    # A short window may hold none of a rare class, and so show no spread of its own.
-    error = (old_error**2 + max(new_error**2, spread**2 / after.sums["scored"])) ** 0.5
+    A stretch is a count, a sum and a sum of squares.
+    """
+    counts = [sums[0].clip(1) for sums in (before, after)]
+    old, new = before[1] / counts[0], after[1] / counts[1]
+    variance = (before[2] / counts[0] - old**2).clip(0)
+    # A short stretch may hold none of a rare class, and so show no spread of its own.
+    error = (variance / counts[0] + (after[2] / counts[1] - new**2).clip(variance) / counts[1]) ** 0.5
     change, least = (
-        (new - old, _LOSS_RISE * old) if field == "loss" else (abs(new - old), _TARGET_SHIFT * spread)
+        (new - old, _LOSS_RISE * old) if field == "loss" else (abs(new - old), _TARGET_SHIFT * variance**0.5)
     )
-    return change / max(error, 1e-300) if change > least else 0.0
+    matters = (change > least) & (counts[0] >= _FEWEST_EVENTS) & (counts[1] >= _FEWEST_EVENTS)
+    return change * matters / error.clip(1e-150)
 
 
 def _finding(field: str, before: Window, after: Window, evidence: StreamEvidence) -> Finding:

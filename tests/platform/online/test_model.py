@@ -31,7 +31,7 @@ def blank():
 
 
 def tokens(model, event):
-    return model.learner.predict_one(event).tolist()
+    return model.fit.predict_one(event).tolist()
 
 
 def test_the_hash_is_murmurs_finaliser_over_each_eight_bytes(blank):
@@ -64,8 +64,8 @@ def test_a_table_and_mappings_give_the_same_tokens(blank, cells, skipped):
     )
     frame = pl.concat([frame[skipped:], frame], rechunk=False)
     ours, theirs = (
-        events_of_frame(frame, blank.learner.states),
-        events_of_mappings(frame.to_dicts(), blank.learner.states),
+        events_of_frame(frame, blank.fit.states),
+        events_of_mappings(frame.to_dicts(), blank.fit.states),
     )
     assert ours.offsets.tolist() == theirs.offsets.tolist()
     assert ours.tokens[: ours.offsets[-1]].tolist() == theirs.tokens[: ours.offsets[-1]].tolist()

@@ -260,7 +260,7 @@ def test_a_newer_format_is_refused(bare_workspace):
     FILE.write_text(as_csv(EVENTS[:10]))
     learn()
     [stored] = bare_workspace.root.glob("online/m/*/online-model.json")
-    stored.write_text(json.dumps(json.loads(stored.read_text()) | {"version": 2}))
+    stored.write_text(json.dumps(json.loads(stored.read_text()) | {"version": 3}))
     with pytest.raises(InputError, match="Upgrade worthit"):
         learn()
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from support.streams import append, as_csv, clicks
+from support.streams import append, as_csv, as_json_lines, clicks
 from worthit.online import learn_stream
 
 pytestmark = pytest.mark.usefixtures("bare_workspace")
@@ -44,3 +44,21 @@ def test_drift_of_a_numeric_target():
 @pytest.mark.parametrize(("lr", "advice"), [(30, "too sure"), (0.002, "too cautious")])
 def test_a_wrong_step_size_shows_in_the_calibration(lr, advice):
     assert advice in learn(clicks(6000), optimizer=f"online:lr={lr}")[1]["poor-calibration"].action
+
+
+def test_a_model_that_loses_to_a_constant_is_named():
+    events = [
+        event | {"click": other["click"]} for event, other in zip(clicks(3000), clicks(3000, 1), strict=True)
+    ]
+    evidence = learn(events)[1]["no-better-than-baseline"].evidence
+    assert evidence["loss"] > evidence["baseline_loss"]
+
+
+@pytest.mark.parametrize("render", [as_csv, as_json_lines])
+def test_a_column_that_is_filled_only_after_a_click_is_a_leak(render):
+    events = [event | {"click": event["click"] * (n % 20 == 0)} for n, event in enumerate(clicks(25_000))]
+    events = [event | {"user": f"at {n}" if event["click"] else ""} for n, event in enumerate(events)]
+    Path("events.log").write_text(render(events))
+    for name, drop, leaks in (("m", [], ["user"]), ("n", ["user"], [])):
+        findings = learn_stream("events.log", target="click", name=name, drop=drop).findings
+        assert [one.evidence["column"] for one in findings if one.code == "target-leak"] == leaks

@@ -1,7 +1,9 @@
-"""Cuts the bytes of a file or pipe into pieces of whole events, as they arrive."""
+"""Cuts the bytes of a file or pipe into blocks of whole events, as they arrive."""
 
+import contextlib
 import os
-import select
+import queue
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,28 +14,30 @@ from worthit.data.files.limits import MAX_LINE_BYTES, past_limit
 from worthit.data.files.locating import reader_for
 from worthit.data.files.names import match_columns
 from worthit.findings import Finding
+from worthit.online.offsets import Offset
 from worthit.online.parsing import Format
-from worthit.online.positions import Position
 
-PIECE_BYTES = 2**22
+BLOCK_BYTES = 2**22
 HEAD_BYTES = 2**16
 _PATIENCE_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
-class Piece:
-    """Once it is learned, the file's `position` becomes `reached`."""
+class StreamBlock:
+    """Whole events. The changes in `offsets` take effect once they are learned."""
 
     source: str
     format: Format
     content: bytes | Block
-    first_line: int
-    position: Position | None = None
-    reached: Position | None = None
+    first_line: int = 0
+    offsets: dict[int, Offset | None] = field(default_factory=dict)
+    # The same lines and those above, with the number of the first, if a row of totals may sum earlier events.
+    context: tuple[bytes, int] | None = None
+    only_labels: bool = False
 
 
 @dataclass
-class Reading:
+class ReadState:
     """What is asked of every source, and what they noticed. `columns` is the model's header, once it has one."""
 
     target: str
@@ -97,11 +101,11 @@ def size_of_lines(data: bytes, count: int) -> int:
     return sum(map(len, data.splitlines(keepends=True)[:count]))
 
 
-def pieces_of_pipe(descriptor: int, name: str, reading: Reading) -> Iterator[Piece | None]:
-    """Yields None whenever the pipe falls silent. A pipe has no position: all that comes through it is new."""
-    cutter, head, closed = None, b"", False
+def blocks_of_pipe(descriptor: int, name: str, reading: ReadState) -> Iterator[StreamBlock | None]:
+    """Yields None whenever the pipe falls silent. A pipe has no offset: all that comes through it is new."""
+    cutter, head, closed, arrivals = None, b"", False, _arrivals(descriptor)
     while not closed and not reading.stopped():
-        arrived, closed = _gathered(descriptor)
+        arrived, closed = next(arrivals)
         if cutter is None:
             head += arrived
             lines = head if closed else head[: whole_lines(head, at_end=False)]
@@ -115,18 +119,29 @@ def pieces_of_pipe(descriptor: int, name: str, reading: Reading) -> Iterator[Pie
             cutter, arrived = Cutter(name, format, format.skip), head[size_of_lines(lines, format.skip) :]
         data, first_line = cutter.cut(arrived, closed, closed)
         if data:
-            yield Piece(name, cutter.format, data, first_line)
-        if len(arrived) < PIECE_BYTES:
+            yield StreamBlock(name, cutter.format, data, first_line)
+        if len(arrived) < BLOCK_BYTES:
             yield None
 
 
-def _gathered(descriptor: int) -> tuple[bytes, bool]:
-    """What arrives within a moment, and whether the pipe was closed."""
-    parts: list[bytes] = []
-    size, deadline = 0, time.monotonic() + _PATIENCE_SECONDS
-    while size < PIECE_BYTES and select.select([descriptor], [], [], max(0, deadline - time.monotonic()))[0]:
-        if not (part := os.read(descriptor, PIECE_BYTES)):
-            return b"".join(parts), True
-        parts.append(part)
-        size += len(part)
-    return b"".join(parts), False
+def _arrivals(descriptor: int) -> Iterator[tuple[bytes, bool]]:
+    """What arrives within each moment, and whether the pipe was closed. A thread can wait for it on any system."""
+    parts: queue.Queue[bytes | OSError] = queue.Queue(BLOCK_BYTES // HEAD_BYTES)
+
+    def read() -> None:
+        try:
+            while part := os.read(descriptor, HEAD_BYTES):
+                parts.put(part)
+            parts.put(b"")
+        except OSError as error:
+            parts.put(error)
+
+    threading.Thread(target=read, name="worthit-pipe", daemon=True).start()
+    while True:
+        arrived, part, deadline = bytearray(), None, time.monotonic() + _PATIENCE_SECONDS
+        with contextlib.suppress(queue.Empty):
+            while len(arrived) < BLOCK_BYTES and part != b"":
+                if isinstance(part := parts.get(timeout=max(0, deadline - time.monotonic())), OSError):
+                    raise part
+                arrived += part
+        yield bytes(arrived), part == b""

@@ -1,0 +1,9 @@
+"""Learners: the algorithms of online models."""
+
+from worthit import hookimpl
+from worthit_plugins.online.linear import Linear
+
+
+@hookimpl
+def register_learners() -> list[type]:
+    return [Linear]
