@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 from worthit import data as datasets
-from worthit import experiments, tables
+from worthit import experiments, registry, tables
 from worthit.errors import InputError
 
 Validation: TypeAlias = float | str | os.PathLike[str]
@@ -63,4 +63,12 @@ class TableOptions:
             raise InputError(f"{flow} takes one model and one optimizer. To sweep several, use compare.")
 
     def trials(self, dataset: "datasets.Dataset") -> "list[experiments.Trial]":
-        return tables.plan_trials(self.models, self.optimizers, dataset, self.class_weight)
+        return tables.plan_trials(
+            self.models,
+            self.optimizers,
+            dataset,
+            self.class_weight,
+            metric=self.metric and registry.create("metric", self.metric),
+            epochs=self.epochs,
+            patience=self.patience,
+        )

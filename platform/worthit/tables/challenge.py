@@ -113,7 +113,7 @@ def challenge(
 
 def predictions_of(model: TableModel, frame: pl.DataFrame, classes: Sequence[str]) -> np.ndarray:
     """For raw rows, with one column for each of these classes. One that the model never saw has no chance."""
-    estimates = model.estimates(model.features.read(frame)[0])
+    estimates = model.estimates_of(frame)
     if not classes:
         return estimates
     places = np.nan_to_num(model.target.encode(pl.Series(classes)), nan=estimates.shape[1]).astype(int)
@@ -218,7 +218,7 @@ def _effect(champion: TableModel, frame: pl.DataFrame, name: str, before: Mappin
         # A profile has no examples of dates or of text, so these are taken to matter.
         return np.inf
     frames = frame, frame.with_columns(pl.Series(name, drawn))
-    now, usual = (champion.estimates(champion.features.read(each)[0]) for each in frames)
+    now, usual = (champion.estimates_of(each) for each in frames)
     return float(np.square(now - usual).mean())
 
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from worthit.data import Dataset
 from worthit.reporting import Curve, draw_curves, new_figure
-from worthit.tables.model import Weights
+from worthit.tables.predictors import Weights
 from worthit.training import History
 
 _GRID = 40

@@ -29,7 +29,7 @@ def predict_labelled(
     units = None
     if split.get("column") in cells.columns and split["name"] == "group":
         units = data.group_hashes(cells.get_column(split["column"]), np.arange(len(truth)), 0)
-    predictions = model.estimates(features.encode(cells))
+    predictions = model.estimates(cells)
     # Nothing is compared with a baseline here.
     rows = HeldOut(truth, predictions, weights, units, classes=target.classes)
     columns = [Column(**column) for column in details.get("columns", ())]

@@ -8,7 +8,11 @@ from worthit import analysis, training
 from worthit.data import Dataset, TableFold
 from worthit.experiments import Trial, TrialContext
 from worthit.findings import Finding
-from worthit.tables.model import Predictor, TableModel, Weights
+from worthit.tables.learner import TableLearner
+from worthit.tables.metrics import scored_cells
+from worthit.tables.model import TableModel
+from worthit.tables.predictors import Learned, Predictor, Weights
+from worthit.tables.rounds import fit_learner
 from worthit.training import History, Progress, Source
 
 _FEWEST_ROWS_TO_STOP_ON = 10
@@ -37,12 +41,21 @@ def fit_fold(
     name: str,
     epochs: int | None = None,
     curves: bool = False,
+    rounds: int | None = None,
 ) -> FoldFit:
-    """Nothing of the fold's held-out rows reaches the model, not even when to stop. `name` names the checkpoint."""
+    """Nothing of the fold's held-out rows reaches the model, not even when to stop. `name` names the checkpoint.
+
+    A learner runs exactly `rounds`, if those are given.
+    """
     model, optimizer, encoder = trial["model"], trial["optimizer"], fold.encoder
-    watched = fold.validation if curves else None
-    predictor: Predictor
-    if optimizer is None:
+    watched = fold.validation if curves and not isinstance(model, TableLearner) else None
+    predictor: Predictor | Learned
+    findings: tuple[Finding, ...]
+    if isinstance(model, TableLearner):
+        learned, history, noticed = fit_learner(model, dataset, fold, context, curves, rounds)
+        predictor, findings = Learned(model, learned, encoder.features), tuple(noticed)
+        judgement = analysis.judge(history, None, model) if curves else None
+    elif optimizer is None:
         predictor = fitted = model.fit(
             fold.train, watched, seed=context.seed, labels=dataset.classes, curves=curves
         )
@@ -100,3 +113,12 @@ def _stopping_sides(dataset: Dataset, fold: TableFold) -> tuple[Source, Source |
     if aside.all():
         aside = np.arange(len(aside)) % 7 == 0
     return fold.encoder.source(cells.filter(~aside)), fold.encoder.source(cells.filter(aside))
+
+
+def predict_scored(model: TableModel, dataset: Dataset, fold: TableFold) -> np.ndarray:
+    """For the fold's held-out rows, or if it has none, its training rows."""
+    source = None
+    if not isinstance(model.predictor, Learned):
+        source = fold.validation or (None if dataset.streamed else fold.train)
+    with np.errstate(all="ignore"):
+        return model.estimates(scored_cells(fold), source.sample().X if source else None)

@@ -9,8 +9,9 @@ from typing import Any
 from worthit import registry, training
 from worthit.data import Dataset
 from worthit.errors import InputError
-from worthit.experiments import Trial, is_plugin, labels_of
+from worthit.experiments import Metric, Trial, is_plugin, labels_of
 from worthit.external import ExternalModel, expand_models
+from worthit.tables.learner import TableLearner
 
 
 def models_of(specs: Any) -> list[Any]:
@@ -52,10 +53,23 @@ def optimizers_of(specs: Any, patience: int | None = None) -> list[Any]:
 
 
 def plan_trials(
-    models: list[Any], optimizers: list[Any], dataset: Dataset, class_weight: str | None = None
+    models: list[Any],
+    optimizers: list[Any],
+    dataset: Dataset,
+    class_weight: str | None = None,
+    *,
+    metric: Metric | None = None,
+    epochs: int | None = None,
+    patience: int | None = None,
 ) -> list[Trial]:
-    """Every pair, each named by what sets it apart. With no models, the linear one for the task."""
+    """Every pair, each named by what sets it apart. With no models, the linear one for the task.
+
+    A model that can learn the `metric` does so. For a learner, `epochs` and `patience` count rounds.
+    """
     models = models or [registry.create("model", training.default_model(len(dataset.classes)))]
+    models = [_with_rounds(model, dataset, epochs, patience) for model in models]
+    if metric is not None:
+        models = _learning(metric, models)
     if class_weight is not None:
         models = [_class_weighted(model, class_weight, dataset) for model in models]
     if len(models) * len(optimizers) > registry.MAX_TRIALS:
@@ -69,11 +83,34 @@ def plan_trials(
         if isinstance(model, ExternalModel):
             trials.append(Trial.of(_short(model, models), model=model))
             continue
+        if isinstance(model, TableLearner):
+            trials.append(Trial.of(labels[model], model=model))
+            continue
         for optimizer in optimizers:
             shown = [labels[model]] * (len(models) > 1 or len(optimizers) == 1)
             shown += [labels[optimizer]] * (len(optimizers) > 1 or len(models) == 1)
             trials.append(Trial.of(" + ".join(shown), model=model, optimizer=optimizer))
     return trials
+
+
+def _learning(metric: Metric, models: list[Any]) -> list[Any]:
+    """A model stays as it is where its version for the metric is among them too."""
+    chosen: list[Any] = []
+    for model in models:
+        version = model.for_metric(metric) if hasattr(model, "for_metric") else model
+        chosen.append(model if version in (*models, *chosen) else version)
+    return chosen
+
+
+def _with_rounds(model: Any, dataset: Dataset, epochs: int | None, patience: int | None) -> Any:
+    if not isinstance(model, TableLearner):
+        return model
+    if dataset.task not in model.tasks:
+        raise InputError(
+            f"The model {model.name} is for {' and '.join(model.tasks)} tasks, but this is {dataset.task}."
+        )
+    rounds = model.rounds if epochs is None else epochs
+    return registry.create("model", replace(model, rounds=rounds, patience=model.patience or patience))
 
 
 def _class_weighted(model: Any, class_weight: str, dataset: Dataset) -> Any:

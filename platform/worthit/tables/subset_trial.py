@@ -2,12 +2,12 @@
 
 from statistics import fmean
 
-from worthit import analysis
 from worthit.data import Pool
 from worthit.errors import WorthitError
 from worthit.experiments import Trial, TrialContext
 from worthit.tables.learning import fit_fold
-from worthit.tables.metrics import held_out_of, mean_loss
+from worthit.tables.losses import own_loss
+from worthit.tables.metrics import held_out_of, labels_in, mean_loss
 
 
 def subset_losses(
@@ -19,10 +19,11 @@ def subset_losses(
     fitted = fit_fold(trial, pool.dataset, fold, context, name="subset", epochs=epochs)
     if fitted.diverged:
         raise WorthitError("training diverged")
-    assert fold.validation
     train, validation = (
-        analysis.mean_loss(batch, fitted.model.predictor.predict(batch.X)) * fold.train.loss_scale
-        for batch in (fold.train.sample(), fold.validation.sample())
+        own_loss(
+            None, labels_in(fold, cells), fitted.model.estimates(cells), fold.encoder.plan.weights(cells)
+        )
+        for cells in (fold.training_cells, fold.held_out.cells)
     )
     return train, validation
 

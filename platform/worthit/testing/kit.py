@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from worthit import registry
+from worthit import registry, tables
 from worthit.errors import unknown
 
 Check = Callable[[Any], None]
@@ -46,17 +46,18 @@ def require_close(got: Any, wanted: Any, problem: str, tolerance: float = 1e-6) 
     require(gap <= tolerance, f"{problem}: relative difference {gap:.2g}, where {tolerance:g} is allowed")
 
 
-def checks_for(kind: str) -> list[Check]:
-    """The checks that a plugin of this kind has to pass."""
+def checks_for(kind: str, plugin: object = None) -> list[Check]:
+    """The checks that a plugin of this kind has to pass. A model that trains itself has its own."""
     if kind not in registry.KINDS:
         raise unknown("plugin kind", kind, registry.KINDS)
+    kind = "table_learner" if isinstance(plugin, tables.TableLearner) else kind
     return list(importlib.import_module(f"worthit.testing.{kind}").CHECKS)
 
 
 def check_plugin(kind: str, plugin: object) -> Iterator[Outcome]:
     """Runs every check on a plugin, given as a SPEC, a class or an instance."""
     instance = registry.create(kind, plugin)
-    for check in checks_for(kind):
+    for check in checks_for(kind, instance):
         try:
             check(instance)
         except NotApplicableError as reason:
@@ -95,6 +96,6 @@ def parametrize_with_checks(
     cases = [
         pytest.param(instance, skipping(check), id=f"{registry.spec_of(instance)}-{check.__name__}")
         for instance in instances
-        for check in checks_for(kind)
+        for check in checks_for(kind, instance)
     ]
     return pytest.mark.parametrize(("plugin", "check"), cases)

@@ -1,4 +1,4 @@
-"""The verdict on an outside estimator, which shows no step size and, unless it boosts, no curve."""
+"""The verdict on a model that trains itself: a learner, or an outside estimator."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from worthit import Finding, analysis, external
+from worthit import Finding, analysis, external, tables
 from worthit_plugins.checks.specs import spec_with
 from worthit_plugins.checks.wording import figure, percent
 
@@ -16,7 +16,7 @@ _STILL_FALLING = 0.005
 
 @dataclass(frozen=True)
 class EstimatorFit:
-    """Whether an estimator named by import path learnt anything, and whether its limit on rounds cut it short."""
+    """Whether a learner or an outside estimator learnt anything, and whether its limit on rounds cut it short."""
 
     name: ClassVar[str] = "estimator-fit"
     reads: ClassVar[str] = "trial"
@@ -24,6 +24,39 @@ class EstimatorFit:
     def check(self, trial: analysis.TrialEvidence) -> Iterator[Finding]:
         if isinstance(trial.model, external.ExternalModel):
             yield _verdict(trial, trial.model)
+        elif isinstance(trial.model, tables.TableLearner):
+            yield _learner_verdict(trial, trial.model)
+
+
+def _learner_verdict(trial: analysis.TrialEvidence, model: tables.TableLearner) -> Finding:
+    history = trial.history
+    losses, best = history.validation_loss or history.train_loss, tables.best_round(history)
+    side = "validation" if history.validation_loss else "training"
+    numbers: dict[str, float | str] = {"start": losses[0], "end": losses[history.kept], "rounds": best}
+    course = f"the {side} loss went from {figure(losses[0])} to {figure(losses[history.kept])}"
+    if history.stopped == "diverged":
+        return Finding(
+            "diverged", f"Diverged: the loss overflowed in round {history.epochs:,}.", "Lower its lr."
+        )
+    if history.stopped == "early":
+        message = f"Converged: {course}. The best round was {best:,} of {history.epochs:,}."
+        return Finding("converged", message, "", numbers)
+    share = _recent_gain(history.examples, losses)
+    if history.stopped != "epochs" or not model.stops_early or share <= _STILL_FALLING:
+        return Finding("converged", f"Converged: {course}.", "", numbers)
+    fall = f"{course}, and the last quarter of the rounds took {percent(share)} off"
+    if history.epochs < history.planned_epochs:
+        message = f"Still improving when its time was up, in round {history.epochs:,}: {fall}."
+        return Finding("improving", message, "Give it a larger --budget.", numbers)
+    more = spec_with(model, rounds=3 * history.epochs)
+    message = f"Still improving at its limit of {history.epochs:,} rounds: {fall}."
+    return Finding("improving", message, f"Try --model {more}", numbers | {"try": more})
+
+
+def _recent_gain(examples: list[int], losses: list[float]) -> float:
+    """The share of the loss that the last quarter of the rounds took off."""
+    before = losses[max(index for index, seen in enumerate(examples) if seen <= 0.75 * examples[-1])]
+    return (before - losses[-1]) / abs(before) if before else 0.0
 
 
 def _verdict(trial: analysis.TrialEvidence, model: external.ExternalModel) -> Finding:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from worthit import Finding, analysis, external
+from worthit import Finding, analysis, external, tables
 from worthit_plugins.checks.specs import options_given, spec_with
 from worthit_plugins.checks.wording import figure, percent
 
@@ -25,6 +25,9 @@ class Overfitting:
     def check(self, trial: analysis.TrialEvidence) -> Iterator[Finding]:
         history = trial.history
         if not history.validation_loss or len(history.validation_loss) != len(history.train_loss):
+            return
+        if isinstance(trial.model, tables.TableLearner) and trial.model.stops_early:
+            # It stopped where held-out rows gained most. Trees then still fit their own rows far better.
             return
         end = history.kept % len(history.train_loss) + 1
         train, validation = history.train_loss[:end], history.validation_loss[:end]

@@ -140,6 +140,12 @@ class Features:
 
     def batches(self, data: Any, read: Read = None, findings: list[Finding] | None = None) -> Iterator[Any]:
         """Matrices for any file or frame, with one row for each of its rows. `findings` is filled at the end."""
+        return map(self.encode, self.parsed(data, read, findings))
+
+    def parsed(
+        self, data: Any, read: Read = None, findings: list[Finding] | None = None
+    ) -> Iterator[pl.DataFrame]:
+        """The same before it is encoded: the parsed cells."""
         table, columns = self.original.open(data, read, self.columns)
         notes, total = Notes(), 0
         for rows in table.scan(every_row=True, wanted=Wanted(numbers=plain_numbers(columns, table.options))):
@@ -147,7 +153,7 @@ class Features:
             notes.add([*odd, *self._unseen(rows, cells)])
             total += cells.height
             refuse_changed_kinds(notes, columns, total)
-            yield from map(self.encode, cells.iter_slices(self._rows_in(_BATCH_VALUES)))
+            yield from cells.iter_slices(self._rows_in(_BATCH_VALUES))
         if findings is not None:
             findings += table.findings + [
                 replace(finding, action="Mend the file.") if finding.code == "odd-cells" else finding
