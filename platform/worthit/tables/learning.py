@@ -82,6 +82,7 @@ def fit_fold(
             state=state,
             on_progress=report,
             curves=curves,
+            deadline=context.deadline,
         )
         predictor, history, findings = (
             Weights.of(model, result.parameters, train),
