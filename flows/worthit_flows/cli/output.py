@@ -48,7 +48,10 @@ def print_table(table: Table) -> None:
         )
     for rank, line in enumerate(lines[1:]):
         shown.add_row(*(Text(line[index]) for index in widths), style="bold" if rank == table.best else "")
-    console.print(shown, crop=False)
+    with console.capture() as rendered:
+        console.print(shown, crop=False)
+    # Unlike rich, click can print any letter where the locale is ASCII.
+    click.echo(rendered.get(), nl=False, color=console.is_terminal)
 
 
 def print_findings(findings: Iterable[Finding], *, err: bool = False) -> None:

@@ -73,6 +73,8 @@ class ParquetFile:
             message = (
                 f"Left out {listed(left_out)}: worthit does not read Parquet's maps, JSON or extension types."
             )
+            if not schema.names:
+                raise InputError(message)
             findings.append(Finding("unread-type", message, "To use one, save it as plain columns."))
         sizes = [rows for i in range(metadata.num_row_groups) if (rows := metadata.row_group(i).num_rows)]
         least = sum(4 if dtype == pl.Float32 else 8 if dtype.is_numeric() else 24 for dtype in empty.dtypes)

@@ -52,9 +52,11 @@ def test_other_scripts_are_read_and_the_guess_is_named(encoding, words, tmp_path
     assert "encoding=" in finding(table.findings, "encoding-guessed")
 
 
-@pytest.mark.parametrize("years", [(2000, 2005, 2010), (2024, 2019, 2001), ("1/22/20", "1/23/20", "1/24/20")])
-def test_years_and_dates_can_be_names(years, tmp_path):
-    text = "Country,{},{},{}\n".format(*years) + "".join(f"c{i},{i}.1,{i}.2,{i * 3}\n" for i in range(9))
+@pytest.mark.parametrize(
+    "years", [(2000, 2005, 2010), (2024, 2019, 2001), (400, 450, 500), ("1/22/20", "1/23/20", "1/24/20")]
+)
+def test_years_dates_and_steps_can_be_names(years, tmp_path):
+    text = "Country,{},{},{}\n".format(*years) + "".join(f"c{i},{i}.1,{i}.2,{i * 3}.5\n" for i in range(9))
     assert open_table(saved(tmp_path, text)).columns == ("Country", *map(str, years))
 
 
@@ -116,6 +118,7 @@ def test_an_id_is_unique(name, cells, is_id, tmp_path):
     ("labels", "read", "kept"),
     [
         (["NA", "EMEA", "APAC"], None, True),
+        (["NA", "Europe", "Asia"], None, True),
         (["NA", "YES", "NO"], None, False),
         (["NA", "cat", "dog"], None, False),
         (["n/a", "cat", "dog"], "na=keep", True),

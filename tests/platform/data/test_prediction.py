@@ -127,6 +127,11 @@ def test_a_stray_row_never_changes_anothers_answer(cells, doubtful, stray, tmp_p
     assert (first(doubtful, stray, stray, stray) != first(doubtful)).any()
 
 
+def test_a_first_record_with_a_word_for_a_number_is_no_row_of_units(tmp_path):
+    features = trained_on(tmp_path, "brand", ["Shell", "BP"])
+    assert len(features.read(saved(tmp_path, "brand,x\nEsso,many\nBP,1\nBP,2\nShell,3\n"))[0]) == 4
+
+
 def test_an_unseen_category_is_a_finding_and_a_rounded_id_an_error(tmp_path):
     features = trained_on(tmp_path, "shop_id", [2**60 + 1, 2**60 + 2])
     assert "row 2: '7'" in finding(

@@ -20,6 +20,7 @@ Row = Sequence[str]
 # A number, amount, date or time, in any spelling.
 _FIGURE = re.compile(r"[-+−(]?[$€£¥₹]? ?[.,]?\d[\d.,:/'’ \u00a0\u202fTZ+-]*([eE][-+]?\d+)? ?[%$€£¥₹)]?")
 _DATE = re.compile(r"\d{4}-\d\d|\d\d?([-/.])\d\d?\1\d\d(\d\d)?$")
+_YEAR = re.compile(r"(1[89]|20)\d\d")
 _MOST_ABOVE = 100
 _MOST_LABEL_ROWS = 3
 
@@ -147,7 +148,7 @@ def _is_title(
         words = sum(_is_word(cell) for cell, column in zip(later, columns, strict=False) if column.figures)
         is_header = names_expected(later, expect) > names_expected(row, expect) or (
             len(later) == len(columns)
-            and ((words and not any(map(is_figure, later))) or _names_periods(later, columns))
+            and ((words and not any(map(is_figure, later))) or _figures_are_names(later, columns))
         )
         fuller = len(set(later) - {""}) > len(set(row) - {""}) and _filled(later) >= usual - 1
         if is_header and (fuller or names_expected(later, expect) > names_expected(row, expect)):
@@ -163,24 +164,27 @@ def _is_title(
     )
 
 
-def _names_periods(row: Row, columns: Sequence[_Column]) -> bool:
-    """Whether the row's figures are years in order, or dates, over columns that hold neither."""
+def _figures_are_names(row: Row, columns: Sequence[_Column]) -> bool:
+    """Whether the row's figures are dates, years in order or evenly spaced, over columns that hold no such."""
     pairs = [(cell, column) for cell, column in zip(row, columns, strict=False) if is_figure(cell)]
     if not pairs or not all(column.cells for _, column in pairs):
         return False
     if all(_DATE.match(cell) for cell, _ in pairs):
         return not any(_DATE.match(cell) for _, column in pairs for cell in column.cells[:20])
-    if len(pairs) < 2 or not all(re.fullmatch(r"(1[89]|20)\d\d", cell) for cell, _ in pairs):
+    if len(pairs) < 2 or not all(cell.isdecimal() and len(cell) < 10 for cell, _ in pairs):
         return False
     steps = {int(b) - int(a) for (a, _), (b, _) in pairwise(pairs)}
+    if min(steps) <= 0 <= max(steps):
+        return False
     cells = [cell for _, column in pairs[:20] for cell in column.cells]
-    like_years = sum(bool(re.fullmatch(r"(1[89]|20)\d\d", cell)) for cell in cells) / len(cells)
     even = len(steps) == 1 and (len(pairs) > 2 or steps == {1})
-    return (min(steps) > 0 or max(steps) < 0) and like_years < (0.5 if even else 0.01)
+    if all(_YEAR.fullmatch(cell) for cell, _ in pairs):
+        return sum(map(bool, map(_YEAR.fullmatch, cells))) < (0.5 if even else 0.01) * len(cells)
+    return even and len(pairs) > 2 and sum(map(str.isdecimal, cells)) < 0.05 * len(cells)
 
 
 def _is_header(row: Row, columns: Sequence[_Column], expect: Sequence[str]) -> bool:
-    if names_expected(row, expect) or _names_periods(row, columns):
+    if names_expected(row, expect) or _figures_are_names(row, columns):
         return True
     figures = [cell for cell in row if is_figure(cell)]
     counting = len(figures) > 2 and all(a.isdecimal() and b == str(int(a) + 1) for a, b in pairwise(figures))
@@ -213,6 +217,10 @@ def _is_units(row: Row, columns: Sequence[_Column]) -> bool:
         or any(
             (column.figures or column.repeats) and re.search(r'\w\?$|^\{"', cell) for cell, column in pairs
         )
-        or (words == 1 and all(len(cell) <= 12 for cell in row))
+        or (
+            words == 1
+            and all(len(cell) <= 12 for cell in row)
+            and sum(cell[:1].isalpha() for cell in row) <= 1
+        )
         or (all(re.fullmatch(r":?-+:?|", cell) for cell in row) and any(map(_is_word, row)))
     )

@@ -33,6 +33,9 @@ def write_table(
     """
     frames = [table] if isinstance(table, pl.DataFrame) else table
     if path is None or str(path) == "-":
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # As in a file, whatever the locale.
+            sys.stdout.reconfigure(encoding="utf-8")
         for index, frame in enumerate(frames):
             text = _inert(frame).write_csv(include_header=index == 0)
             # A pipe may end at a terminal too.

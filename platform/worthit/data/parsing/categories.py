@@ -15,6 +15,7 @@ from worthit.data.parsing.spellings import BOOLEANS, MISSING
 from worthit.findings import Finding
 
 _PLACE_WORDS = word_set("region continent country market territory geo")
+_CONTINENTS = word_set("europe asia africa emea apac latam")
 _MOST_COMPARED = 20_000
 
 
@@ -53,7 +54,10 @@ def _is_code(name: str, spellings: pl.Series, sample: Sample) -> bool:
     others = spellings.filter(as_keys(spellings).is_not_null())
     booleans = others.str.to_lowercase().is_in([word for pair in BOOLEANS for word in pair]).all()
     codes = others.str.contains(r"^[A-Z]{2,5}$").all() and not booleans
-    if not others.len() or not (codes or _PLACE_WORDS.intersection(name_words(name))):
+    places = _PLACE_WORDS.intersection(name_words(name)) or _CONTINENTS.intersection(
+        others.str.to_lowercase()
+    )
+    if not others.len() or not (codes or places):
         return False
     with_na = (cells for cells in sample.frame if cells.dtype == pl.String and (cells == "NA").any())
     return not any(cells.cast(pl.Float64, strict=False).count() for cells in with_na)

@@ -144,6 +144,8 @@ def _fits_dates(some: pl.Series) -> bool:
 
 def _numeric(series: pl.Series, numbers: pl.Series) -> Column:
     name, words = series.name, name_words(series.name)
+    if any(number and number % 1 for number in numbers.head(3).to_list()):
+        return Column(name, "number")
     is_date, is_code = (
         DATE_WORDS.intersection(words),
         _CODE_WORDS.intersection(words[-1:]) or _zeros_lead(series),
