@@ -47,6 +47,11 @@ class Mlp(ClassWeighted):
 
         return network.loss_gradient(parameters, self._inner(batch.X.shape[1]), self.activation, batch)
 
+    def loss(self, parameters: Vector, batch: Batch) -> float:
+        from worthit_plugins.models import network
+
+        return network.loss(parameters, self._inner(batch.X.shape[1]), self.activation, batch)
+
     def predict(self, parameters: Vector, X: Any) -> Array:
         from worthit_plugins.models import network
 

@@ -21,10 +21,13 @@ def initial(sizes: list[int], rng: Generator) -> Vector:
 
 
 def predict(parameters: Vector, inner: list[int], activation: str, X: Any) -> Array:
-    layers = layers_of(parameters, inner)
-    starts = range(0, max(X.shape[0], 1), _BLOCK)
-    scores = np.vstack([_forward(layers, activation, X[start : start + _BLOCK])[-1] for start in starts])
+    scores = _scores(layers_of(parameters, inner), activation, X)
     return scores[:, 0] if scores.shape[1] == 1 else np.exp(_log_softmax(scores))
+
+
+def loss(parameters: Vector, inner: list[int], activation: str, batch: Batch) -> float:
+    losses = _costs(_scores(layers_of(parameters, inner), activation, batch.X), batch.y)[0]
+    return float(losses.sum() if batch.weights is None else losses @ batch.weights)
 
 
 def loss_gradient(
@@ -59,12 +62,20 @@ def layers_of(parameters: Vector, inner: list[int]) -> list[Array]:
     return [*layers, parameters[start:].reshape(inner[-1] + 1, -1)]
 
 
+def _scores(layers: list[Array], activation: str, X: Any) -> Array:
+    starts = range(0, max(X.shape[0], 1), _BLOCK)
+    return np.vstack([_forward(layers, activation, X[start : start + _BLOCK])[-1] for start in starts])
+
+
 def _forward(layers: list[Array], activation: str, X: Any) -> list[Array]:
     values = [X]
     for layer in layers:
-        scores = values[-1] @ layer[:-1] + layer[-1]
+        scores = values[-1] @ layer[:-1]
+        scores += layer[-1]
         if layer is not layers[-1]:
-            scores = np.maximum(scores, 0) if activation == "relu" else np.tanh(scores)
+            scores = (
+                np.maximum(scores, 0, out=scores) if activation == "relu" else np.tanh(scores, out=scores)
+            )
         values.append(scores)
     return values
 
