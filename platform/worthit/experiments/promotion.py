@@ -112,8 +112,19 @@ class Challenger:
             return Decision(False, told, numbers)
         if challenge.obstacle:
             return Decision(False, challenge.obstacle, numbers)
-        same = reference is not None and bool(self.setup) and reference.setup == self.setup
-        return self._against_champion(theirs, is_new, _SAME_SETUP_SLACK if same else _SLACK, numbers)
+        if reference is None or not self.setup or reference.setup != self.setup:
+            return self._against_champion(theirs, is_new, _SLACK, numbers)
+        decision = self._against_champion(theirs, is_new, _SAME_SETUP_SLACK, numbers)
+        if (
+            not decision.promote
+            and reference.gain > 0
+            and 1 - gain <= (1 - reference.gain) * (1 + _SAME_SETUP_SLACK)
+        ):
+            # Where a column is worked out afresh each night, rows seem new that the champion has learned by heart.
+            return Decision(
+                True, f"{told}, by about as much as the champion did with the same setup", numbers
+            )
+        return decision
 
     def _against_baseline(self) -> tuple[float, bool, dict[str, float]]:
         assert self.held_out

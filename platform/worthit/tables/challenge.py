@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,11 +10,12 @@ from worthit import data
 from worthit.data import Column, Dataset
 from worthit.errors import InputError
 from worthit.experiments import Challenge, HeldOut, KnownRows, Reference, soundness
-from worthit.reporting import rounded
+from worthit.tables.column_faults import damage, effect, scrambled
 from worthit.tables.metrics import labels_in, mean_loss
 from worthit.tables.model import TableModel
 
-_FEWEST_ROWS, _MOST_ROWS = 20, 2000
+# A column that moves the champion's predictions by this share of the target's variance is all that it has.
+_LEANS_WHOLLY = 0.9
 # A column matters if it moves the champion's predictions by this share of a model's squared error.
 _MATTERS = 0.05
 # Shares of the champion's loss under which a loss is too good: with a column that seems to leak, and with any new one.
@@ -56,15 +56,12 @@ def challenge(
     if data.name_key(old.name) != data.name_key(new.name) or bool(old.classes) != bool(new.classes):
         obstacle = f"the champion's target is {old.name!r}, {old.task}, and not {new.name!r}, {new.task}"
         return Challenge(obstacle=obstacle, findings=findings)
-    written = dataset.validation_rows
+    written, faults = dataset.validation_rows, [soundness.row_count(profile["rows"], dataset.rows)]
     matches = data.match_columns(written.columns, champion.input_columns)
+    gone = [name for name in champion.input_columns if name not in matches]
     frame = pl.DataFrame(
-        {
-            name: written[matches[name]] if name in matches else [None] * len(rows)
-            for name in champion.input_columns
-        }
+        {name: written[matches[name]] for name in matches} | {name: [None] * len(rows) for name in gone}
     )
-    faults = [soundness.row_count(profile["rows"], dataset.rows)]
     try:
         theirs = predictions_of(champion, frame, new.classes)
         unseen = None if reference else ~data.may_have_trained_on(champion.origin["split"], written)
@@ -74,32 +71,37 @@ def challenge(
     known = _as_the_champion_knows(dataset, reference)
     is_new = reference.recognise(known.held_out_keys)[2] if reference and known else unseen
     parsed = {column.name: column.parse(frame[column.name]) for column in champion.features.columns}
-    leaks = _champion_leaks(dataset, rows, champion, reference, parsed)
-    ours_used = data.match_columns(list(dataset.features.inputs), champion.input_columns)
+    leaks = _champion_leaks(rows, champion, reference, parsed)
+    used = data.match_columns(list(dataset.features.inputs), champion.input_columns)
+    # A leak that the user has taken out discredits the champion. One that is there but empty is a broken export.
     discredited = [
-        name for name in leaks if name not in ours_used and not _is_emptied(parsed[name], name in matches)
+        name for name in leaks if name not in used and (name in gone or parsed[name].n_unique() > 1)
     ]
-    error = np.square(
-        ours - (np.eye(len(new.classes))[rows.truth.astype(int)] if new.classes else rows.truth)
-    ).mean()
-    for name, cells in parsed.items():
-        dropped = matches.get(name) in {column.name for column in dataset.recipe.plan.unused}
-        described = profile["columns"].get(name)
-        if name in discredited or dropped or described is None:
+    dropped = {column.name for column in dataset.recipe.plan.unused}
+    targets = np.eye(len(new.classes))[rows.truth.astype(int)] if new.classes else rows.truth
+    matters = _MATTERS * np.square(ours - targets).mean()
+
+    for name in parsed:
+        if name in discredited or matches.get(name) in dropped:
             continue
+        before = profile["columns"][name]
         fault, where = (
-            _damage(name, cells, described, is_new) if name in matches else (f"column {name!r} is gone", None)
+            (f"column {name!r} is gone", None) if name in gone else damage(name, parsed[name], before, is_new)
         )
-        if fault:
-            effect = _effect(champion, frame if where is None else frame.filter(where), name, described)
-            if reference is None and name not in matches and effect > 0.9 * np.var(_expected(rows)):
-                # Such a champion kept no record of its leaks, but it leaned on nothing else.
-                discredited.append(name)
-            elif effect > _MATTERS * error:
-                faults.append(f"{fault}, and the champion relies on it")
-    if not new.classes and reference is None and is_new is not None:
-        before = np.array(profile["columns"][old.name].get("quantiles", []))
-        faults.append(soundness.moved_unit(theirs[is_new], rows.truth[is_new], before, are_quantiles=True))
+        size = (
+            effect(champion, frame if where is None else frame.filter(where), name, before) if fault else 0.0
+        )
+        if reference is None and name in gone and _LEANS_WHOLLY * targets.var(axis=0).mean() < size < np.inf:
+            # Such a champion kept no record of its leaks.
+            discredited.append(name)
+        elif size > matters:
+            faults.append(f"{fault}, and the champion relies on it")
+    name, size = scrambled(champion, parsed | {old.name: old.column.parse(written[new.name])}, theirs)
+    if size > matters and name not in discredited and matches.get(name) not in dropped:
+        faults.append(f"column {name!r} has changed in rows that the champion knows, and it relies on it")
+    if unseen is not None and not new.classes:
+        quantiles = np.array(profile["columns"][old.name]["quantiles"])
+        faults.append(soundness.moved_unit(theirs[unseen], rows.truth[unseen], quantiles, are_quantiles=True))
     faults.append(
         _new_leak(dataset, champion, leaks, mean_loss(rows, ours) / max(mean_loss(rows, theirs), 1e-300))
     )
@@ -139,7 +141,6 @@ def _leaks(dataset: Dataset) -> list[str]:
 
 
 def _champion_leaks(
-    dataset: Dataset,
     rows: HeldOut,
     champion: TableModel,
     reference: Reference | None,
@@ -166,61 +167,3 @@ def _new_leak(dataset: Dataset, champion: TableModel, known_leaks: list[str], sh
     if not suspects:
         return ""
     return f"{data.listed(suspects)} cuts the loss to {share:.1%} of the champion's, which suggests a leak"
-
-
-def _is_emptied(cells: pl.Series, is_present: bool) -> bool:
-    return is_present and cells.n_unique() == 1
-
-
-def _damage(
-    name: str, cells: pl.Series, before: Mapping[str, Any], is_new: np.ndarray | None
-) -> tuple[str, np.ndarray | None]:
-    """How a column has broken since the champion's profile, in all rows or else in the new ones, and in which."""
-    sizes = np.abs(before.get("quantiles", [])) if before["kind"] == "number" else np.zeros(0)
-    for where, rows in (("", None), (" in the new rows", is_new)):
-        part = cells if rows is None else cells.filter(rows)
-        if part.len() < _FEWEST_ROWS:
-            continue
-        if part.null_count() / part.len() >= (1 + before["missing"]) / 2 and before["missing"] < 0.7:
-            return f"column {name!r} is {part.null_count() / part.len():.0%} empty{where}", rows
-        if rows is None and part.n_unique() == 1 and before["kind"] != "date" and _has_varied(before):
-            return f"column {name!r} has the same value in every row", rows
-        if sizes.size and part.count():
-            low, high = np.quantile(part.drop_nulls().abs().to_numpy(), [0.25, 0.75])
-            usual = np.quantile(sizes, [0.25, 0.5, 0.75])
-            if low > soundness.OTHER_UNIT * sizes.max() > 0 or soundness.OTHER_UNIT * high < usual[0] * (
-                sizes.min() > 0
-            ):
-                typical = rounded(float(np.median(part.drop_nulls().abs().to_numpy())))
-                return f"column {name!r} is about {typical}{where}, where it was {rounded(usual[1])}", rows
-    return "", None
-
-
-def _has_varied(described: Mapping[str, Any]) -> bool:
-    quantiles = described.get("quantiles")
-    return (
-        quantiles[5] != quantiles[-6]
-        if quantiles
-        else max(described.get("levels", {}).values(), default=1) < 0.9
-    )
-
-
-def _effect(champion: TableModel, frame: pl.DataFrame, name: str, before: Mapping[str, Any]) -> float:
-    """The mean square by which the champion's predictions move, if the column is filled with values as it had them."""
-    frame, random = frame.head(_MOST_ROWS), np.random.default_rng(0)
-    if before["kind"] == "number" and "quantiles" in before:
-        drawn = random.choice(before["quantiles"], frame.height)
-    elif shares := before.get("levels"):
-        drawn = random.choice(
-            list(shares), frame.height, p=np.array(list(shares.values())) / sum(shares.values())
-        )
-    else:
-        # A profile has no examples of dates or of text, so these are taken to matter.
-        return np.inf
-    frames = frame, frame.with_columns(pl.Series(name, drawn))
-    now, usual = (champion.estimates_of(each) for each in frames)
-    return float(np.square(now - usual).mean())
-
-
-def _expected(rows: HeldOut) -> np.ndarray:
-    return rows.truth == 0 if rows.classes else rows.truth

@@ -23,6 +23,7 @@ from worthit.experiments import (
 )
 from worthit.findings import Finding
 from worthit.tables import challenge
+from worthit.tables.column_faults import sample_rows
 from worthit.tables.learner import TableLearner
 from worthit.tables.learning import FoldFit, fit_fold, predict_scored, without_patience
 from worthit.tables.metrics import few_of_a_class, held_out_of, labels_in, mean_loss, quality
@@ -126,7 +127,7 @@ class TableTask(LearningTask):
             )
             model = fitted.model if is_whole or result.model is None else None
         model = model or result.model or self._fit(trial, len(dataset.folds) - 1, context)[0].model
-        return replace(model, origin={"profile": dataset.profile})
+        return replace(model, origin={"profile": dataset.profile, "sample_rows": sample_rows(dataset, model)})
 
     def known_rows(self) -> KnownRows | None:
         return challenge.known_rows(self.dataset, class_weighted=self.held_out is self.weighted)
