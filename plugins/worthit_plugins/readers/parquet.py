@@ -65,7 +65,7 @@ class ParquetFile:
             fields = [field for field in written if not re.fullmatch(r"__index_level_\d+__", field.name)]
             usable = [field.with_type(kind) for field in fields if (kind := _usable(field)) is not None]
             schema = pa.schema(usable)
-            empty = plain(pl.DataFrame(schema.empty_table()))
+            empty = plain(pl.DataFrame(pa.Table.from_batches([], schema)))
         except (OSError, pa.ArrowException, pl.exceptions.PolarsError) as error:
             raise InputError(f"It is not a whole Parquet file: {error}") from error
         findings = []
@@ -182,7 +182,7 @@ def _merged(sizes: list[int], few: int) -> list[int]:
 def _regroup(rows: int, schema: pa.Schema, source: IO[bytes], copy: IO[bytes]) -> None:
     file = pq.ParquetFile(source, buffer_size=2**16, pre_buffer=False)
     with pq.ParquetWriter(copy, schema, use_dictionary=False, write_statistics=False) as writer:
-        held = schema.empty_table()
+        held = pa.Table.from_batches([], schema)
         for batch in file.iter_batches(rows, columns=schema.names, use_threads=False):
             # A batch may be short, and each row group but the last must be full.
             held = pa.concat_tables([held, pa.Table.from_batches([batch]).select(schema.names).cast(schema)])
