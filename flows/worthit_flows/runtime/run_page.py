@@ -49,7 +49,7 @@ def _publish(session: Session, sentences: list[str], table: Table | None) -> Non
     parts = [
         *map(_escaped, sentences),
         _links(session),
-        table and _table(table),
+        _table(table) if table else "",
         findings and f"### Findings\n{findings}",
     ]
     # Under one key, Prefect shows the runs of a name as the versions of one artifact.

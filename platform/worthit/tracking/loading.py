@@ -1,6 +1,5 @@
 """Loads a registered model. From the workspace it does so without importing MLflow, which takes seconds."""
 
-import re
 from typing import Any
 
 from worthit import workspace
@@ -8,10 +7,8 @@ from worthit.errors import InputError
 from worthit.storage import load_model
 from worthit.tracking import local_store
 from worthit.tracking.failures import explained
-from worthit.tracking.records import CHAMPION
+from worthit.tracking.references import INSIDE_PYFUNC, parse_reference
 from worthit.tracking.settings import configured_uri
-
-INSIDE_PYFUNC = "data/worthit"
 
 
 def load(reference: str, kind: str | None = None) -> Any:
@@ -33,10 +30,3 @@ def load(reference: str, kind: str | None = None) -> Any:
             f"{reference!r} is a model of kind {model.kind!r}, but one of kind {kind!r} is needed here."
         )
     return model
-
-
-def parse_reference(reference: str) -> tuple[str, str, str]:
-    """The name, then "@" and an alias, or "/" and a version."""
-    name, *rest = re.split(r"([@/])", reference.removeprefix("models:/"), maxsplit=1)
-    separator, which = rest or ("@", CHAMPION)
-    return name, separator, which

@@ -13,6 +13,8 @@ from worthit.storage import write_text
 from worthit.tracking import mlflow_internals as internals
 from worthit.workspace import Workspace, copy_database, create_database, sqlite_url
 
+_STAMP = "mlflow-schema"
+
 
 def artifact_root(workspace: Workspace) -> str:
     return (workspace.root / "artifacts").as_uri()
@@ -26,16 +28,14 @@ def is_own_database(workspace: Workspace, uri: str) -> bool:
 def prepare(workspace: Workspace) -> str:
     """Makes the database ready for use, and returns its URI."""
     database, root = workspace.mlflow_database, artifact_root(workspace)
-    stamp = workspace.root / "mlflow-schema"
-    is_current = database.exists() and stamp.exists() and stamp.read_text() == _release_and_schema(database)
-    if not (is_current and internals.recorded_root(database) == root):
+    if not database.exists() or _is_outdated(database) or internals.recorded_root(database) != root:
         with workspace.create().lock("mlflow-store"):
             if not database.exists():
                 create_database(database, "mlflow", _create)
-            elif not is_current and internals.opening_would_migrate(sqlite_url(database)):
+                _stamp(database)
+            elif _is_outdated(database):
                 _upgrade(database)
             internals.relocate(database, root)
-            write_text(stamp, _release_and_schema(database))
     return sqlite_url(database)
 
 
@@ -59,6 +59,23 @@ def erase_runs(workspace: Workspace, run_ids: list[str]) -> None:
         contextlib.suppress(sqlite3.OperationalError),
     ):
         connection.execute("VACUUM")
+
+
+def _is_outdated(database: Path) -> bool:
+    """MLflow is asked only when it or the schema has changed, since the answer is slow."""
+    with contextlib.suppress(OSError):
+        if database.with_name(_STAMP).read_text() == _release_and_schema(database):
+            return False
+    if internals.opening_would_migrate(sqlite_url(database)):
+        return True
+    _stamp(database)
+    return False
+
+
+def _stamp(database: Path) -> None:
+    # A workspace that cannot be written can still be read.
+    with contextlib.suppress(OSError):
+        write_text(database.with_name(_STAMP), _release_and_schema(database))
 
 
 def _release_and_schema(database: Path) -> str:

@@ -17,9 +17,9 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 from worthit import workspace
 from worthit.errors import InputError, WorthitError, unknown
 from worthit.storage import StoredModel, load_model
-from worthit.tracking.loading import INSIDE_PYFUNC, parse_reference
 from worthit.tracking.logged_models import log_model
 from worthit.tracking.records import CHAMPION, NamedModel, Registration, Version
+from worthit.tracking.references import INSIDE_PYFUNC, parse_reference
 from worthit.tracking.run import Run
 from worthit.tracking.settings import has_store
 from worthit.tracking.store import Store, open_store, unless_it_exists
@@ -96,7 +96,7 @@ class ModelRegistry:
         """Carries out an assessment. Call it under the `lock`."""
         self.client.set_model_version_tag(entry.name, str(entry.version), _DECISION_TAG, entry.reason)
         if entry.promoted:
-            self._crown(entry.name, [*self._lineage(entry.name), entry.version])
+            self._set_champion(entry.name, [*self._lineage(entry.name), entry.version])
 
     def register(self, name: str, model: StoredModel, run: Run, judge: "Judge | None" = None) -> Registration:
         """Adds, assesses and settles a version in one go."""
@@ -133,7 +133,7 @@ class ModelRegistry:
         with self.lock(name):
             self.client.set_model_version_tag(name, str(version), _PROMOTED_TAG, "command")
             if self.champion(name) != version:
-                self._crown(name, [*self._lineage(name), version])
+                self._set_champion(name, [*self._lineage(name), version])
 
     def rollback(self, name: str) -> int:
         """Gives the title back to the champion before this one, and returns its version."""
@@ -146,7 +146,7 @@ class ModelRegistry:
                 )
             self.load(f"{name}/{earlier[-1]}")
             self.client.set_model_version_tag(name, str(earlier[-1]), _PROMOTED_TAG, "command")
-            self._crown(name, earlier)
+            self._set_champion(name, earlier)
         return earlier[-1]
 
     def models(self) -> list[NamedModel]:
@@ -219,7 +219,7 @@ class ModelRegistry:
         holder = [int(registered.aliases[CHAMPION])] if CHAMPION in registered.aliases else []
         return lineage if lineage[-1:] == holder else lineage + holder
 
-    def _crown(self, name: str, lineage: list[int]) -> None:
+    def _set_champion(self, name: str, lineage: list[int]) -> None:
         self.client.set_registered_model_alias(name, CHAMPION, str(lineage[-1]))
         # The alias has moved, so nothing may fail now. `_lineage` adds its holder if this is lost.
         with contextlib.suppress(Exception):

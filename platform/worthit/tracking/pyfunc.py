@@ -15,7 +15,7 @@ from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 from worthit import registry
 from worthit.storage import StoredModel, load_model, save_model
 from worthit.tracking import bundle_loader, mlflow_internals
-from worthit.tracking.loading import INSIDE_PYFUNC
+from worthit.tracking.references import INSIDE_PYFUNC
 from worthit.workspace import environment
 
 _LOADER = "worthit_model_loader"
