@@ -24,6 +24,13 @@ def aligned_zeros(rows: int, columns: int, dtype: Any = np.float64) -> np.ndarra
     return spare[start : start + rows * columns].reshape(rows, columns)
 
 
+def frozen(values: Any, dtype: Any = None) -> np.ndarray:
+    """A contiguous read-only view. numba would compile once for arrays that can be written and again for others."""
+    view = np.ascontiguousarray(values, dtype).view()
+    view.setflags(write=False)
+    return view
+
+
 @intrinsic
 def pointer(typing: Any, array: Any, offset: Any) -> Any:
     """The address of an element of a contiguous array, or one further on from another address.

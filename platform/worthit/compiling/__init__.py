@@ -60,10 +60,11 @@ class Kernel:
 
     def address(self, *arguments: Any) -> int:
         """Where the machine code for arguments like these is, for `simd.call_at`."""
-        signature = tuple(map(self.dispatcher.typeof_pyval, arguments))
-        if signature not in self.dispatcher.overloads:
-            self.dispatcher.compile(signature)
-        result = self.dispatcher.overloads[signature]
+        dispatcher: Any = self.dispatcher
+        signature = tuple(map(dispatcher.typeof_pyval, arguments))
+        if signature not in dispatcher.overloads:
+            dispatcher.compile(signature)
+        result = dispatcher.overloads[signature]
         return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 
 

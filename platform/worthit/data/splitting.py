@@ -137,6 +137,8 @@ def streamed_fold(table: Table, found: Survey, recipe: Recipe) -> tuple[TableFol
         everything = np.ones(held_out.cells.height, bool)
         labels = pl.Series(list(found.summary.trained))
         scored, noticed = _of_trained_classes(held_out.cells, labels, encoder.target, everything)
+        if len(labels) < 2:
+            raise InputError(f"{noticed[0].message} {noticed[0].action}")
         held_out, findings = held_out.filter(scored), findings + noticed
     units = rule.draws_of_whole(held_out.cells)
     if rule.by:
@@ -168,7 +170,8 @@ def _of_trained_classes(
     cause = f"Only held-out rows have {listed(unseen) if unseen else 'another class'} in the target {target.name!r}"
     action = "Get more such rows, mend the label if it is a mistake, or set --validation 0 to train on all."
     if len(known) < 2:
-        raise InputError(f"{cause}, which leaves one class to train on. {action}")
+        message = f"{cause}, which leaves one class to train on, so that split is not scored."
+        return np.zeros_like(held_out), [Finding("class-not-trained", message, action)]
     message = f"{cause}. A model that was trained without them cannot predict that, so they are not scored."
     return scored, [Finding("class-not-trained", message, action)]
 

@@ -11,6 +11,7 @@ from worthit import registry
 from worthit.compiling import kernel
 from worthit.errors import InputError
 from worthit.estimators.base import Estimator, without_unweighted
+from worthit.simd import frozen
 from worthit.training import (
     Array,
     ArraySource,
@@ -22,7 +23,6 @@ from worthit.training import (
     Vector,
     class_factors,
 )
-from worthit.training.linear.standardised import frozen
 from worthit.training.weighting import class_totals, with_class_weights
 
 _SMALL_LABELS = 256

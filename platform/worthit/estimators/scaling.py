@@ -10,9 +10,10 @@ from sklearn.utils import assert_all_finite
 from worthit.compiling import kernel
 from worthit.data.features.moments import Moments
 from worthit.errors import InputError
+from worthit.simd import frozen
 from worthit.training import Array, Batch, Vector
 from worthit.training.linear.column_sums import column_sums
-from worthit.training.linear.standardised import Standardised, frozen
+from worthit.training.linear.standardised import Standardised
 
 # A sparse column that lies this many deviations from 0 is stored in nearly every row, so centring fills in little.
 _FAR = 4

@@ -65,7 +65,8 @@ class _Adapter:
 
     def _build(self, parameters: Vector, shapes: Sequence[Shape]) -> tuple[Any, list[Any]]:
         """The optimizer, and its tensors, which share the parameters' memory."""
-        declared = registry.declared_options(type(self))
+        kind: type = type(self)
+        declared = registry.declared_options(kind)
         given = {
             name: getattr(self, name)
             for name in self.arguments

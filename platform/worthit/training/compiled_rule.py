@@ -15,7 +15,7 @@ from numba.core.errors import NumbaError, TypingError, UnsupportedBytecodeError
 from numba.extending import intrinsic
 
 from worthit.compiling import fingerprint, kernel, names_used
-from worthit.errors import WorthitError
+from worthit.errors import InputError, WorthitError
 from worthit.registry import declared_options, spec_of
 from worthit.training.aliases import Vector
 from worthit.training.narrowing import Float32Literals
@@ -57,7 +57,7 @@ _compiled: dict[str, tuple[Callable[..., None], ...]] = {}
 def compile_rule(rule: Rule) -> CompiledRule:
     """Raises `NotCompilableError`, a `WorthitError`, if numba cannot compile the rule."""
     if not rule.is_elementwise:
-        raise NotCompilableError(
+        raise InputError(
             f"{spec_of(rule)} moves every weight in each step, but here a rule must step one weight at a time."
         )
     update = type(rule).update

@@ -1,12 +1,12 @@
 """A step size for any model, from the curvature of its loss."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from worthit.training.aliases import Vector
 from worthit.training.batch import Batch
-from worthit.training.model import Model
 
 
 def top_eigenvalue(multiply: Callable[[Vector], Vector], size: int, rounds: int) -> float:
@@ -20,7 +20,7 @@ def top_eigenvalue(multiply: Callable[[Vector], Vector], size: int, rounds: int)
     return length
 
 
-def measured_rate(model: Model, parameters: Vector, sample: Batch, batch_size: int, penalty: Vector) -> float:
+def measured_rate(model: Any, parameters: Vector, sample: Batch, batch_size: int, penalty: Vector) -> float:
     """A share of 1 / L, where L is the steepest curvature of a typical batch, measured by differences.
 
     A network's curvature grows as it learns, so the share leaves room.

@@ -7,7 +7,7 @@ import numpy as np
 from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.simd import aligned_zeros, padded
-from worthit.training.aliases import Array, Vector
+from worthit.training.aliases import Array, Shape, Vector
 from worthit.training.batch import Batch
 from worthit.training.blas import one_blas_thread
 from worthit.training.compiled_rule import COMPILE_ERRORS, NotCompilableError, compile_rule
@@ -22,6 +22,13 @@ from worthit.training.vector_kernels import loop_kernel, step_at_address
 _MOST_ROW_BYTES = 2**31
 
 
+def _layers(model: Model, source: Source, size: int) -> tuple[list[Shape], Array]:
+    shapes = model.parameter_shapes(source) or [(size,)]
+    if sum(map(np.prod, shapes)) != size:
+        raise InputError(f"{model.name}: the shapes {shapes} do not add up to its {size} parameters.")
+    return shapes, np.zeros(size, bool) | model.bias_mask(source)
+
+
 class Stepper:
     """An element-wise rule goes inside the model's own `loop`, if it has one. Failing that, the rule's whole step is
     compiled together with the model's gradient, or else each step is taken from Python.
@@ -31,10 +38,8 @@ class Stepper:
 
     def __init__(self, model: Model, rule: Rule, source: Source, size: int, compiled: bool = True) -> None:
         self.model, self.rule, self._n_rows = model, rule, source.n_rows
-        shapes, biases = model.parameter_shapes(source) or [(size,)], model.bias_mask(source)
-        if sum(map(np.prod, shapes)) != size:
-            raise InputError(f"{model.name}: the shapes {shapes} do not add up to its {size} parameters.")
-        self.updater = Updater(rule, shapes, np.zeros(size, bool) | biases, compiled)
+        shapes, biases = ([], np.zeros(0, bool)) if rule.is_elementwise else _layers(model, source, size)
+        self.updater = Updater(rule, shapes, biases, compiled)
         self.row_slots = self.updater.extended.row_slots if self.updater.extended else 0
         if self.row_slots and (not source.in_memory or rule.batch_size == "all"):
             raise InputError(
@@ -89,7 +94,7 @@ class Stepper:
         has_matrices = bool(updater.extended and updater.extended.has_matrices)
         # numba refuses a product of matrices in two types, which a literal beside a float32 would make.
         dtype = np.float64 if has_matrices or not steps.allows_float32 else gradient.dtype
-        planes = aligned_zeros(*steps.table.T.shape, dtype)
+        planes = aligned_zeros(1 + self.rule.slots, len(steps.table), dtype)
         planes[:] = steps.table.T
         settings = updater.settings(planes.T, steps.memory, steps.penalty)
         rows = self._row_memory(steps, (self._n_rows * gradient.outputs, self.row_slots))

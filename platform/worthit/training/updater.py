@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any
 
@@ -48,7 +48,7 @@ class Updater:
         return np.array(memory.get("evaluation", table[:, 0]))
 
     @contextmanager
-    def updating(self, table: Array, memory: Memory, penalty: Vector) -> Iterator[Update]:
+    def updating(self, table: Array, memory: Memory, penalty: Vector | float) -> Iterator[Update]:
         """A function for the steps of one block, after which the table and the memory are up to date."""
         weights = table[:, 0]
 
@@ -67,9 +67,9 @@ class Updater:
                 yield composed(lambda gradient, rate, *_: step(gradient, rate))
             return
         settings = self.settings(table, memory, penalty)
-        yield composed(lambda *given: self._take(table, *given, settings))
+        yield composed(partial(self._take, table, settings=settings))
 
-    def settings(self, table: Array, memory: Memory, penalty: Vector) -> tuple[Any, ...]:
+    def settings(self, table: Array, memory: Memory, penalty: Vector | float) -> tuple[Any, ...]:
         """The rule's options, the penalty, the shared numbers as they are and in the table's type, and the layout."""
         options = narrowed(self._options[1]) if table.dtype == np.float32 else self._options[1]
         shared, layout = np.zeros((1, 1)), None

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from worthit.compiling import kernel
-from worthit.simd import aligned_zeros, as_element, call_at, exp_negative, pointer
+from worthit.simd import aligned_zeros, as_element, call_at, exp_negative, frozen, pointer
 from worthit.training import Array, CompiledGradient, Steps, Vector
 from worthit_plugins.models.costs import softmax, squared
 
@@ -15,9 +15,9 @@ _MOST_FLOAT64_PARAMETERS = 2000
 
 def compiled_gradient(sizes: list[int], activation: str, steps: Steps) -> CompiledGradient:
     batch, rows = steps.batch, min(steps.batch_size, len(steps.batch))
-    X = _read_only(batch.X, np.float32 if batch.X.dtype == np.float32 else np.float64)
+    X = frozen(batch.X, np.float32 if batch.X.dtype == np.float32 else np.float64)
     y, row_weights = (
-        _read_only(array, np.float64) for array in (batch.y, () if batch.weights is None else batch.weights)
+        frozen(array, np.float64) for array in (batch.y, () if batch.weights is None else batch.weights)
     )
 
     def data(dtype: Any) -> tuple[Any, ...]:
@@ -33,12 +33,6 @@ def compiled_gradient(sizes: list[int], activation: str, steps: Steps) -> Compil
     return CompiledGradient(
         _call_forward, _call_backward, data, sizes[-1], np.float32 if is_narrow else np.float64
     )
-
-
-def _read_only(values: Any, dtype: Any) -> Array:
-    view = np.ascontiguousarray(values, dtype).view()
-    view.setflags(write=False)
-    return view
 
 
 def _call_forward(

@@ -135,6 +135,16 @@ def test_a_class_that_only_held_out_rows_have_is_named_and_not_scored():
     assert "unicorn" not in dataset.validation_rows["y"]
 
 
+def test_the_only_row_of_one_of_two_classes_is_trained_on():
+    named = []
+    for row in range(15):
+        frame = rare(100).with_columns(y=pl.Series(["usual"] * 100).scatter(row, "unicorn"))
+        dataset = load_dataset(frame, "y")
+        assert set(dataset.train.batch.y) == {0, 1}
+        named += [finding for finding in dataset.findings if "unicorn" in finding.message]
+    assert named
+
+
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_a_column_that_is_constant_but_for_rounding_is_left_out(dtype):
     rng = np.random.default_rng(0)

@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 
 from worthit.compiling import kernel
-from worthit.simd import across, aligned_zeros, pointer
+from worthit.simd import across, aligned_zeros, frozen, pointer
 from worthit.training.aliases import Array, Vector
 from worthit.training.array_source import ArraySource
 from worthit.training.batch import Batch
 from worthit.training.linear.passes import targets
 from worthit.training.linear.rows import prefetch_row
-from worthit.training.linear.standardised import frozen
 from worthit.training.local_workers import LocalWorkers
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from worthit.compiling import kernel
 from worthit.compiling.tiles import TILE, add_tile
 from worthit.lanes import LANES, aligned_zeros
-from worthit.simd import across, pointer
+from worthit.simd import across, frozen, pointer
 from worthit.training.aliases import Array, Vector
 from worthit.training.linear.rows import Pointer, load_row, prefetch_row
-from worthit.training.linear.standardised import Standardised, frozen
+from worthit.training.linear.standardised import Standardised
 
 _BLOCK_ROWS = 128
 

@@ -5,32 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from worthit.errors import InputError
-from worthit.simd import aligned_zeros, padded
+from worthit.simd import aligned_zeros, frozen, padded
 from worthit.training.aliases import Array, Vector
 from worthit.training.batch import Batch
 from worthit.training.compiled_rule import CompiledRule
-from worthit.training.linear import batch_gradient, dense, gradient, rows, sparse, stochastic
-from worthit.training.linear.standardised import Standardised, frozen
+from worthit.training.linear import batch_gradient, dense, gradient, sparse, stochastic
+from worthit.training.linear.standardised import Standardised, by_score
 from worthit.training.objective import SMALL_VALUES
 from worthit.training.steps import CompiledGradient, Steps
 
 _NO_WEIGHTS = frozen(np.zeros(0))
 
 
-def scores(parameters: Vector, X: Standardised) -> Array:
-    weights = _by_score(parameters, X)
-    work = aligned_zeros(len(weights) + 4, X.transform.shape[1])
-    work[4:, : weights.shape[1]] = weights
-    out = np.empty((X.shape[0] + 3, len(weights)))
-    rows.scores(frozen(X.raw), X.transform, work[4:], work[:4], out)
-    return out[:-3]
-
-
 def loss_gradient(
     cost: Callable[..., Any], per_class: bool, parameters: Vector, batch: Batch
 ) -> tuple[float, Vector]:
-    weights = _by_score(parameters, batch.X)
+    weights = by_score(parameters, batch.X)
     outputs = len(weights)
     if batch.is_sparse:
         sums = np.zeros(weights.shape[::-1])
@@ -52,7 +42,7 @@ def loss_gradient(
 
 
 def take_steps(model: Any, rule: CompiledRule, steps: Steps) -> None:
-    outputs, count = _by_score(steps.table[:, 0], steps.batch.X).shape
+    outputs, count = by_score(steps.table[:, 0], steps.batch.X).shape
     examples = (*targets(steps.batch), frozen(steps.order, np.int64))
     curvature, penalty = float(model.outlier_curvature) if steps.damped else 0.0, float(steps.penalty[0])
     timing = (steps.schedule, steps.done, curvature, steps.costs)
@@ -92,7 +82,7 @@ def take_steps(model: Any, rule: CompiledRule, steps: Steps) -> None:
 
 def compiled_gradient(model: Any, steps: Steps) -> CompiledGradient:
     batch = steps.batch
-    outputs, count = _by_score(steps.table[:, 0], batch.X).shape
+    outputs, count = by_score(steps.table[:, 0], batch.X).shape
     if batch.is_sparse:
         X = _csr(batch.X)
     else:
@@ -105,13 +95,6 @@ def compiled_gradient(model: Any, steps: Steps) -> CompiledGradient:
     data = (X, *targets(batch), count - 1, outputs, float(model.outlier_curvature))
     forward, backward = batch_gradient.functions(model.cost(), model.per_class, batch.is_sparse)
     return CompiledGradient(forward, backward, lambda _: data, outputs, np.float64, is_linear=True)
-
-
-def _by_score(parameters: Vector, X: Any) -> Array:
-    # The kernels check no bounds.
-    if len(parameters) % (X.shape[1] + 1):
-        raise InputError(f"{len(parameters)} parameters do not fit rows of {X.shape[1]} features.")
-    return np.asarray(parameters, np.float64).reshape(-1, X.shape[1] + 1)
 
 
 def targets(batch: Batch) -> tuple[Vector, Vector]:

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from worthit.simd import aligned_zeros
+from worthit.simd import aligned_zeros, frozen
 from worthit.training.aliases import Array, Vector
 from worthit.training.batch import Batch
 from worthit.training.curvature import top_eigenvalue
 from worthit.training.linear import rows as kernels
 from worthit.training.linear.gram import gram
-from worthit.training.linear.standardised import Standardised, frozen
+from worthit.training.linear.standardised import Standardised
 from worthit.training.objective import values_per_row
 
 _BLOCK_VALUES = 100_000

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from worthit.simd import aligned_zeros, padded
+from worthit.errors import InputError
+from worthit.simd import aligned_zeros, frozen, padded
 from worthit.training.aliases import Array, Vector
+from worthit.training.linear import rows as kernels
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,16 +51,19 @@ class Standardised:
         return Standardised(frozen(self.raw, np.float64), self.transform.astype(np.float64))
 
     def scores(self, parameters: Vector) -> Array:
-        from worthit.training.linear import passes
+        weights = by_score(parameters, self)
+        work = aligned_zeros(len(weights) + 4, self.transform.shape[1])
+        work[4:, : weights.shape[1]] = weights
+        out = np.empty((self.shape[0] + 3, len(weights)))
+        kernels.scores(frozen(self.raw), self.transform, work[4:], work[:4], out)
+        return out[:-3]
 
-        return passes.scores(parameters, self)
 
-
-def frozen(values: Any, dtype: Any = None) -> Array:
-    """A contiguous read-only view. numba would compile once for arrays that can be written and again for others."""
-    view = np.ascontiguousarray(values, dtype).view()
-    view.setflags(write=False)
-    return view
+def by_score(parameters: Vector, X: Any) -> Array:
+    # The kernels check no bounds.
+    if len(parameters) % (X.shape[1] + 1):
+        raise InputError(f"{len(parameters)} parameters do not fit rows of {X.shape[1]} features.")
+    return np.asarray(parameters, np.float64).reshape(-1, X.shape[1] + 1)
 
 
 def _transform(width: int, dtype: Any, shift: Vector | float, scale: Vector | float) -> Array:
