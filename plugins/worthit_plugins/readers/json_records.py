@@ -113,6 +113,7 @@ def load_document(path: Path, options: ReadOptions) -> Loaded:
     if len(data) > MAX_DOCUMENT_BYTES:
         raise past_limit("The document", len(data), MAX_DOCUMENT_BYTES, "bytes", "Save it as JSON Lines.")
     guessed = None if options.encoding or data.isascii() else encoding_of(data)
+    findings = encoding_findings(path.name, guessed, data)
     data = plain_lines(data, options.encoding or guessed)
     try:
         values = list(_values(data.decode()))
@@ -122,7 +123,7 @@ def load_document(path: Path, options: ReadOptions) -> Loaded:
     if not rows or not all(isinstance(row, dict) for row in rows):
         raise InputError('The JSON must be a list of objects, such as [{"age": 31}, {"age": 45}].')
     loaded = load_frame([dict(_flat(row)) for row in rows])
-    return replace(loaded, heading=replace(loaded.heading, findings=encoding_findings(path.name, guessed)))
+    return replace(loaded, heading=replace(loaded.heading, findings=findings))
 
 
 def _values(text: str) -> Iterator[Any]:

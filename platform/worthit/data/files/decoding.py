@@ -7,40 +7,30 @@ import numpy as np
 from worthit.errors import InputError
 from worthit.findings import Finding
 
-_UNICODE_OR_WESTERN = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_OTHER_SCRIPTS = [
-    "cp1251",
-    "koi8-r",
-    "cp1253",
-    "cp1255",
-    "cp1256",
-    "cp874",
-    "cp932",
-    "euc-jp",
-    "gb18030",
-    "big5",
-    "cp949",
-]
-# Bytes that Windows-1252 lacks, and whole words outside ASCII: Western text has its accents one or two at a time.
-_NOT_WESTERN = re.compile(
-    rb"[\x81\x8d\x8f\x90\x9d]|([\xa1-\xfe])(?!\1)(?:[\x80-\x9f\xa1-\xfe]{3}|(?<!\w.)[\xc0-\xff]{2}(?!\w))"
-)
+# Given more to choose from, every library that was tried misread a table's few accents, such as m² or €7.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+# Western words have their accents one or two at a time.
+_GARBLED = re.compile(r"([¡-þ])(?!\1)[^\x00-\x7f\xa0]{3,}|\b[À-ÿ]{3}\b")
 
 
 def encoding_of(data: bytes) -> str:
-    """The likeliest encoding. In a table of figures, a few accents cannot tell Windows-1252 from its neighbours."""
+    """A form of Unicode, or Windows-1252."""
     import chardet
 
-    first = int((np.frombuffer(data + b"\xff", np.uint8) > 127).argmax())
-    others = _OTHER_SCRIPTS if _NOT_WESTERN.search(data, first, first + 2**14) else []
-    guess = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_UNICODE_OR_WESTERN + others)
-    return (guess["encoding"] or "utf-8").lower()
+    return str(
+        chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    ).lower()
 
 
-def encoding_findings(name: str, encoding: str | None) -> tuple[Finding, ...]:
-    """Unicode shows itself; any other encoding is a guess."""
+def encoding_findings(name: str, encoding: str | None, sample: bytes) -> tuple[Finding, ...]:
+    """Unicode shows itself. Any other encoding is a guess, which is refused if it makes the `sample` unreadable."""
     if not encoding or encoding.startswith("utf"):
         return ()
+    if garbled := _GARBLED.search(sample.decode(encoding, "replace")):
+        raise InputError(
+            f"{name} is not in Unicode, and as {encoding} it has words such as {garbled[0]!r}. Name its encoding, "
+            "as in --read encoding=cp1251 for Russian or encoding=shift_jis for Japanese."
+        )
     message = f"{name} is not in Unicode, and was read as {encoding}."
     return (Finding("encoding-guessed", message, "If letters look wrong, set --read encoding=NAME."),)
 
@@ -50,9 +40,10 @@ def plain_lines(data: bytes, encoding: str | None = None) -> bytes:
     if encoding or not data.isascii():
         encoding = encoding or encoding_of(data)
         try:
-            data = data.decode(encoding).removeprefix("\ufeff").encode()
+            text = data.decode(encoding)
         except UnicodeError as error:
             raise InputError(f"The text is not {encoding}: {error}. Set --read encoding=NAME.") from error
+        data = text.removeprefix("\ufeff").encode()
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data if data.endswith(b"\n") or not data else data + b"\n"

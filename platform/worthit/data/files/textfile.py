@@ -57,11 +57,12 @@ class TextFile:
             size = max(2**10, min(size, int(options.memory_mb * 2**16)))
             spans, line = [], layout.skip + 1
             while data := _whole_rows(file, layout, size, line):
-                encoding = encoding or (None if data.isascii() else encoding_of(data))
+                if encoding is None and not data.isascii():
+                    encoding, start = encoding_of(data), data
                 lines = count_lines(data) + (data[-1] not in b"\r\n")
                 spans.append(_Span(file.tell() - len(data), len(data), line, lines, _checksum(data)))
                 line += lines
-        findings = (*encoding_findings(path.name, encoding), *layout.heading.findings)
+        findings = (*encoding_findings(path.name, encoding, start), *layout.heading.findings)
         return cls(content, layout, replace(layout.heading, findings=findings), tuple(spans), encoding)
 
     @property
