@@ -12,6 +12,7 @@ from .prediction import predict as predict
 from .recommenders.flows import recommender_compare as recommender_compare
 from .recommenders.flows import recommender_fit as recommender_fit
 from .recommenders.flows import recommender_learning_curve as recommender_learning_curve
+from .recommenders.top import recommender_top as recommender_top
 from .streaming import online as online
 from .tables.data_size import learning_curve as learning_curve
 from .tables.flows import compare as compare

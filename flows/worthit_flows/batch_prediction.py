@@ -28,13 +28,13 @@ def batch_predict(model: str, data: Any, *, output: str | os.PathLike[str], read
     """Writes one row for each row of the data. The file is replaced whole, or not at all."""
     version, path = choose_version(model), Path(output).expanduser().absolute()
     if current().name:
-        note_inputs(version, data, path)
+        note_inputs(version, [data], path)
     written = predict_rows(version, data, output, read)
     current().run.log(metrics={"rows": written.rows}, tags={"worthit.model": version})
     return Predictions(model=version, rows=written.rows, output=path, findings=written.findings)
 
 
-def note_inputs(version: str, data: str, output: Path) -> None:
+def note_inputs(version: str, sources: list[str], output: Path) -> None:
     """Lets an experiment file skip the run, unless the model reads images or runs code that is not a plugin's."""
     model = tracking.load(version)
     if model.kind == "ocr" or isinstance(getattr(model, "predictor", None), external.FittedExternal):
@@ -46,7 +46,9 @@ def note_inputs(version: str, data: str, output: Path) -> None:
     )
     code = [plugin.code_hash for kind in ("model", "recommender") for plugin in registry.available(kind)]
     # Folders' names can be columns.
-    rows = fingerprint(source for file in find_files(data) for source in (str(file), file))
+    rows = fingerprint(
+        source for data in sources for file in find_files(data) for source in (str(file), file)
+    )
     current().inputs([rows], [], " ".join([version, made_by, *code]), output)
 
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from worthit import analysis
+from worthit import analysis, experiments
 from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.reporting import Report, Table
+from worthit_flows import path
 from worthit_flows.runtime import FlowResult, current, describe, map_trials, task
 
 MOST_REPEATS = 100
@@ -35,6 +36,7 @@ class CurveResult(FlowResult):
     wanted: "analysis.Need | None"
     unit: str
     split: dict[str, Any] | None = None
+    estimate: "experiments.Estimate | None" = None
 
     def summary(self) -> str:
         answer = {
@@ -53,6 +55,20 @@ class CurveResult(FlowResult):
         rows += [[f.rows, "forecast", "", f.loss, f.low, f.high, f.price] for f in self.forecast]
         width = len(columns) - (self.forecast[0].price is None)
         return Table(columns[:width], [row[:width] for row in rows], best=len(self.points) - 1)
+
+
+def train_on_all(
+    learning: "experiments.LearningTask", trial: "experiments.Trial", seed: int, keep_model: bool
+) -> "experiments.Estimate | None":
+    """The trial on all the training rows. If it does not converge, the curve is the optimizer's and not the data's."""
+    session = current()
+    selection = path.select(learning, [trial], seed=seed, keep_model=keep_model)
+    if selection.chosen is None:
+        raise experiments.failure_of(selection.ranking)
+    session.findings = [
+        finding for finding in session.findings if finding.code not in ("converged", "overfitting")
+    ]
+    return selection.ranking.estimate(selection.chosen)
 
 
 def measure_curve(

@@ -12,7 +12,10 @@ from worthit_flows.batch_prediction import choose_version
 from worthit_flows.runtime import FlowResult, current, flow, progress, task
 
 # For each kind of model, the function that predicts labelled data.
-_PREDICTORS = {"table": "worthit.tables:predict_labelled"}
+_PREDICTORS = {
+    "table": "worthit.tables:predict_labelled",
+    "recommender": "worthit.recommending:predict_labelled",
+}
 _OTHER_COMMANDS = {
     "ocr": "Use worthit ocr evaluate.",
     "online": "It scores every event before it learns from it: use worthit online.",
@@ -73,14 +76,15 @@ def score_rows(version: str, data: Any, metric: Any, read: Any) -> Evaluated:
             f"{version} is a model of kind {model.kind!r}. {_OTHER_COMMANDS.get(model.kind, '')}"
         )
     promised = reference.promised if reference else _recorded(models.metrics(version))
+    wanted = metric or (promised and promised.metric)
+    # What a recommender predicts, ratings or lists, depends on the metric.
+    own = {"metric": wanted} if model.kind == "recommender" else {}
     with progress("Scoring the rows"):
-        labelled = pkgutil.resolve_name(_PREDICTORS[model.kind])(model, data, read, reference)
+        labelled = pkgutil.resolve_name(_PREDICTORS[model.kind])(model, data, read, reference, **own)
     for name, fingerprint in labelled.sources.items():
         current().run.log_dataset(name, fingerprint)
     rows = labelled.rows
-    chosen = experiments.choose_metric(
-        metric or (promised and promised.metric), labelled.task, rows.truth, rows.classes
-    )
+    chosen = experiments.choose_metric(wanted, labelled.task, rows.truth, rows.classes)
     found, count, findings = experiments.evaluate(chosen, labelled, reference, promised)
     return Evaluated(
         model=version, rows=count, estimate=found, promised=promised, findings=[*findings, *labelled.findings]
@@ -90,7 +94,7 @@ def score_rows(version: str, data: Any, metric: Any, read: Any) -> Evaluated:
 def _recorded(metrics: dict[str, float]) -> Estimate | None:
     """The promise of a version that was stored without a reference: its run's validation score."""
     if "validation_loss" not in metrics:
-        return None
+        return Estimate("ndcg", metrics["ndcg"]) if "ndcg" in metrics else None
     return (
         Estimate("rmse", metrics["rmse"])
         if "rmse" in metrics

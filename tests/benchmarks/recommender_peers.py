@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from worthit.recommending import held_out, read_ratings
+from worthit.recommending import load_problem, read_ratings
 
 THREADS = os.cpu_count()
 
@@ -22,9 +22,8 @@ def public_split(data, name):
         "ml-1m": ("ml-1m/ratings.csv.gz", 0.1),
         "movietweetings": ("movietweetings-100k/ratings.dat", 0.2),
     }[name]
-    ratings = read_ratings(folder / file).ratings
-    held = held_out(ratings, share)
-    return ratings.take(~held), ratings.take(held)
+    problem = load_problem(folder / file, validation=share, split="random")
+    return problem.train, problem.validation
 
 
 def rating_peers():

@@ -9,7 +9,7 @@ from recommender_peers import cmfrec_als, cornac_mf, implicit_model, myfm_gibbs,
 from threadpoolctl import threadpool_limits
 
 from worthit import registry
-from worthit.recommending import Factors, Groundwork, Training, fit_recommender, top_by_factors
+from worthit.recommending import Factors, Training, TrainingSet, fit_recommender, top_by_factors
 
 SWEEPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 50, 100)
 PEERS = {
@@ -29,18 +29,20 @@ PEERS = {
 
 def time_to_rmse(train, test, peers):
     """The default run passes through the same models as a shorter one, so the shorter one is what is timed."""
-    groundwork = Groundwork(train, lists=False)
+    data = TrainingSet(train)
 
     @cache
     def rmse_after(sweeps):
-        model = groundwork.train(registry.create("recommender", f"bayesian:epochs={sweeps}"), Training())
+        model = data.train(
+            registry.create("recommender", f"bayesian:epochs={sweeps}"), Training(), likely=False
+        )
         predictions = model.predict(test.frame())["prediction"].to_numpy()
         return np.sqrt(np.mean((predictions - test.values) ** 2))
 
     def fit(sweeps):
         # A fresh copy, so that standardising and grouping the ratings are timed too.
         registry.create("recommender", f"bayesian:epochs={sweeps}").fit(
-            Groundwork(replace(train)).ratings, Training()
+            TrainingSet(replace(train)).ratings, Training()
         )
 
     print_header("peer", "its RMSE", "its seconds", "worthit's sweeps", "RMSE", "seconds", "times faster")

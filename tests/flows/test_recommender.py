@@ -145,7 +145,7 @@ def test_a_log_is_ranked_by_ndcg_and_must_beat_popularity(workspace):
     assert recommender_fit(views, name="views").registration.promoted
     shuffled = recommender_fit(views.with_columns(pl.col("item").shuffle(0)), name="views").registration
     assert not shuffled.promoted
-    assert "baseline" in shuffled.reason
+    assert "shuffled" in shuffled.reason
 
 
 def test_a_learning_curve_says_that_sparse_ratings_need_more(cli, files):

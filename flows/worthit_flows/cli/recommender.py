@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from worthit import recommending
-from worthit.errors import InputError
 from worthit.workspace import quick_imports
 from worthit_flows.cli.learning_curve import question_options
 from worthit_flows.cli.options import (
     Decorator,
+    budget_option,
     executor_option,
     flow_command,
     json_option,
@@ -21,7 +21,7 @@ from worthit_flows.cli.options import (
     seed_option,
     stacked,
 )
-from worthit_flows.cli.output import print_json, say
+from worthit_flows.cli.output import print_findings, print_json, say
 
 
 def ratings_options(*, sweep: bool = False, held_out: float = 0.1) -> Decorator:
@@ -46,7 +46,9 @@ def ratings_options(*, sweep: bool = False, held_out: float = 0.1) -> Decorator:
             "--validation", metavar="FRACTION|FILE", help=f"The ratings to hold out. [default: {held_out}]"
         ),
         click.option(
-            "--split", type=click.Choice(["random", "time"]), help="Hold out at random, or the latest."
+            "--split",
+            metavar="SPEC",
+            help="How ratings are held out: time or random. By default, by time if there are times.",
         ),
         *columns,
         read_option,
@@ -57,6 +59,11 @@ def ratings_options(*, sweep: bool = False, held_out: float = 0.1) -> Decorator:
 
 scoring_options = stacked(
     click.option(
+        "--metric",
+        metavar="SPEC",
+        help="Such as rmse, mae, ndcg, ndcg-repeats or recall. By default RMSE, and for a log NDCG.",
+    ),
+    click.option(
         "--top", type=int, metavar="N", help="The length of the lists that are scored. [default: 10]"
     ),
     click.option(
@@ -65,6 +72,12 @@ scoring_options = stacked(
         metavar="RATING",
         help="The lowest relevant rating. By default, above the mean.",
     ),
+    click.option(
+        "--refit/--no-refit",
+        default=None,
+        help="Whether the kept model also learns from the held-out ratings. By default it does.",
+    ),
+    budget_option,
     executor_option,
 )
 listing_options = stacked(
@@ -91,7 +104,7 @@ def command() -> None:
 def fit(**options: Any) -> Any:
     """Train a recommender on all of RATINGS.
 
-    It is first scored on held-out ratings, beside the `popular` baseline.
+    It is first scored on held-out ratings, beside the baselines.
     """
     from worthit_flows import recommender_fit
 
@@ -100,11 +113,6 @@ def fit(**options: Any) -> Any:
 
 @command.command()
 @ratings_options(sweep=True)
-@click.option(
-    "--metric",
-    type=click.Choice(["rmse", "mae", "ndcg", "recall"]),
-    help="What ranks them. By default RMSE, and for a log NDCG.",
-)
 @scoring_options
 @flow_command
 def compare(**options: Any) -> Any:
@@ -127,13 +135,16 @@ def learning_curve(**options: Any) -> Any:
 
 @command.command()
 @click.argument("name")
-@click.option("--user", "users", multiple=True, metavar="ID", help="Whose list. Repeatable.")
+@click.option("--user", multiple=True, metavar="ID", help="Whose list. Repeatable.")
 @click.option("--all", "everyone", is_flag=True, help="A list for every user.")
 @click.option(
     "--by",
     type=click.Choice(recommending.RANKINGS),
     help="By default, what the user is likely to pick and like. `unrated` lists items that nobody has rated.",
 )
+@click.option("--repeats", is_flag=True, help="Also list items that the user has had before.")
+@click.option("--exclude", metavar="FILE", help="Items to leave out, such as those out of stock.")
+@click.option("--only", metavar="FILE", help="The only items to list.")
 @click.option(
     "--ratings", metavar="FILE", help="Further ratings to fold in first. Alone, it lists for their users."
 )
@@ -142,29 +153,15 @@ def learning_curve(**options: Any) -> Any:
 )
 @read_option
 @listing_options
-def top(
-    name: str,
-    users: tuple[str, ...],
-    everyone: bool,
-    by: str | None,
-    ratings: str | None,
-    rated: tuple[str, ...],
-    read: tuple[str, ...],
-    n: int,
-    output: str | None,
-    as_json: bool,
-) -> None:
-    """List the best unseen items, with the registered model NAME."""
-    if (users and everyone) or not (users or everyone or ratings):
-        raise InputError("Say whose lists you want: either --user ID or --all.")
-    if rated and len(users) != 1:
-        raise InputError("--rated gives the ratings of one user. Name that one with --user.")
+def top(name: str, output: str | None, as_json: bool, **options: Any) -> None:
+    """List the best items for users, with the registered model NAME."""
+    from worthit_flows.recommenders import listing
+
+    listing.require_users(*(options[key] for key in ("user", "everyone", "ratings", "rated")))
     with _loaded(name) as model:
-        if ratings:
-            model = model.fold_in(ratings, read)
-        if rated:
-            model = model.fold_in(recommending.parse_ratings(users[0], rated, model.scale is not None))
-        _write(model.top(None if everyone else users or model.folded.ids, n, by), output, as_json)
+        lists, findings = listing.top_lists(model, **options)
+        print_findings(findings, err=True)
+        _write(lists, output, as_json)
 
 
 @command.command()

@@ -38,7 +38,7 @@ def parameters_of(flow: str) -> dict[str, click.Parameter]:
     command = command_of(flow)
     assert command
     found = {str(one.name): one for one in command.params if one.expose_value and one.name != "as_json"}
-    if flow == PREDICT:
+    if flow in (PREDICT, "recommender-top"):
         # `name` is the experiment's own, and a scheduled run has no terminal to print to.
         found["model"], found["output"] = found.pop("name"), copy.copy(found["output"])
         found["output"].required = True
@@ -90,8 +90,10 @@ def command_of(flow: str) -> click.Command | None:
 
 
 def _aliases(parameter: click.Parameter) -> list[str]:
-    """A command's input is `data`, or what its help calls it, such as `ratings`."""
-    return ["data", placeholder(parameter).partition(".")[0].lower()] if is_input(parameter) else []
+    """A command's input is `data`, or what its help calls it, such as `ratings`. An option is as it is typed."""
+    if is_input(parameter):
+        return ["data", placeholder(parameter).partition(".")[0].lower()]
+    return [typed[2:].replace("-", "_") for typed in parameter.opts if typed.startswith("--")]
 
 
 def _converted(parameter: click.Parameter, value: Any) -> Any:

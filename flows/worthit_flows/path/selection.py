@@ -74,6 +74,7 @@ def select(
     learning: LearningTask,
     trials: Sequence[Trial],
     *,
+    baselines: Sequence[Trial] = (),
     executor: Any = None,
     seed: int = 0,
     seeds: int = 1,
@@ -83,11 +84,12 @@ def select(
     """Runs and ranks the trials, each under `seeds` seeds from `seed` up. The winner's model is refitted and stored.
 
     Under the flow's name it also challenges the champion. To spread trials over a cluster, call it in `on_executor`.
+    `baselines` run apart, so that a lone trial still spreads its gradient over a cluster rather than itself.
     """
     if not (isinstance(seeds, int) and 1 <= seeds <= MOST_SEEDS):
         raise InputError(f"seeds must be a whole number from 1 to {MOST_SEEDS}, but got {seeds!r}.")
     session = current()
-    plugins = {type(plugin): plugin for trial in trials for plugin in trial.plugins}
+    plugins = {type(plugin): plugin for trial in (*trials, *baselines) for plugin in trial.plugins}
     others = [] if executor is None else [registry.create("executor", executor)]
     key = session.inputs(
         learning.sources.values(),
@@ -100,6 +102,8 @@ def select(
             learning, folder, list(range(seed, seed + seeds)), executor, budget or experiments.Budget()
         )
         runner.run(trials)
+        if baselines:
+            runner.run(baselines)
         ranking = runner.ranking
         chosen = learning.choose(ranking)
         session.note(runner.findings + experiments.findings_of(ranking, chosen))

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from worthit import analysis, recommending
+from worthit import analysis, experiments, recommending
 from worthit.errors import InputError
-from worthit_flows.curves import CurveResult, measure_curve, record_curve
-from worthit_flows.recommenders import steps
-from worthit_flows.recommenders.results import RecommenderResult
-from worthit_flows.runtime import current, flow, on_executor
-
-Column = str | int | None
+from worthit_flows import curves, path
+from worthit_flows.recommenders.options import ColumnName, RatingsOptions
+from worthit_flows.recommenders.results import RecommenderResult, report
+from worthit_flows.runtime import current, flow, on_executor, task
 
 
 @flow("recommender-fit")
@@ -23,22 +21,22 @@ def recommender_fit(
     executor: Any = None,
     epochs: int | None = None,
     validation: Any = 0.1,
-    split: str = "random",
+    split: Any = "auto",
+    metric: Any = None,
     top: int = 10,
     liked: float | None = None,
-    user_column: Column = None,
-    item_column: Column = None,
-    rating_column: Column = None,
-    time_column: Column = None,
+    refit: bool = True,
+    budget: Any = None,
+    user_column: ColumnName = None,
+    item_column: ColumnName = None,
+    rating_column: ColumnName = None,
+    time_column: ColumnName = None,
     read: Any = None,
     seed: int = 0,
     name: str | None = None,
 ) -> RecommenderResult:
-    """Scores one recommender beside the baseline on held-out ratings, then trains it on all of them."""
-    columns = recommending.Columns(user_column, item_column, rating_column, time_column)
-    problem = steps.read_data(data, items, columns, validation, split, read, seed)
-    trial = steps.only_trial(recommender, optimizer, epochs, problem)
-    return _sweep([trial], problem, steps.settings_of(problem, None, top, liked, executor, seed), keep=trial)
+    """Scores one recommender beside the baselines on held-out ratings, then trains it on all of them."""
+    return _select(RatingsOptions.of(locals()), executor, experiments.Budget.of(budget), sweep=False)
 
 
 @flow("recommender-compare")
@@ -51,28 +49,22 @@ def recommender_compare(
     executor: Any = None,
     epochs: int | None = None,
     validation: Any = 0.1,
-    split: str = "random",
-    metric: str | None = None,
+    split: Any = "auto",
+    metric: Any = None,
     top: int = 10,
     liked: float | None = None,
-    user_column: Column = None,
-    item_column: Column = None,
-    rating_column: Column = None,
-    time_column: Column = None,
+    refit: bool = True,
+    budget: Any = None,
+    user_column: ColumnName = None,
+    item_column: ColumnName = None,
+    rating_column: ColumnName = None,
+    time_column: ColumnName = None,
     read: Any = None,
     seed: int = 0,
     name: str | None = None,
 ) -> RecommenderResult:
     """Ranks recommenders on the same held-out ratings. Under a name, the best then learns from all of them."""
-    columns = recommending.Columns(user_column, item_column, rating_column, time_column)
-    problem = steps.read_data(data, items, columns, validation, split, read, seed)
-    if problem.validation is None:
-        raise InputError(
-            "A comparison needs held-out ratings. Give --validation a larger fraction, or a file."
-        )
-    usual = "joint" if optimizer else steps.usual_recommenders(problem)
-    trials = recommending.plan_trials(recommender or usual, optimizer, epochs, problem.whole)
-    return _sweep(trials, problem, steps.settings_of(problem, metric, top, liked, executor, seed))
+    return _select(RatingsOptions.of(locals()), executor, experiments.Budget.of(budget), sweep=True)
 
 
 @flow("recommender-learning-curve")
@@ -84,50 +76,69 @@ def recommender_learning_curve(
     optimizer: Any = None,
     epochs: int | None = None,
     validation: Any = 0.2,
-    split: str = "random",
+    split: Any = "auto",
     forecast: Sequence[int] = (),
     wanted_loss: float | None = None,
     cost_per_example: float | None = None,
     repeats: int = 2,
-    user_column: Column = None,
-    item_column: Column = None,
-    rating_column: Column = None,
-    time_column: Column = None,
+    user_column: ColumnName = None,
+    item_column: ColumnName = None,
+    rating_column: ColumnName = None,
+    time_column: ColumnName = None,
     read: Any = None,
     seed: int = 0,
     name: str | None = None,
-) -> CurveResult:
+) -> curves.CurveResult:
     """Says whether more ratings, by the same users of the same items, are worth collecting."""
+    options = RatingsOptions.of(locals())
     question = analysis.Question(forecast, wanted_loss, cost_per_example)
-    columns = recommending.Columns(user_column, item_column, rating_column, time_column)
-    problem = steps.read_data(data, items, columns, validation, split, read, seed)
-    if problem.validation is None or not problem.whole.rated:
-        raise InputError(
-            "A learning curve measures the error of predicted ratings, so it needs held-out ratings."
-        )
-    trial = steps.only_trial(recommender, optimizer, epochs, problem)
-    current().inputs(problem.fingerprints, trial.plugins)
+    learning = path.read_data(lambda: options.load(lists=False))
+    problem = learning.problem
+    [trial] = options.trials(problem)
     sizes = analysis.subset_sizes(len(problem.train))
-    measurements = measure_curve(steps.train_subset, sizes, repeats, problem, trial, seed)
-    guessing = float(((problem.validation.values - problem.train.values.mean()) ** 2).mean() / 2)
-    title = f"Would more ratings help {trial.name} on {problem.name}?"
-    loss = "mean squared error / 2"
-    return record_curve(title, measurements, question, baseline_loss=guessing, unit="ratings", loss_name=loss)
+    question.require_within(sizes[0])
+    estimate = curves.train_on_all(learning, trial, seed, keep_model=False)
+    result = curves.record_curve(
+        f"Would more ratings help {trial.name} on {problem.name}?",
+        curves.measure_curve(train_subset, sizes, repeats, learning, trial, seed),
+        question,
+        baseline_loss=float(((learning.held_out.truth - learning.held_out.baseline) ** 2).mean() / 2),
+        unit="ratings",
+        loss_name="mean squared error / 2",
+    )
+    result.split, result.estimate = problem.split.to_json(), estimate
+    return result
 
 
-def _sweep(
-    trials: "list[recommending.Trial]",
-    problem: "recommending.Problem",
-    settings: "recommending.Settings",
-    keep: "recommending.Trial | None" = None,
+@task
+def train_subset(
+    subset: curves.Subset, learning: "recommending.RatingsTask", trial: "experiments.Trial", seed: int
+) -> tuple[float, float]:
+    """One point of a learning curve."""
+    return learning.subset_losses(trial, subset.rows, seed + subset.repeat)
+
+
+def _select(
+    options: RatingsOptions, executor: Any, budget: "experiments.Budget", sweep: bool
 ) -> RecommenderResult:
-    baseline = recommending.plan_trials(recommending.BASELINE, None, None, problem.whole)
-    trials = list(dict.fromkeys([*trials, *baseline]))
-    plugins = {type(plugin): plugin for trial in trials for plugin in trial.plugins}.values()
-    current().inputs(problem.fingerprints, plugins)
-    with on_executor(settings.executor, plugins):
-        ranking, chosen = steps.run_trials(trials, problem, settings, keep)
-        if chosen and (keep or current().name):
-            model = steps.learn_from_all(chosen, problem, settings)
-            steps.register(model, chosen, ranking, problem, settings)
-    return steps.report(ranking, chosen, problem, settings)
+    learning = path.read_data(options.load)
+    if sweep and learning.problem.validation is None:
+        raise InputError(
+            "A comparison needs held-out ratings. Give --validation a larger fraction, or a file."
+        )
+    trials = options.trials(learning.problem, sweep)
+    learning.baselines = [trial for trial in learning.baselines if trial not in trials]
+    learning.baseline_may_win = sweep
+    plugins = {type(plugin): plugin for trial in trials + learning.baselines for plugin in trial.plugins}
+    with on_executor(executor, plugins.values()):
+        keep_model = not sweep or current().name is not None
+        selection = path.select(
+            learning,
+            trials,
+            baselines=learning.baselines,
+            executor=executor,
+            seed=options.seed,
+            budget=budget,
+            keep_model=keep_model,
+        )
+    return report(learning, selection)

@@ -57,7 +57,7 @@ def learning_curve(
     [pool], [trial] = pools, options.trials(learning.dataset)
     sizes = analysis.subset_sizes(pool.size)
     question.require_within(sizes[0])
-    _train_on_all(learning, trial, seed)
+    estimate = curves.train_on_all(learning, trial, seed, keep_model=current().name is not None)
     with on_executor(executor, trial.plugins):
         measurements = curves.measure_curve(train_subset, sizes, repeats, trial, pool, epochs)
     result = curves.record_curve(
@@ -68,7 +68,7 @@ def learning_curve(
         baseline_loss=tables.pool_baseline(pool, repeats),
         loss_name="log-loss" if pool.dataset.classes else "half the mean squared error",
     )
-    result.split = pool.dataset.split.to_json()
+    result.split, result.estimate = pool.dataset.split.to_json(), estimate
     return result
 
 
@@ -78,14 +78,3 @@ def train_subset(
 ) -> tuple[float, float]:
     """Fits the features and the model on one subset."""
     return tables.subset_losses(trial, pool, epochs, subset.rows, subset.repeat)
-
-
-def _train_on_all(learning: "tables.TableTask", trial: "experiments.Trial", seed: int) -> None:
-    """The run that `train` would make. If it does not converge, the curve is the optimizer's and not the data's."""
-    session = current()
-    selection = path.select(learning, [trial], seed=seed, keep_model=session.name is not None)
-    if selection.chosen is None:
-        raise experiments.failure_of(selection.ranking)
-    session.findings = [
-        finding for finding in session.findings if finding.code not in ("converged", "overfitting")
-    ]

@@ -25,7 +25,8 @@ class Metric(ABC):
     """A `metric` plugin. Intervals come from scoring the rows again with some of them left out.
 
     For regression, `truth` and `predicted` are numbers in the target's units. For classes, `truth` holds class indices
-    and `predicted` one probability a row and class. `bounds` is the range of the score, which its interval respects.
+    and `predicted` one probability a row and class. For ranking, a row is a user: `truth` counts their relevant items,
+    and `predicted` has 1 at each place of their list that holds one. `bounds` is the range of the score.
     """
 
     name: ClassVar[str]
@@ -75,8 +76,10 @@ class MeanMetric(Metric):
 
 
 def choose_metric(spec: object, task: str, truth: np.ndarray, classes: Sequence[str] = ()) -> Metric:
-    """The metric of a SPEC or instance, ready for these labels. By default the RMSE, or for classes the log-loss."""
-    metric: Metric = registry.create("metric", spec or ("log-loss" if classes else "rmse"))
+    """The metric of a SPEC or instance, ready for these labels. By default the RMSE, log-loss or NDCG."""
+    metric: Metric = registry.create(
+        "metric", spec or ("log-loss" if classes else "ndcg" if task == "ranking" else "rmse")
+    )
     if task not in metric.tasks:
         fitting = [one.name for one in registry.available("metric") if task in getattr(one.cls, "tasks", ())]
         scores = " or ".join(_TASK_WORDS.get(each, each) for each in metric.tasks)

@@ -37,19 +37,28 @@ def changed_labels(reference: Reference, rows: KnownRows, classes: tuple[str, ..
     if known.sum() < _FEWEST_ROWS:
         return ""
     old, new = reference.labels[place[known]].astype(float), rows.labels[known].astype(float)
-    if classes:
-        changed = reference.class_indices(classes)[old.astype(int)] != new
-        by_chance = 1 - np.square(np.bincount(old.astype(int)) / len(old)).sum()
-        extent = changed.mean() / max(by_chance, 1e-9)
-    else:
-        changed = ~np.isclose(old, new, rtol=1e-5)
-        extent = np.square(new - old).mean() / max(2 * old.var(), 1e-300)
     # Different rows can have the same features. How often shows among the champion's own.
     lookalikes = (
         2 * np.isnan(reference.labels).sum() * (rows.keys <= reference.limit).sum() / len(reference.keys)
     )
+    if not classes:
+        return changed_numbers(old, new, lookalikes)
+    changed = reference.class_indices(classes)[old.astype(int)] != new
+    by_chance = 1 - np.square(np.bincount(old.astype(int)) / len(old)).sum()
+    return _wholesale(changed, changed.mean() / max(by_chance, 1e-9), lookalikes)
+
+
+def changed_numbers(old: np.ndarray, new: np.ndarray, lookalikes: float = 0.0) -> str:
+    """The labels that some rows had for the champion, and those that they have now."""
+    if len(old) < _FEWEST_ROWS:
+        return ""
+    extent = np.square(new - old).mean() / max(2 * float(old.var()), 1e-300)
+    return _wholesale(~np.isclose(old, new, rtol=1e-5), extent, lookalikes)
+
+
+def _wholesale(changed: np.ndarray, extent: float, lookalikes: float) -> str:
     # A few corrections of wild values can move the mean square, and are no fault either.
-    if extent < _WHOLESALE or changed.sum() < max(10 + 3 * lookalikes, 0.01 * len(old)):
+    if extent < _WHOLESALE or changed.sum() < max(10 + 3 * lookalikes, 0.01 * len(changed)):
         return ""
     return f"the labels of {changed.mean():.0%} of the rows that the champion knows have changed"
 

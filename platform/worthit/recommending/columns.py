@@ -7,6 +7,7 @@ import polars as pl
 
 from worthit.data import Table, are_versions, as_keys, as_numbers, as_times, listed, name_words
 from worthit.errors import InputError
+from worthit.recommending.orders import has_long_tail, is_amount
 from worthit.recommending.values import as_ratings
 
 NONE = "none"
@@ -30,12 +31,6 @@ _NOT_AN_EVENT = {"average", "avg", "mean", "count", "num", "total", "release", "
 _NOT_A_RATING = {
     *_ID_WORDS,
     *_NOT_AN_EVENT,
-    "price",
-    "cost",
-    "amount",
-    "quantity",
-    "qty",
-    "units",
     "age",
     "year",
     "plays",
@@ -106,7 +101,7 @@ def find_columns(table: Table, sample: pl.DataFrame, wanted: Columns) -> dict[st
     claim("rating", (name for name in by_name(free(), "verdict") if _is_rating(sample[name])))
     claim(
         "time",
-        (name for name in by_name(free(), "time") if _is_time(sample[name]) or _is_number(sample[name])),
+        (name for name in by_name(free(), "time") if _is_time(sample[name]) or _counts_time(sample[name])),
     )
     claim("user", by_name(free(), "user"))
     claim("item", by_name(free(), "item"))
@@ -126,14 +121,7 @@ def find_columns(table: Table, sample: pl.DataFrame, wanted: Columns) -> dict[st
     )
     # Among several well-named columns, a rating would be well named too.
     if not is_self_explaining or len(free()) == 1:
-        claim(
-            "rating",
-            (
-                name
-                for name in free()
-                if _NOT_A_RATING.isdisjoint(name_words(name)) and _is_rating(sample[name])
-            ),
-        )
+        claim("rating", (name for name in free() if _may_be_rating(sample[name])))
     if not table.has_header and "rating" in found and len(table.columns) == 4:
         claim("time", (name for name in free() if _is_number(sample[name])))
     return {role: found[role] for role in ("user", "item", "rating", "time") if role in found}
@@ -176,6 +164,18 @@ def _is_rating(cells: pl.Series) -> bool:
         and ratings.count() > 0.9 * as_keys(cells).count()
         and ratings.max() in (0, 1)
     )
+
+
+def _may_be_rating(cells: pl.Series) -> bool:
+    """Of a column whose name does not say so."""
+    if is_amount(cells.name) or not _NOT_A_RATING.isdisjoint(name_words(cells.name)):
+        return False
+    return _is_rating(cells) and not has_long_tail(as_numbers(cells))
+
+
+def _counts_time(cells: pl.Series) -> bool:
+    """Plain numbers under a name such as `time`, but not a duration such as `watch_time`."""
+    return _is_number(cells) and {*name_words(cells.name)} <= {*WORDS["time"].split(), *_ROW_WORDS, "created"}
 
 
 def _is_time(cells: pl.Series) -> bool:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from worthit.lanes import aligned
-from worthit.recommending.contracts import Predictor
+from worthit.recommending.predictor import Predictor
 from worthit.recommending.products import pair_products
 from worthit.recommending.ridge import solve_rows
 from worthit.recommending.rows import Rows
@@ -17,8 +17,9 @@ from worthit.recommending.rows import Rows
 class Factors(Predictor):
     """The rating of item i by user j is tastes[j]·features[i] + offsets[i].
 
-    A user's own offset is the taste for a feature that is 1 for every item. A newcomer's tastes θ minimise the
-    squared errors of their ratings plus (θ − prior)ᵀ precision (θ − prior).
+    `tastes` are the user factors, and `features` the item factors. A user's own offset is their factor for a feature
+    that is 1 for every item. A newcomer's factors θ minimise the squared errors of their ratings plus
+    (θ − prior)ᵀ precision (θ − prior).
     """
 
     tastes: np.ndarray
@@ -35,7 +36,7 @@ class Factors(Predictor):
 
     @classmethod
     def solved(cls, ratings: Rows, features: np.ndarray, offsets: np.ndarray, reg: object) -> Self:
-        """The factors whose tastes are the ridge regressions of each row's ratings on the given features."""
+        """The factors whose users are the ridge regressions of each row's ratings on the given features."""
         return cls.ridge(features[:0], features, offsets, reg).fold_in(ratings)
 
     def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:

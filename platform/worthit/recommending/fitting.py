@@ -12,15 +12,17 @@ from worthit.errors import InputError, WorthitError
 from worthit.recommending.columns import Columns
 from worthit.recommending.contracts import Recommender
 from worthit.recommending.items import Items, read_items
-from worthit.recommending.knowledge import Audience, Catalogue, Scale
 from worthit.recommending.means import content_model, damped_means
 from worthit.recommending.model import RecommenderModel
-from worthit.recommending.neighbours import base_scores, neighbour_weights
+from worthit.recommending.parts import Catalogue, Scale, UserGroup
+from worthit.recommending.predictor import ItemWeights
 from worthit.recommending.ratings import Ratings, positions
 from worthit.recommending.reading import read_ratings
 from worthit.recommending.rows import Rows
-from worthit.recommending.training import Probe, Training
+from worthit.recommending.training import CurvePairs, Training
 
+# The recommender whose item weights serve those that have none of their own.
+NEIGHBOURS = "neighbours"
 # Curves are measured on at most this many pairs.
 _MEASURED = 100_000
 
@@ -47,12 +49,12 @@ def fit_recommender(
     plugin = chosen_recommender(recommender, ratings)
     if items is not None and not isinstance(items, Items):
         items = read_items(items, ratings.item_ids)
-    return replace(Groundwork(ratings, items).train(plugin, Training(seed, executor)), columns=names)
+    return replace(TrainingSet(ratings, items).train(plugin, Training(seed, executor)), columns=names)
 
 
 def chosen_recommender(spec: Any, ratings: Ratings) -> Recommender:
     """The plugin, or by default the best one for ratings or for a log."""
-    plugin = registry.create("recommender", spec or ("bayesian" if ratings.rated else "neighbours"))
+    plugin = registry.create("recommender", spec or ("bayesian" if ratings.rated else NEIGHBOURS))
     if plugin.needs_ratings and not ratings.rated:
         usable = [entry.name for entry in registry.available("recommender") if not entry.cls.needs_ratings]  # type: ignore[attr-defined]
         raise InputError(
@@ -63,12 +65,16 @@ def chosen_recommender(spec: Any, ratings: Ratings) -> Recommender:
 
 
 @dataclass(frozen=True, eq=False)
-class Groundwork:
-    """What every recommender trained on the same ratings shares. Without `lists`, models only predict ratings."""
+class TrainingSet:
+    """Ratings, with what all recommenders that are trained on them share.
+
+    The shared item weights of a log heed its times. Those of ratings do only `for_the_future`: most sets of ratings
+    are scored on pairs from the same period, where every rating counts alike.
+    """
 
     given: Ratings
     items: Items | None = None
-    lists: bool = True
+    for_the_future: bool = False
 
     @cached_property
     def scale(self) -> Scale | None:
@@ -77,15 +83,24 @@ class Groundwork:
     @cached_property
     def ratings(self) -> Ratings:
         """As a plugin gets them."""
-        values = self.scale.standardised(self.given.values) if self.scale else self.given.values
-        features = self.items.features_of(self.given.item_ids) if self.items else np.empty((0, 0))
-        return replace(
-            self.given, values=values, times=None, item_features=features if features.size else None
-        )
+        given = self.given
+        if self.scale:
+            repeats = given.repeats and replace(
+                given.repeats, values=self.scale.standardised(given.repeats.values)
+            )
+            given = replace(given, values=self.scale.standardised(given.values), repeats=repeats)
+        features = self.items.features_of(given.item_ids) if self.items else np.empty((0, 0))
+        return replace(given, item_features=features if features.size else None)
+
+    @cached_property
+    def shared_weights(self) -> ItemWeights:
+        is_timed = self.for_the_future or not self.scale
+        ratings = self.ratings if is_timed else self.ratings.without_times()
+        return registry.create("recommender", NEIGHBOURS).item_weights(ratings)
 
     @cached_property
     def blank(self) -> RecommenderModel:
-        """The model, with the content model where the recommender's predictor will be."""
+        """The model, with the content model where the recommender's predictor will be, and lists by popularity."""
         ratings, items = self.ratings, self.items
         ids, features = ratings.item_ids, np.empty((ratings.n_items, 0), np.float32)
         if items:
@@ -93,15 +108,13 @@ class Groundwork:
             features = items.features_of(ids)
         content = content_model(ratings, np.pad(features, ((0, 1), (0, 0))))
         shares = (ratings.by_item.counts / ratings.n_users).astype(np.float32)
-        weights = neighbour_weights(ratings) if self.lists else Rows.empty(ratings.n_items)
-        titles = items.titles_of(ids) if items else None
-        catalogue = Catalogue(
-            ids, titles, damped_means(ratings), shares, weights, base_scores(weights, shares)
-        )
-        audience = Audience(ratings.user_ids, ratings.by_user, content, content)
-        return RecommenderModel("", "likely", self.scale, catalogue, audience)
+        catalogue = Catalogue(ids, items.titles_of(ids) if items else None, damped_means(ratings), shares)
+        weights = ItemWeights(Rows.empty(ratings.n_items), shares, shares)
+        users = UserGroup(ratings.user_ids, ratings.by_user, content, content)
+        return RecommenderModel("", "likely", self.scale, catalogue, weights, users)
 
-    def train(self, recommender: Recommender, training: Training) -> RecommenderModel:
+    def train(self, recommender: Recommender, training: Training, likely: bool = True) -> RecommenderModel:
+        """Without `likely`, the model lacks the item weights that lists in that order need."""
         blank, spec = self.blank, registry.spec_of(recommender)
         with training.running(len(self.ratings)):
             predictor = recommender.fit(self.ratings, training)
@@ -110,10 +123,18 @@ class Groundwork:
         if training.history.stopped == "diverged" or not is_finite:
             training.history.stopped = "diverged"
             raise DivergedError(f"{spec} diverged. Lower its step size, or leave it unset.")
-        audience = replace(blank.trained, predictor=predictor)
-        return replace(blank, spec=spec, ranking=recommender.ranking, trained=audience)
+        trained = replace(blank.trained, predictor=predictor)
+        model = replace(blank, spec=spec, ranking=recommender.ranking, trained=trained)
+        return self.with_weights(model, recommender) if likely else model
 
-    def probe(self, ratings: Ratings | None) -> Probe | None:
+    def with_weights(self, model: RecommenderModel, recommender: Recommender) -> RecommenderModel:
+        own = None if model.spec == NEIGHBOURS else recommender.item_weights(self.ratings)
+        weights = own or self.shared_weights
+        varies = self.ratings.repeats or weights.half_life < np.inf
+        activity = self.ratings.decayed_counts(weights.half_life, weights.now) if varies else None
+        return replace(model, weights=weights, trained=replace(model.trained, activity=activity))
+
+    def curve_pairs(self, ratings: Ratings | None) -> CurvePairs | None:
         """A fixed sample of these ratings to measure a curve on. A log has no curve."""
         if self.scale is None or ratings is None:
             return None
@@ -126,7 +147,7 @@ class Groundwork:
         )
         errors = fallbacks["prediction"].to_numpy() - values[~known]
         pairs = known_users[known], known_items[known], self.scale.standardised(values[known])
-        return Probe(*pairs, self.scale, len(errors), float(errors @ errors) / 2)
+        return CurvePairs(*pairs, self.scale, len(errors), float(errors @ errors) / 2)
 
 
 def _sample(ratings: Ratings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ import polars as pl
 
 GENRES = ("Action", "Comedy", "Crime", "Documentary", "Drama", "Horror", "Romance", "Science fiction")
 _NOISE = 0.6
+_BASKET = 4
 _SECONDS_IN_A_YEAR = 365 * 86_400
 
 
@@ -14,11 +15,11 @@ def generate_ratings(
     """About this many ratings from 1 to 5, and the items' titles and genres.
 
     A few items and users account for most ratings. Each user leans to one genre, both in what they pick and in how
-    they rate it, and has further tastes that no genre explains.
+    they rate it, and has further preferences that no genre explains.
     """
     rng = np.random.default_rng(seed)
     genre, leaning = np.arange(items) % len(GENRES), rng.integers(len(GENRES), size=users)
-    features, tastes = (
+    item_factors, user_factors = (
         rng.normal(0, 0.5, (items, 4)).astype(np.float32),
         rng.normal(0, 0.9, (users, 4)).astype(np.float32),
     )
@@ -30,7 +31,7 @@ def generate_ratings(
     for group in np.array_split(np.arange(users), 1 + ratings // 500_000):
         who, what = _picks(group, counts[group], leaning, genre, popularity, rng)
         mean = quality[what] + generosity[who] + 0.6 * (genre[what] == leaning[who])
-        mean += np.einsum("ij,ij->i", tastes[who], features[what]) * 0.7
+        mean += np.einsum("ij,ij->i", user_factors[who], item_factors[what]) * 0.7
         stars = np.clip(np.round(rng.normal(mean, _NOISE)), 1, 5).astype(np.int8)
         times = 1_700_000_000 + rng.integers(_SECONDS_IN_A_YEAR, size=len(who))
         frames.append(pl.DataFrame({"user": who + 1, "item": what + 1, "rating": stars, "time": times}))
@@ -63,3 +64,27 @@ def _picks(
         if lacking.sum() <= 0.001 * counts.sum():
             break
     return np.divmod(pairs, items)
+
+
+def generate_orders(customers: int, items: int, lines: int, days: int = 360, seed: int = 0) -> pl.DataFrame:
+    """About this many order lines, in order of time: customer, item, quantity and time.
+
+    Each customer leans to one kind of item and buys a few favourites again and again. Items go in and out of season.
+    """
+    rng = np.random.default_rng(seed)
+    kind, leaning = np.arange(items) % len(GENRES), rng.integers(len(GENRES), size=customers)
+    activity = rng.lognormal(0, 0.7, customers)
+    who = rng.choice(customers, lines // _BASKET, p=activity / activity.sum())
+    day = np.sort(rng.uniform(0, days, len(who)))
+    season = 1.5 * np.cos(2 * np.pi * (day[:, None] / 365 - rng.random(items)))
+    favourite = rng.random((customers, items)) < 6 / items
+    appeal = season + 2.0 * (kind == leaning[who, None]) + 3.0 * favourite[who] + rng.normal(0, 0.5, items)
+    baskets = np.argsort(-appeal - rng.gumbel(size=appeal.shape))[:, :_BASKET]
+    return pl.DataFrame(
+        {
+            "customer": np.repeat(who + 1, _BASKET),
+            "item": baskets.ravel() + 1,
+            "quantity": rng.geometric(0.4, baskets.size),
+            "time": np.repeat(1_700_000_000 + (day * 86_400).astype(int), _BASKET),
+        }
+    )

@@ -1,6 +1,8 @@
 """An items file: titles, and a few dense features made of its flags, numbers, dates, genres and words."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from worthit.data import (
     as_text,
     as_times,
     counted,
+    find_files,
     listed,
     name_words,
     open_table,
@@ -21,10 +24,11 @@ from worthit.data import (
 from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.recommending.columns import USUAL_NAMES, by_name, is_mostly
-from worthit.recommending.ratings import positions
+from worthit.recommending.ratings import as_ids, positions
 
 MOST_FEATURES = 31
 _MOST_WORDS = 1000
+_BLANK = b"\xef\xbb\xbf\xff\xfe \r\n"
 _TITLE_WORDS = {"title", "name"}
 # A title's words say far less of an item than its genres do.
 _TITLE_WEIGHT = 0.3
@@ -66,6 +70,34 @@ def read_items(data: Any, rated: pl.Series, read: Any = None) -> Items:
     titles = None if title is None else as_text(frame[title])
     features = _features(frame if title == key else frame.drop(key), title)
     return Items(frame[key], titles, features, tuple(findings), table.fingerprint())
+
+
+def read_item_ids(data: Any, known: pl.Series) -> pl.Series:
+    """The ids in a list, or in the likeliest column of a file or data frame, which needs no header and may be empty."""
+    if isinstance(data, str | os.PathLike):
+        if not any(
+            Path(file).stat().st_size > 4 or Path(file).read_bytes().strip(_BLANK)
+            for file in find_files(data)
+        ):
+            return known.clear()
+    elif not hasattr(data, "columns"):
+        return as_ids(data)
+    table = open_table(data, expect=["id", *USUAL_NAMES])
+    frame = table.read() if table.partitions else pl.DataFrame(schema=table.columns)
+    # The first id of a bare list can pass for a header.
+    has_id = positions(as_ids(table.columns), known) >= 0
+    columns = {
+        name: pl.concat([as_ids([name] * int(table.has_header and is_id)), as_text(frame[name])]).drop_nulls()
+        for name, is_id in zip(table.columns, has_id, strict=True)
+    }
+    named = by_name(table.columns, "item")
+    matching = [name for name in named if (positions(columns[name], known) >= 0).any()]
+    return columns[
+        max(
+            matching or [*named, *columns],
+            key=lambda name: (positions(columns[name].unique(), known) >= 0).sum(),
+        )
+    ]
 
 
 def _id_column(table: Table, frame: pl.DataFrame, rated: pl.Series) -> str:

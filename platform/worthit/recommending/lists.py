@@ -1,29 +1,26 @@
 """Top-N lists, with ids, titles and marked fallbacks."""
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from worthit.errors import InputError, unknown
-from worthit.recommending import ranking
-from worthit.recommending.contracts import RANKINGS
+from worthit.recommending import ordering
 from worthit.recommending.factors import Factors
-from worthit.recommending.knowledge import Audience, Catalogue
+from worthit.recommending.parts import Catalogue, ModelParts, UserGroup
+from worthit.recommending.predictor import RANKINGS
 from worthit.recommending.rows import Rows
-
-if TYPE_CHECKING:
-    from worthit.recommending.model import RecommenderModel
 
 MOST_LISTED = 100_000_000
 _CELLS_AT_ONCE = 80_000
-# In the order of `RecommenderModel.audiences`, and for items that are rated, only described, and unknown.
+# In the order of `ModelParts.groups_of`, and for items that are rated, only described, and unknown.
 _USER_FALLBACKS = ("folded-in", "", "new-user")
 _ITEM_FALLBACKS = ("", "content", "new-item")
 _FALLBACKS = ["+".join(filter(None, (user, item))) for user in _USER_FALLBACKS for item in _ITEM_FALLBACKS]
 
 
-def fallbacks(model: "RecommenderModel", who: np.ndarray, items: np.ndarray) -> pl.Series:
+def fallbacks(model: ModelParts, who: np.ndarray, items: np.ndarray) -> pl.Series:
     """For each pair, what stood in for a trained user or a rated item. Null if nothing had to."""
     what = np.where(items < 0, 2, items >= model.catalogue.n_rated)
     return pl.Series([name or None for name in _FALLBACKS]).gather(who * len(_ITEM_FALLBACKS) + what)
@@ -47,8 +44,10 @@ def with_labels(
     return frame.with_columns(fallback=fallback) if fallback.count() else frame
 
 
-def top_lists(model: "RecommenderModel", users: pl.Series, n: int, by: str) -> pl.DataFrame:
-    items, scores, who = top_numbers(model, users, n, by)
+def top_lists(
+    model: ModelParts, users: pl.Series, n: int, by: str, repeats: bool, allowed: ordering.Mask
+) -> pl.DataFrame:
+    items, scores, who = top_numbers(model, users, n, by, repeats, allowed)
     rows, ranks = np.nonzero(items >= 0)
     items, scores = items[rows, ranks], scores[rows, ranks]
     frame = pl.DataFrame(
@@ -64,8 +63,10 @@ def top_lists(model: "RecommenderModel", users: pl.Series, n: int, by: str) -> p
     return with_labels(frame, model.catalogue, items, fallbacks(model, who[rows], items))
 
 
-def top_numbers(model: "RecommenderModel", users: pl.Series, n: int, by: str) -> tuple[np.ndarray, ...]:
-    """A row of item numbers and one of scores for each user, and the audience that each belongs to."""
+def top_numbers(
+    model: ModelParts, users: pl.Series, n: int, by: str, repeats: bool = False, allowed: ordering.Mask = None
+) -> tuple[np.ndarray, ...]:
+    """A row of item numbers and one of scores for each user, and the group that each belongs to."""
     if by not in RANKINGS:
         raise unknown("ranking", by, RANKINGS)
     if by not in (model.ranking, "likely", "popularity"):
@@ -74,33 +75,44 @@ def top_numbers(model: "RecommenderModel", users: pl.Series, n: int, by: str) ->
     items, scores = np.empty((len(users), n), np.int32), np.empty((len(users), n), np.float32)
     who = np.empty(len(users), np.int8)
     step = max(_CELLS_AT_ONCE // max(n, 10), 1)
-    for index, (audience, rows, members) in enumerate(model.audiences(users)):
+    for index, (group, rows, members) in enumerate(model.groups_of(users)):
         who[rows] = index
         for start in range(0, len(rows), step):
             part = slice(start, start + step)
-            items[rows[part]], scores[rows[part]] = _ranked(model, audience, members[part], n, by)
+            items[rows[part]], scores[rows[part]] = _ranked(
+                model, group, members[part], n, by, repeats, allowed
+            )
     return items, scores, who
 
 
 def _ranked(
-    model: "RecommenderModel", audience: Audience | None, users: np.ndarray, n: int, by: str
-) -> ranking.Ranked:
+    model: ModelParts,
+    group: UserGroup | None,
+    users: np.ndarray,
+    n: int,
+    by: str,
+    repeats: bool,
+    allowed: ordering.Mask,
+) -> ordering.Lists:
     catalogue = model.catalogue
-    everything = audience.seen.take(users) if audience else Rows.empty(len(users))
+    history = group.history(users) if group else Rows.empty(len(users))
+    everything = Rows.empty(len(users)) if repeats else history
     seen = everything.between(0, catalogue.n_rated)
+    rated, unrated = (None, None) if allowed is None else np.split(allowed, [catalogue.n_rated])
 
     def rate(users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return model.standardised_ratings(audience, users, items)
+        return model.standardised_ratings(group, users, items)
 
     def rate_rows(items: np.ndarray) -> np.ndarray:
         return rate(np.repeat(users, items.shape[1]), items.ravel()).reshape(items.shape)
 
     if by == "popularity":
-        return ranking.top_by_popularity(catalogue.shares, seen, n)
+        return ordering.top_by_popularity(catalogue.shares, seen, n, rated)
     if by == "likely":
-        base = catalogue.base_scores if audience else catalogue.shares
-        return ranking.top_by_likelihood(
-            catalogue.neighbours, base, seen, n, rate_rows if model.scale else None
+        weights = model.weights if group else replace(model.weights, base=model.weights.strangers, trend=None)
+        history = history.between(0, catalogue.n_rated)
+        return ordering.top_by_likelihood(
+            weights, history, seen, n, rated, rate_rows if model.scale else None
         )
     if by == "unrated":
         first, last = catalogue.n_rated, len(catalogue.ids)
@@ -108,10 +120,10 @@ def _ranked(
             raise InputError(
                 "The model knows no item that nobody has rated. They come from the --items file."
             )
-        content = (audience or model.trained).content.of_items(slice(first, last))
-        content = content if audience else content.fold_in(Rows.empty(1))
-        items, scores = ranking.top_by_factors(content, users, everything.between(first, last), n)
+        content = (group or model.trained).content.of_items(slice(first, last))
+        content = content if group else content.fold_in(Rows.empty(1))
+        items, scores = ordering.top_by_factors(content, users, everything.between(first, last), n, unrated)
         return np.where(items < 0, -1, items + first), scores
-    if audience and isinstance(audience.predictor, Factors):
-        return ranking.top_by_factors(audience.predictor, users, seen, n)
-    return ranking.top_by_function(rate, users, seen, catalogue.n_rated, n)
+    if group and isinstance(group.predictor, Factors):
+        return ordering.top_by_factors(group.predictor, users, seen, n, rated)
+    return ordering.top_by_function(rate, users, seen, catalogue.n_rated, n, rated)

@@ -8,9 +8,9 @@ from worthit.recommending.ridge import solve_rows
 from worthit.recommending.rows import Rows
 
 DAMPING = 10.0
-# In ratings: what a user's own mean, and each of their tastes for a given feature, must outweigh.
+# In ratings: what a user's own mean, and each of their weights for a given feature, must outweigh.
 USER_DAMPING = 3.0
-_TASTE_DAMPING = 15.0
+_WEIGHT_DAMPING = 15.0
 
 
 def damped_means(ratings: Ratings, damping: float = DAMPING) -> np.ndarray:
@@ -38,7 +38,7 @@ def features_from_tastes(ratings: Ratings, tastes: np.ndarray, reg: float) -> np
 
 
 def content_model(ratings: Ratings, features: np.ndarray) -> Factors:
-    """Ratings from item features alone: each user's tastes, shrunk towards those that all users share.
+    """Ratings from item features alone: each user's weights, shrunk towards those that all users share.
 
     `features` has a row for each rated item, and then one for each item that nobody has rated.
     """
@@ -48,7 +48,7 @@ def content_model(ratings: Ratings, features: np.ndarray) -> Factors:
     # An item counts once, however popular: the items that this model is asked about are not.
     trust = rated.T * (counts / (counts + DAMPING))
     shared = np.linalg.solve(trust @ rated + np.eye(rated.shape[1]), trust @ damped_means(ratings, 0))
-    reg = [*[_TASTE_DAMPING] * (features.shape[1] - 1), USER_DAMPING]
+    reg = [*[_WEIGHT_DAMPING] * (features.shape[1] - 1), USER_DAMPING]
     return Factors.solved(ratings.by_user, features, (features @ shared).astype(np.float32), reg)
 
 

@@ -13,12 +13,34 @@ from worthit.recommending.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
+class Occasions:
+    """Each time that a user had an item: the entry of that pair in `Ratings`, the rating then, and the time.
+
+    They are sorted by entry and time.
+    """
+
+    entries: np.ndarray
+    values: np.ndarray
+    times: np.ndarray | None
+
+    def take(self, kept: np.ndarray) -> Self:
+        return type(self)(
+            self.entries[kept], self.values[kept], None if self.times is None else self.times[kept]
+        )
+
+    def latest(self) -> Self:
+        """The last one of each entry."""
+        return self.take(np.diff(self.entries, append=-1) != 0)
+
+
+@dataclass(frozen=True, eq=False)
 class Ratings:
     """Entry k says that user number `users[k]` gave item number `items[k]` the rating `values[k]`.
 
     Numbers are positions in `user_ids` and `item_ids`, and each has at least one entry. No pair comes twice, and
     entries are sorted by user and item, so nothing depends on the order of a file. In a log of views or purchases,
     `rated` is False and every value is 1. `item_features` has a row for each item, if an items file was given.
+    `times` has each pair's latest time, and `repeats` every occasion, if any pair had more than one.
     """
 
     user_ids: pl.Series
@@ -29,6 +51,7 @@ class Ratings:
     times: np.ndarray | None = None
     rated: bool = True
     item_features: np.ndarray | None = None
+    repeats: Occasions | None = None
 
     @classmethod
     def of(cls, users: Any, items: Any, values: Any = None, times: Any = None) -> Self:
@@ -44,19 +67,21 @@ class Ratings:
             raise InputError("Every rating must be a finite number.")
         order = _stable_order(item_numbers, len(item_ids))
         order = order[_stable_order(user_numbers[order], len(user_ids))]
-        times = None if times is None else np.asarray(times, np.float64)
-        kept = order[
-            _latest(user_numbers[order], item_numbers[order], None if times is None else times[order])
-        ]
-        return cls(
-            user_ids,
-            item_ids,
-            user_numbers[kept],
-            item_numbers[kept],
-            np.ones(len(kept), np.float32) if values is None else np.asarray(values, np.float64)[kept],
-            None if times is None else times[kept],
-            rated=values is not None,
+        users, items = user_numbers[order], item_numbers[order]
+        begins = (np.diff(users, prepend=np.int32(-1)) != 0) | (np.diff(items, prepend=np.int32(-1)) != 0)
+        every = Occasions(
+            np.cumsum(begins, dtype=np.int32) - 1,
+            np.ones(len(order), np.float32) if values is None else np.asarray(values, np.float64)[order],
+            None if times is None else np.asarray(times, np.float64)[order],
         )
+        if every.times is not None and not begins.all():
+            every = every.take(np.lexsort((np.nan_to_num(every.times, nan=-np.inf), every.entries)))
+            # Two lines of one order are one occasion.
+            every = every.take(
+                (np.diff(every.entries, append=-1) != 0) | (np.diff(every.times, append=0) != 0)
+            )
+        pairs = cls(user_ids, item_ids, users[begins], items[begins], every.values, rated=values is not None)
+        return pairs._with(every)
 
     def __len__(self) -> int:
         return len(self.users)
@@ -78,20 +103,50 @@ class Ratings:
     def by_item(self) -> Rows:
         return Rows.group(self.items, self.users, self.values, self.n_items)
 
+    @property
+    def occasions(self) -> Occasions:
+        return self.repeats or Occasions(np.arange(len(self), dtype=np.int32), self.values, self.times)
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many occasions each pair had."""
+        return np.bincount(self.occasions.entries, minlength=len(self))
+
+    def decayed_counts(self, half_life: float, now: float) -> np.ndarray:
+        """Like `counts`, but an occasion is halved for every `half_life` before `now`. One with no time is oldest."""
+        every = self.occasions
+        if every.times is None or half_life == np.inf or np.isnan(every.times).all():
+            return self.counts.astype(np.float32)
+        ages = np.maximum(now - np.nan_to_num(every.times, nan=np.nanmin(every.times)), 0)
+        return np.bincount(every.entries, np.exp2(-ages / half_life), len(self)).astype(np.float32)
+
+    def without_times(self) -> Self:
+        return replace(self, times=None, repeats=self.repeats and replace(self.repeats, times=None))
+
     def take(self, kept: np.ndarray) -> Self:
         """The entries where `kept` is true, with users and items numbered afresh."""
-        has_user, users = _renumbered(self.users[kept], self.n_users)
-        has_item, items = _renumbered(self.items[kept], self.n_items)
-        return replace(
+        return self.take_occasions(kept[self.repeats.entries] if self.repeats else kept)
+
+    def take_occasions(self, kept: np.ndarray) -> Self:
+        """The ratings as they would be had there been only these of the `occasions`."""
+        every = self.occasions.take(kept)
+        has_entry, entries = _renumbered(every.entries, len(self))
+        has_user, users = _renumbered(self.users[has_entry], self.n_users)
+        has_item, items = _renumbered(self.items[has_entry], self.n_items)
+        pairs = replace(
             self,
             user_ids=self.user_ids.filter(has_user),
             item_ids=self.item_ids.filter(has_item),
             users=users,
             items=items,
-            values=self.values[kept],
-            times=None if self.times is None else self.times[kept],
             item_features=None if self.item_features is None else self.item_features[has_item],
         )
+        return pairs._with(replace(every, entries=entries))
+
+    def _with(self, every: Occasions) -> Self:
+        repeats = every if len(every.entries) > len(self) else None
+        latest = every.latest() if repeats else every
+        return replace(self, values=latest.values, times=latest.times, repeats=repeats)
 
     def frame(self) -> pl.DataFrame:
         """The columns user and item, with rating and time where there are any."""
@@ -157,20 +212,6 @@ def _stable_order(keys: np.ndarray, count: int) -> np.ndarray:
     return Rows.group(
         keys, np.arange(len(keys), dtype=np.int32), np.zeros(len(keys), np.float32), count
     ).columns
-
-
-def _latest(users: np.ndarray, items: np.ndarray, times: np.ndarray | None) -> np.ndarray:
-    """The position of the latest entry in each run of one pair."""
-    begins = np.ones(len(users), bool)
-    begins[1:] = (users[1:] != users[:-1]) | (items[1:] != items[:-1])
-    if begins.all():
-        return begins
-    starts = np.flatnonzero(begins)
-    candidates = np.arange(len(users), dtype=np.int32)
-    if times is not None:
-        latest = np.repeat(np.fmax.reduceat(times, starts), np.diff(starts, append=len(users)))
-        candidates[(times != latest) & ~np.isnan(latest)] = -1
-    return np.maximum.reduceat(candidates, starts)
 
 
 def _renumbered(numbers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,8 @@ import polars as pl
 from worthit.data import Table, as_numbers, as_text, as_times, counted, listed, open_table, shown
 from worthit.errors import InputError
 from worthit.findings import Finding
-from worthit.recommending.columns import USUAL_NAMES, Columns, described, find_columns, is_mostly
+from worthit.recommending.columns import USUAL_NAMES, Columns, by_name, described, find_columns, is_mostly
+from worthit.recommending.orders import are_returns, has_long_tail, is_amount
 from worthit.recommending.ratings import Ratings
 from worthit.recommending.values import as_ratings
 
@@ -33,11 +34,15 @@ def read_ratings(data: Any, columns: Columns | None = None, read: Any = None) ->
     table, found = open_ratings(data, columns or Columns(), read)
     file = read_columns(table, found)
     ratings, findings = file.ratings, file.findings
+    if ratings.rated and is_amount(found["rating"]) and not by_name([found["rating"]], "rating"):
+        findings.append(_amount_as_rating(found["rating"], ratings.values))
     if ratings.rated and ratings.values.min() == ratings.values.max():
         ratings = replace(ratings, values=np.ones(len(ratings), np.float32), rated=False)
         findings.append(_no_ratings(f"Every value of {found['rating']!r} is the same", ""))
     elif not ratings.rated and "rating" not in (columns or Columns()).given():
         unused = [name for name in table.columns if name not in found.values()]
+        # Beside a quantity or a price, the other columns are those of an order.
+        unused = [] if any(map(is_amount, table.columns)) else unused
         action = f"If one of {listed(unused)} holds ratings, name it with --rating-column." if unused else ""
         findings.append(_no_ratings("No column holds ratings", action))
     return replace(file, ratings=ratings)
@@ -59,7 +64,8 @@ def open_ratings(
 
 
 def read_columns(table: Table, found: dict[str, str]) -> RatingsFile:
-    frames, unusable, first = [], 0, ""
+    frames, unusable, returns, first = [], 0, 0, ""
+    others = [] if "rating" in found else [name for name in table.columns if name not in found.values()]
     for rows in table.scan():
         cells = {role: rows.frame[name] for role, name in found.items()}
         frame = pl.DataFrame({role: _converted(role, series, table) for role, series in cells.items()})
@@ -71,12 +77,15 @@ def read_columns(table: Table, found: dict[str, str]) -> RatingsFile:
                 or f"{rows.place(row)}: {', '.join(shown(series[row] or '') for series in cells.values())}"
             )
             unusable += int(is_bad.sum())
-            frame = frame.filter(~is_bad)
-        frames.append(frame)
+        is_return = are_returns(rows.frame, others) & ~is_bad
+        returns += int(is_return.sum())
+        frames.append(frame.filter(~is_bad & ~is_return))
     whole = pl.concat(frames)
     del frames
-    table.check_rows(whole.height + unusable, table.notes)
+    table.check_rows(whole.height + unusable + returns, table.notes)
     what = "a user, an item or a numeric rating" if "rating" in found else "a user or an item"
+    if not whole.height and returns:
+        raise InputError(f"Every line of {table.name} is a return, by its quantity, amount or status.")
     if not whole.height:
         raise InputError(
             f"Every row of {table.name} lacks {what}; see {first}. The columns are {described(found)}."
@@ -88,12 +97,19 @@ def read_columns(table: Table, found: dict[str, str]) -> RatingsFile:
     if unusable:
         message = f"Left out {counted(unusable, 'row')} without {what}; the first is at {first}."
         findings.append(Finding("unusable-ratings", message, evidence={"count": unusable}))
+    if returns:
+        message = f"Left out {counted(returns, 'line')} that return or cancel something, since they are no purchases."
+        findings.append(Finding("returns", message, evidence={"count": returns}))
     if "time" in found and (untimed := whole["time"].null_count()):
         message = f"{found['time']!r} gives no clear time for {counted(untimed, 'row')}, which count as the earliest."
         action = "If day and month could be swapped, set --read dates=dmy or mdy."
         findings.append(Finding("unreadable-times", message, action, {"count": untimed}))
     if repeats := whole.height - len(ratings):
-        kept = "each pair keeps its latest rating" if ratings.rated else "each pair counts once"
+        kept = (
+            "each pair keeps its latest rating"
+            if ratings.rated
+            else "what a user has more often counts for more"
+        )
         message = f"{counted(repeats, 'row')} repeated a user and item; {kept}."
         findings.append(Finding("repeated-pairs", message, evidence={"count": repeats}))
     return RatingsFile(ratings, found, findings, table)
@@ -111,6 +127,14 @@ def parse_ratings(user: str, texts: Sequence[str], rated: bool) -> Ratings:
     return Ratings.of([user] * len(texts), items, values)
 
 
+def _amount_as_rating(column: str, values: np.ndarray) -> Finding:
+    cause = f"{column!r} is a quantity or a price, which does not say how much a user likes an item."
+    action = "Leave --rating-column out, to read the file as a log of purchases."
+    if values.min() < 0 or has_long_tail(pl.Series(values)):
+        raise InputError(f"{cause} Its values run from {values.min():g} to {values.max():g}. {action}")
+    return Finding("not-a-rating", cause, action)
+
+
 def _no_ratings(cause: str, action: str) -> Finding:
     return Finding("no-ratings", f"{cause}, so this is read as a log, which gives top-N lists only.", action)
 
@@ -125,5 +149,11 @@ def _converted(role: str, cells: pl.Series, table: Table) -> pl.Series:
             return as_ratings(cells, table.options.decimal, presumed)
         numbers = as_numbers(cells, table.options.decimal, presumed).cast(pl.Float64)
         if is_mostly(numbers, cells):
-            return numbers
+            return _as_dates(numbers) if numbers.is_between(1900_01_01, 2100_12_31).all() else numbers
     return as_times(cells, table.options.dates).cast(pl.Float64)
+
+
+def _as_dates(numbers: pl.Series) -> pl.Series:
+    """In seconds, if they all are dates such as 20240131."""
+    days = numbers.cast(pl.Int64).cast(pl.String).str.to_date("%Y%m%d", strict=False)
+    return as_times(days) if days.count() == numbers.count() else numbers

@@ -65,6 +65,13 @@ class Rows:
         entries += np.arange(starts[-1])
         return type(self)(starts, self.columns[entries], self.values[entries])
 
+    def find(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The entry at each row and column, or -1. Columns must be sorted within each row, and -1 finds nothing."""
+        present = self.row_of_entries.astype(np.int64) << 32 | self.columns
+        wanted = rows.astype(np.int64) << 32 | columns
+        nearest = np.minimum(np.searchsorted(present, wanted), len(present) - 1)
+        return np.where(present[nearest] == wanted, nearest, -1)
+
     def between(self, first: int, last: int) -> Self:
         """The columns from `first` up to `last`, numbered from 0."""
         kept = (first <= self.columns) & (self.columns < last)

@@ -14,14 +14,18 @@ Fill = Callable[[int, int, np.ndarray], None]
 _BUFFER_CELLS = 2**17
 
 
-def best_columns(fill: Fill, width: int, excluded: Rows, n: int) -> tuple[np.ndarray, np.ndarray]:
+def best_columns(
+    fill: Fill, width: int, excluded: Rows, n: int, allowed: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """For each row of `excluded`, the n other columns with the highest scores, best first, and those scores.
 
     Equal scores come in the order of their columns. Where there are fewer than n, the rest are -1 and -inf.
+    With the mask `allowed`, no other column is taken.
     """
     columns = np.full((len(excluded), n), -1, np.int32)
     scores = np.full((len(excluded), n), -np.inf, np.float32)
     height = min(max(_BUFFER_CELLS // width // LANES, 1), 16) * LANES
+    penalty = None if allowed is None else np.where(allowed, 0, -np.inf).astype(np.float32)
 
     def select(first: int, last: int) -> None:
         buffer = aligned_zeros(height, width)
@@ -29,6 +33,8 @@ def best_columns(fill: Fill, width: int, excluded: Rows, n: int) -> tuple[np.nda
             stop = min(start + height, last)
             fill(start, stop, buffer)
             buffer[:, width:] = -np.inf
+            if penalty is not None:
+                buffer[:, :width] += penalty
             starts = excluded.starts[start : stop + 1]
             _select(buffer, starts, excluded.columns, columns[start:stop], scores[start:stop])
 

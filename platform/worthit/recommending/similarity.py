@@ -1,21 +1,16 @@
 """The items nearest to one item."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
 
 from worthit.errors import InputError
-from worthit.recommending.knowledge import Catalogue
 from worthit.recommending.lists import checked_length, with_labels
+from worthit.recommending.parts import Catalogue, ModelParts
 from worthit.recommending.ratings import positions
 from worthit.recommending.rows import Rows
 
-if TYPE_CHECKING:
-    from worthit.recommending.model import RecommenderModel
 
-
-def similar_items(model: "RecommenderModel", item: pl.Series, n: int) -> pl.DataFrame:
+def similar_items(model: ModelParts, item: pl.Series, n: int) -> pl.DataFrame:
     """By ‖xᵢ − xₖ‖ between learned features; for an unrated item, between given ones; else between audiences."""
     catalogue = model.catalogue
     n = checked_length(n, len(catalogue.ids))

@@ -1,32 +1,54 @@
-"""Which ratings are held out."""
+"""Which ratings are held out, as a splitter plugin decides."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import polars as pl
 
+from worthit import registry
 from worthit.data.hashing import hash_texts, mix
-from worthit.errors import InputError, unknown
+from worthit.errors import InputError
+from worthit.experiments import Split, SplitInput, make_split
+from worthit.recommending.period import Period
 from worthit.recommending.ratings import Ratings
 
 
-def held_out(ratings: Ratings, fraction: float, split: str = "random", seed: int = 0) -> np.ndarray:
-    """True for the latest ratings, or for a random share in which a pair stays as the data grows."""
-    if split == "random":
-        return chance(ratings, seed) < fraction
-    if split != "time":
-        raise unknown("split", split, ("random", "time"))
-    if ratings.times is None or np.isnan(ratings.times).all():
-        raise InputError(
-            "A split by time needs a time column, but none could be read. Name it with --time-column; for dates "
-            "such as 01/02/2024, also set --read dates=dmy or mdy."
+def split_ratings(ratings: Ratings, columns: Mapping[str, str], share: float, split: Any, seed: int) -> Split:
+    """One holdout of the `occasions`. `auto` scores on the future wherever there are times, at one cut for all users.
+
+    At random, all occasions of a pair fall on one side, and stay there as the data grows.
+    """
+    splitter, every, reason = registry.create("splitter", split), ratings.occasions, ""
+    is_timed = every.times is not None and not np.isnan(every.times).all()
+    if splitter.name == "auto":
+        is_ordered = (
+            is_timed and 2 * np.isnan(every.times).sum() < len(every.entries) and Period.of(every.times)
         )
-    # Ratings of one moment stay together, and those without a time are trained on.
-    cut = np.nanquantile(ratings.times, 1 - fraction, method="higher")
-    return ratings.times > cut if cut == np.nanmin(ratings.times) else ratings.times >= cut
-
-
-def chance(ratings: Ratings, seed: int) -> np.ndarray:
-    """A number from 0 to 1 for each entry, which depends only on its two ids and the seed."""
+        splitter = registry.create("splitter", "time" if is_ordered else "random")
+        reason = (
+            f"The rows have times in {columns['time']!r}, so the latest are held out." if is_ordered else ""
+        )
+    cells, kinds = {}, {}
+    if splitter.name == "time":
+        if not is_timed:
+            raise InputError(
+                "A split by time needs a time column, but none could be read. Name it with --time-column; for dates "
+                "such as 01/02/2024, also set --read dates=dmy or mdy."
+            )
+        splitter = replace(splitter, column=splitter.column or columns["time"])
+    elif splitter.name != "random":
+        cells[columns["user"]] = ratings.user_ids.gather(ratings.users[every.entries])
+        cells[columns["item"]] = ratings.item_ids.gather(ratings.items[every.entries])
+        kinds = dict.fromkeys(cells, "category")
+    if is_timed:
+        cells[columns["time"]], kinds[columns["time"]] = pl.Series(every.times, nan_to_null=True), "date"
     salt = mix(np.array([seed + 1], np.uint64))
-    return (mix(pair_keys(ratings) ^ salt) >> np.uint64(40)).astype(np.float32) / 2**24
+    keys = (mix(pair_keys(ratings) ^ salt) >> np.uint64(32)).astype(np.uint32)[every.entries]
+    rows = SplitInput(pl.DataFrame(cells), kinds, list(kinds), keys, every.values, seed=seed)
+    made = make_split(splitter, rows, 0, share)
+    return replace(made, folds=made.folds[-1:], reason=reason or made.reason)
 
 
 def pair_keys(ratings: Ratings) -> np.ndarray:

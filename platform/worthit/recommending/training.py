@@ -12,13 +12,13 @@ import numpy as np
 from numba.core import event
 
 from worthit.findings import Finding
-from worthit.recommending.contracts import Predictor
-from worthit.recommending.knowledge import Scale
+from worthit.recommending.parts import Scale
+from worthit.recommending.predictor import Predictor
 from worthit.training import Fitted, History
 
 
 @dataclass(frozen=True, eq=False)
-class Probe:
+class CurvePairs:
     """Pairs on which a curve is measured, by their numbers in training, with standardised ratings.
 
     A further `others` pairs have an unknown user or item, so no predictor changes their summed `other_loss`.
@@ -51,8 +51,8 @@ class Training:
 
     seed: int = 0
     executor: Any = None
-    train: Probe | None = None
-    validation: Probe | None = None
+    train: CurvePairs | None = None
+    validation: CurvePairs | None = None
     on_progress: Callable[[float], None] = lambda fraction: None
     history: History = field(default_factory=History)
     # The optimizer plugin that did the work, if one did, so that advice can name its options.
@@ -60,6 +60,8 @@ class Training:
     # Set by a sampler. It minimises no training loss, so its verdict is whether its curves have settled.
     is_sampling: bool = False
     findings: list[Finding] = field(default_factory=list)
+    # Set for the many fits of a learning curve, where a good model soon is worth more than the best one.
+    is_rough: bool = False
     _clock: float = 0.0
     _compiling: event.TimingListener = field(default_factory=event.TimingListener)
 
@@ -81,9 +83,9 @@ class Training:
         history.seconds.append(history.seconds[-1] + self._now() - self._clock if history.seconds else 0.0)
         history.epochs, history.planned_epochs = passes, planned
         history.examples.append(passes * history.rows)
-        for probe, curve in ((self.train, history.train_loss), (self.validation, history.validation_loss)):
-            if probe:
-                curve.append(probe.loss(predictor))
+        for pairs, curve in ((self.train, history.train_loss), (self.validation, history.validation_loss)):
+            if pairs:
+                curve.append(pairs.loss(predictor))
         if self.train:
             history.objective.append(history.train_loss[-1] + penalty * self.loss_scale / history.rows)
         self.on_progress(passes / planned)

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from worthit import recommending
-from worthit.recommending import Groundwork, Ratings, Recommender, RecommenderModel, Training
+from worthit.recommending import Ratings, Recommender, RecommenderModel, Training, TrainingSet
 from worthit.testing.kit import NotApplicableError, require, require_close
 
 
 def predicts_one_finite_rating_a_pair(recommender: Recommender) -> None:
-    ratings = _groundwork().ratings
+    ratings = _training_set().ratings
     predictions = recommender.fit(ratings, Training()).predict(ratings.users, ratings.items)
     require(
         np.shape(predictions) == (len(ratings),),
@@ -33,12 +33,12 @@ def beats_the_mean_rating(recommender: Recommender) -> None:
 
 
 def same_seed_gives_the_same_model(recommender: Recommender) -> None:
-    first, second = (_ratings_of(_groundwork().train(recommender, Training(seed=5))) for _ in range(2))
+    first, second = (_ratings_of(_training_set().train(recommender, Training(seed=5))) for _ in range(2))
     require_close(first, second, "two fits with one seed differ; draw from training.rng")
 
 
 def leaves_the_ratings_as_they_are(recommender: Recommender) -> None:
-    ratings = _groundwork().ratings
+    ratings = _training_set().ratings
     arrays = [
         ratings.users,
         ratings.items,
@@ -72,7 +72,7 @@ def is_the_same_after_saving(recommender: Recommender) -> None:
 
 def folds_in_new_users(recommender: Recommender) -> None:
     """The known users, given again in reverse, must each be fitted about as well as in training."""
-    ratings, predictor = _groundwork().ratings, _model(recommender).trained.predictor
+    ratings, predictor = _training_set().ratings, _model(recommender).trained.predictor
     before = predictor.predict(ratings.users, ratings.items)
     folded = predictor.fold_in(ratings.by_user.take(np.arange(ratings.n_users)[::-1]))
     after = folded.predict(ratings.n_users - 1 - ratings.users, ratings.items)
@@ -90,7 +90,7 @@ def copes_with_very_few_ratings(recommender: Recommender) -> None:
         ([1, 2], [1, 1], [2, 4]),
         ([1, 2, 3], [1, 2, 3], [1, 2, 4]),
     ):
-        model = Groundwork(Ratings.of(users, films, values), items).train(recommender, Training())
+        model = TrainingSet(Ratings.of(users, films, values), items).train(recommender, Training())
         require(
             model.rate([1, 2], [2, 1])["prediction"].is_finite().all(), f"the ratings {values} gave no number"
         )
@@ -100,23 +100,30 @@ def lists_from_a_log(recommender: Recommender) -> None:
     if recommender.needs_ratings:
         raise NotApplicableError("it needs ratings")
     train = _problem().train
-    model = Groundwork(Ratings.of(train.users, train.items)).train(recommender, Training())
-    require(model.top(n=3).height == 3 * train.n_users, "some users of a log got no list")
+    model = TrainingSet(Ratings.of(train.users, train.items, times=train.times)).train(
+        recommender, Training()
+    )
+    for repeats in (False, True):
+        lists = model.top(n=3, repeats=repeats)
+        require(lists.height == 3 * train.n_users, "some users of a log got no list")
+        require(lists["score"].is_finite().all(), "some scores of a list are not finite")
 
 
-def _problem() -> recommending.Problem:
-    return recommending.load_problem(*recommending.generate_ratings(150, 48, 2400), validation=0.2)
+def _problem() -> recommending.RatingsProblem:
+    return recommending.load_problem(
+        *recommending.generate_ratings(150, 48, 2400), validation=0.2, split="random"
+    )
 
 
-def _groundwork() -> Groundwork:
+def _training_set() -> TrainingSet:
     """Made anew for each use, as a wrong plugin may change it."""
     problem = _problem()
-    return Groundwork(problem.train, problem.items)
+    return TrainingSet(problem.train, problem.items)
 
 
 @cache
 def _model(recommender: Recommender) -> RecommenderModel:
-    return _groundwork().train(recommender, Training())
+    return _training_set().train(recommender, Training())
 
 
 def _ratings_of(model: RecommenderModel) -> np.ndarray:

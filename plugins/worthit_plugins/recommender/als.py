@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Als(Normalised):
-    """Tastes from features and features from tastes, in turn. Each half is exact, so J never rises."""
+    """User factors from item factors and back, in turn. Each half is exact, so J never rises."""
 
     name: ClassVar[str] = "als"
 
@@ -26,12 +26,10 @@ class Als(Normalised):
         import numpy as np
 
         precision = reg * np.eye(self.rank)
-        tastes = 0.3 * training.rng.standard_normal((residuals.n_users, self.rank), np.float32)
+        users = 0.3 * training.rng.standard_normal((residuals.n_users, self.rank), np.float32)
         for sweep in range(1, self.epochs + 1):
-            features, _ = recommending.solve_rows(residuals.by_item, tastes, precision)
-            tastes, _ = recommending.solve_rows(residuals.by_user, features, precision)
-            factors = assemble(tastes, features)
-            training.record(
-                factors, sweep, self.epochs, reg / 2 * float(np.sum(tastes**2) + np.sum(features**2))
-            )
+            items, _ = recommending.solve_rows(residuals.by_item, users, precision)
+            users, _ = recommending.solve_rows(residuals.by_user, items, precision)
+            factors = assemble(users, items)
+            training.record(factors, sweep, self.epochs, reg / 2 * float(np.sum(users**2) + np.sum(items**2)))
         return factors

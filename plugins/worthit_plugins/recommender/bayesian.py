@@ -7,6 +7,8 @@ from typing import ClassVar
 
 from worthit import option, recommending
 
+_ROUGH_SWEEPS = 40
+
 
 @dataclass(frozen=True)
 class Bayesian(recommending.Recommender):
@@ -30,7 +32,13 @@ class Bayesian(recommending.Recommender):
         from worthit_plugins.recommender.gibbs.sampler import sample
 
         training.is_sampling = True
-        return sample(ratings, self.rank, self.epochs or _suited_sweeps(ratings), training)
+        sweeps = _suited_sweeps(ratings)
+        return sample(
+            ratings,
+            self.rank,
+            self.epochs or (min(sweeps, _ROUGH_SWEEPS) if training.is_rough else sweeps),
+            training,
+        )
 
 
 def _suited_sweeps(ratings: recommending.Ratings) -> int:

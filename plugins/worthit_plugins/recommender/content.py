@@ -10,14 +10,14 @@ from worthit import InputError, option, recommending
 
 @dataclass(frozen=True)
 class Content(recommending.Recommender):
-    """Each user's tastes from given item features, such as genres, year and text.
+    """Each user's weights for given item features, such as genres, year and text.
 
     With xᵢ given, each user's θ and b minimise Σ (θ·xᵢ + b + μᵢ − yᵢ)² + reg ‖θ‖² + intercept_reg b².
     """
 
     name: ClassVar[str] = "content"
 
-    reg: float = option(15.0, "λ, the penalty on a user's tastes.", above=0)
+    reg: float = option(15.0, "λ, the penalty on a user's weights.", above=0)
     intercept_reg: float = option(3.0, "The penalty on a user's own mean; 0 leaves it free.", at_least=0)
     item_means: bool = option(True, "Add each item's damped mean rating μ. Without it, only features count.")
 

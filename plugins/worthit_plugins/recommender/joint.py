@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Joint(Normalised):
-    """Tastes and features at once, from small random values, with any optimizer plugin."""
+    """User and item factors at once, from small random values, with any optimizer plugin."""
 
     name: ClassVar[str] = "joint"
 
@@ -38,17 +38,17 @@ class Joint(Normalised):
         from worthit.training import ArraySource, Batch, fit
 
         def source(users: np.ndarray, items: np.ndarray, values: np.ndarray) -> Source:
-            pairs = np.column_stack([users, items + residuals.n_users])
-            return ArraySource(Batch(pairs, values.astype(float)), loss_scale=training.loss_scale)
+            rows = np.column_stack([users, items + residuals.n_users])
+            return ArraySource(Batch(rows, values.astype(float)), loss_scale=training.loss_scale)
 
         def factors(parameters: np.ndarray) -> recommending.Factors:
             return assemble(*np.split(parameters.reshape(-1, self.rank), [residuals.n_users]))
 
         validation = None
-        if (probe := training.validation) and len(probe.values):
+        if (pairs := training.validation) and len(pairs.values):
             means = factors(np.zeros((residuals.n_users + residuals.n_items) * self.rank))
             validation = source(
-                probe.users, probe.items, probe.values - means.predict(probe.users, probe.items)
+                pairs.users, pairs.items, pairs.values - means.predict(pairs.users, pairs.items)
             )
         optimizer = registry.create("optimizer", self.optimizer)
         fitted = fit(

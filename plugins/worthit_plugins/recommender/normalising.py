@@ -39,10 +39,10 @@ class Normalised(recommending.Recommender):
         residuals = replace(ratings, values=ratings.values - means[ratings.items] - offsets[ratings.users])
         reg = self.reg or _suited_reg(residuals)
 
-        def assemble(tastes: np.ndarray, features: np.ndarray) -> recommending.Factors:
+        def assemble(users: np.ndarray, items: np.ndarray) -> recommending.Factors:
             return recommending.Factors.ridge(
-                np.column_stack([tastes, offsets]).astype(np.float32),
-                np.column_stack([features, np.full(len(features), self.user_means)]).astype(np.float32),
+                np.column_stack([users, offsets]).astype(np.float32),
+                np.column_stack([items, np.full(len(items), self.user_means)]).astype(np.float32),
                 means,
                 [*[reg] * self.rank, recommending.USER_DAMPING],
             )

@@ -17,7 +17,7 @@ from worthit.recommending import (
     tastes_from_features,
     top_by_factors,
 )
-from worthit.recommending.neighbours import neighbour_weights
+from worthit_plugins.recommender.ease import neighbour_weights
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)
 
@@ -106,7 +106,7 @@ def test_top_n_is_a_stable_sort_of_the_unseen(count, width, rank, n):
 def test_neighbour_weights_are_ridge_regressions_and_damped_overlaps():
     has = np.random.default_rng(1).random((400, 30)) < np.linspace(0.7, 0.1, 30)
     ratings = Ratings.of(*np.nonzero(has))
-    weights = dense(neighbour_weights(ratings, most_rated=20), 30)
+    weights = dense(neighbour_weights(ratings, 300, most_rated=20), 30)
     order = np.argsort(-has.sum(axis=0), kind="stable")
     target, others, rare = order[0], order[1:20], order[-1]
     regression = Ridge(alpha=300, fit_intercept=False).fit(has[:, others] * 1.0, has[:, target] * 1.0)
@@ -120,7 +120,7 @@ def test_neighbour_weights_are_ridge_regressions_and_damped_overlaps():
 
 def test_an_item_keeps_a_bounded_number_of_weights():
     has = np.random.default_rng(2).random((200, 900)) < 0.2
-    assert neighbour_weights(Ratings.of(*np.nonzero(has)), most_rated=700).counts.max() <= 512 + 64
+    assert neighbour_weights(Ratings.of(*np.nonzero(has)), 300, most_rated=700).counts.max() <= 512 + 64
 
 
 def test_a_pair_outside_the_factors_is_refused():

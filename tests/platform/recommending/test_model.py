@@ -30,7 +30,7 @@ TRAINING = EVERYTHING.filter(~IS_NEWCOMER, ~IS_UNRATED)
 
 @pytest.fixture(scope="module")
 def problem():
-    return load_problem(TRAINING, FILMS, validation=0.2)
+    return load_problem(TRAINING, FILMS, validation=0.2, split="random")
 
 
 @pytest.fixture(scope="module")
@@ -153,7 +153,7 @@ def test_any_scale_and_any_row_order_give_the_same_model(slope, shift):
 
 
 def test_a_log_gives_lists_and_neighbours_but_no_ratings():
-    log = load_problem(TRAINING.select("user", "item"), validation=0.2)
+    log = load_problem(TRAINING.select("user", "item"), validation=0.2, split="random")
     model = fit_recommender(log.train)
     popular = fit_recommender(log.train, "popular")
     assert evaluate(model, log.validation).metrics["ndcg"] > evaluate(popular, log.validation).metrics["ndcg"]

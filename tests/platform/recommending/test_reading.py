@@ -10,7 +10,6 @@ from worthit.recommending import (
     Columns,
     Ratings,
     generate_ratings,
-    held_out,
     load_problem,
     read_items,
     read_ratings,
@@ -117,11 +116,14 @@ def test_a_repeated_pair_keeps_its_latest_rating(rows):
 
 def test_a_pair_stays_held_out_as_the_data_grows():
     frame = generate_ratings(200, 100, 5000)[0]
-    whole, part = (read_ratings(rows).ratings for rows in (frame, frame.sample(fraction=0.5, seed=0)))
-    held, some = (set(one.take(held_out(one, 0.2)).frame().rows()) for one in (whole, part))
-    assert some == held & set(part.frame().rows())
-    assert len(held) / len(whole) == pytest.approx(0.2, abs=0.02)
-    assert np.mean(held_out(whole, 0.2) & held_out(whole, 0.2, seed=1)) == pytest.approx(0.04, abs=0.01)
+
+    def held_out(rows, seed=0):
+        return set(load_problem(rows, validation=0.2, split="random", seed=seed).validation.frame().rows())
+
+    held, part = held_out(frame), frame.sample(fraction=0.5, seed=0)
+    assert held_out(part) == held & set(read_ratings(part).ratings.frame().rows())
+    assert len(held) / frame.height == pytest.approx(0.2, abs=0.02)
+    assert len(held & held_out(frame, seed=1)) / frame.height == pytest.approx(0.04, abs=0.01)
 
 
 def test_splits_by_time_and_by_file():

@@ -4,9 +4,9 @@ from scipy.optimize import approx_fprime
 
 from worthit import registry
 from worthit.recommending import (
-    Groundwork,
     Ratings,
     Training,
+    TrainingSet,
     evaluate,
     fit_recommender,
     generate_ratings,
@@ -18,7 +18,7 @@ from worthit_plugins.recommender.gibbs.average import blend
 
 @pytest.fixture(scope="module")
 def problem():
-    return load_problem(generate_ratings(300, 80, 7000)[0], validation=0.2)
+    return load_problem(generate_ratings(300, 80, 7000)[0], validation=0.2, split="random")
 
 
 @pytest.mark.parametrize("reg", [0, 1.5])
@@ -93,9 +93,9 @@ def test_bayesian_does_not_learn_pure_noise():
 
 
 def test_the_curve_ends_at_the_reported_error(problem):
-    groundwork = Groundwork(problem.train)
-    training = Training(0, None, groundwork.probe(problem.train), groundwork.probe(problem.validation))
-    model = groundwork.train(registry.create("recommender", "bayesian:epochs=7"), training)
+    data = TrainingSet(problem.train)
+    training = Training(0, None, data.curve_pairs(problem.train), data.curve_pairs(problem.validation))
+    model = data.train(registry.create("recommender", "bayesian:epochs=7"), training)
     assert training.history.examples == [len(problem.train) * sweep for sweep in range(8)]
     rmse = evaluate(model, problem.validation).metrics["rmse"]
     assert training.history.validation_loss[-1] == pytest.approx(rmse**2 / 2, rel=1e-5)

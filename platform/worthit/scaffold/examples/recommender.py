@@ -17,7 +17,7 @@ class MyPlugin(recommending.Recommender):
     name: ClassVar[str] = "my-plugin"
 
     rank: int = option(8, "Features for each item.", at_least=1)
-    reg: float = option(3.0, "The penalty on a user's tastes.", above=0)
+    reg: float = option(3.0, "The penalty on a user's factors.", above=0)
 
     def fit(self, ratings: recommending.Ratings, training: recommending.Training) -> recommending.Factors:
         # Imported here, so that listing plugins stays quick.

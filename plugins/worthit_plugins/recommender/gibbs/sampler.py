@@ -77,8 +77,8 @@ def sample(ratings: Ratings, rank: int, sweeps: int, training: Training) -> Fact
             items.resample(users, learn_noise=done > 1)
             users.resample(items, learn_noise=done > 1)
             # Sweep t counts t times, so the first ones fade without being cut off.
-            average = tastes, features = blend(*average, users.means, items.means, 2 / (done + 2))
-            factors = Factors.ridge(tastes, with_ones(features[:, :-1]), features[:, -1].copy(), 1.0)
+            average = user_factors, features = blend(*average, users.means, items.means, 2 / (done + 2))
+            factors = Factors.ridge(user_factors, with_ones(features[:, :-1]), features[:, -1].copy(), 1.0)
             training.record(factors, done + 1, sweeps)
         return _with_newcomers_prior(factors, users, items)
 

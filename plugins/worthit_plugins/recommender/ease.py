@@ -1,6 +1,6 @@
 """How much having one item says about picking another.
 
-Among the most-rated items the weights are EASE (Steck, 2019): with X the 0/1 matrix of who has what,
+Among the most-rated items the weights are EASE (Steck, 2019): with X the matrix of who has what, from 0 to 1,
 
     P = (XᵀX + λI)⁻¹        weight[i, j] = −P[i, j] / P[j, j]
 
@@ -15,13 +15,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from worthit.recommending.products import add_sparse_product
-from worthit.recommending.ratings import Ratings
-from worthit.recommending.rows import Rows
-from worthit.recommending.selection import best_columns
+from worthit.recommending import Ratings, Rows, add_sparse_product, best_columns
 
 MOST_RATED = 4000
-_REG = 300.0
 _TIE_BREAK = 0.01
 _KEPT = 512
 _KEPT_OF_RARE = 64
@@ -31,14 +27,17 @@ _POWER = 0.75
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-def neighbour_weights(ratings: Ratings, most_rated: int = MOST_RATED) -> Rows:
-    """Row i holds the weights from item i to others."""
+def neighbour_weights(ratings: Ratings, reg: float, most_rated: int = MOST_RATED) -> Rows:
+    """Row i holds the weights from item i to others. The values of `ratings` are those of X."""
     is_common = np.zeros(ratings.n_items, bool)
     is_common[np.argsort(-ratings.by_item.counts, kind="stable")[:most_rated]] = True
     common, rare = np.flatnonzero(is_common), np.flatnonzero(~is_common)
-    parts = [_regressions(ratings, common)]
+    parts = [_regressions(ratings, common, reg)]
     if len(rare):
-        parts += [_overlaps(ratings, common, rare), _overlaps(ratings, rare, np.arange(ratings.n_items))]
+        parts += [
+            _overlaps(ratings, common, rare, reg),
+            _overlaps(ratings, rare, np.arange(ratings.n_items), reg),
+        ]
     sources, targets, weights = map(np.concatenate, zip(*parts, strict=True))
     return Rows.group(sources, targets, weights, ratings.n_items)
 
@@ -53,17 +52,17 @@ def base_scores(weights: Rows, shares: np.ndarray) -> np.ndarray:
     return (np.sqrt(left.sum() / shares.sum()) * left + _TIE_BREAK * shares).astype(np.float32)
 
 
-def _regressions(ratings: Ratings, items: np.ndarray) -> Entries:
+def _regressions(ratings: Ratings, items: np.ndarray, reg: float) -> Entries:
     from scipy.linalg import lapack
 
     count = len(items)
-    audiences, histories = ratings.by_item.take(items).ones(), _histories(ratings, items)
+    audiences, histories = ratings.by_item.take(items), _histories(ratings, items)
     gram = np.zeros((count, count), np.float32)
     audiences.in_shares(
         lambda first, last: add_sparse_product(audiences, histories, first, last, gram[first:])
     )
     # Against counts in the millions, a fixed λ would be lost to float32's rounding.
-    gram[np.diag_indices(count)] += max(_REG, 1e-3 * gram.max())
+    gram[np.diag_indices(count)] += max(reg, 1e-3 * gram.max())
     factor, _ = lapack.spotrf(gram.T, overwrite_a=True)
     inverse, _ = lapack.spotri(factor, overwrite_c=True)
     weights = inverse.T
@@ -77,10 +76,11 @@ def _regressions(ratings: Ratings, items: np.ndarray) -> Entries:
     return items[sources], items[targets], weights[sources, targets]
 
 
-def _overlaps(ratings: Ratings, sources: np.ndarray, targets: np.ndarray) -> Entries:
+def _overlaps(ratings: Ratings, sources: np.ndarray, targets: np.ndarray, reg: float) -> Entries:
     audiences, histories = ratings.by_item.take(sources), _histories(ratings, targets)
     audiences = replace(
-        audiences, values=(ratings.by_user.counts**-_POWER).astype(np.float32)[audiences.columns]
+        audiences,
+        values=audiences.values * (ratings.by_user.counts**-_POWER).astype(np.float32)[audiences.columns],
     )
 
     def fill(first: int, last: int, buffer: np.ndarray) -> None:
@@ -89,7 +89,8 @@ def _overlaps(ratings: Ratings, sources: np.ndarray, targets: np.ndarray) -> Ent
 
     best, sums = best_columns(fill, len(targets), Rows.empty(len(sources)), _KEPT_OF_RARE)
     rows, ranks = np.nonzero((sums > 0) & (targets[best] != sources[:, None]))
-    return sources[rows], targets[best[rows, ranks]], sums[rows, ranks] / (audiences.counts[rows] + _REG)
+    sizes = np.bincount(ratings.items, ratings.values)[sources[rows]]
+    return sources[rows], targets[best[rows, ranks]], sums[rows, ranks] / (sizes + reg)
 
 
 def _histories(ratings: Ratings, items: np.ndarray) -> Rows:
@@ -98,4 +99,4 @@ def _histories(ratings: Ratings, items: np.ndarray) -> Rows:
     position[items] = np.arange(len(items))
     columns = position[ratings.items]
     kept = columns >= 0
-    return Rows.group(ratings.users[kept], columns[kept], np.ones(kept.sum(), np.float32), ratings.n_users)
+    return Rows.group(ratings.users[kept], columns[kept], ratings.values[kept], ratings.n_users)
