@@ -12,6 +12,10 @@ STORED = Path(__file__).with_name("stored")
 USERS = [1, 2, "me", "stranger"]
 
 
+def close_to(cell):
+    return pytest.approx(cell, rel=1e-5) if isinstance(cell, float) else cell
+
+
 def answers(model):
     found = {by: model.top(USERS, 3, by) for by in (RANKINGS if model.scale else ("likely", "popularity"))}
     found["similar"] = model.similar(3, 3)
@@ -25,7 +29,7 @@ def answers(model):
 @pytest.mark.parametrize("name", ["ratings", "log"])
 def test_a_model_of_the_first_release_gives_the_same_answers_also_when_saved_again(name, tmp_path):
     given = json.loads((STORED / "answers.json").read_text())[name]
-    wanted = {key: [pytest.approx(row, rel=1e-5) for row in rows] for key, rows in given.items()}
+    wanted = {key: [list(map(close_to, row)) for row in rows] for key, rows in given.items()}
     model = RecommenderModel.load(STORED / name)
     assert answers(model) == wanted
     model.save(tmp_path)
