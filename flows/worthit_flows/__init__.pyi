@@ -14,6 +14,7 @@ from .recommenders.flows import recommender_fit as recommender_fit
 from .recommenders.flows import recommender_learning_curve as recommender_learning_curve
 from .recommenders.top import recommender_top as recommender_top
 from .streaming import online as online
+from .sweeping import sweep as sweep
 from .tables.data_size import learning_curve as learning_curve
 from .tables.flows import compare as compare
 from .tables.flows import train as train

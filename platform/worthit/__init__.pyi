@@ -4,6 +4,7 @@ from .errors import WorthitError as WorthitError
 from .errors import missing_extra as missing_extra
 from .estimators import Classifier as Classifier
 from .estimators import Regressor as Regressor
+from .experiments import experiment as experiment
 from .findings import Finding as Finding
 from .hooks import API_VERSION as API_VERSION
 from .hooks import RunEvent as RunEvent

@@ -1,11 +1,11 @@
-"""Every hook that a plugin package can implement. Each `register_*` hook returns plugin classes."""
+"""Every hook that a plugin package can implement. Each `register_*` hook returns plugin classes, or commands."""
 
 # A hook's specification has no body.
 # mypy: disable-error-code="empty-body"
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import pluggy
 
@@ -58,6 +58,16 @@ def register_metrics() -> Iterable[type]:
 
 
 @hookspec
+def register_searchers() -> Iterable[type]:
+    """Ways to search the ranges of a SPEC."""
+
+
+@hookspec
+def register_experiments() -> Iterable[type]:
+    """Functions that have `@worthit.experiment`."""
+
+
+@hookspec
 def register_recommenders() -> Iterable[type]:
     """Ways to learn from ratings."""
 
@@ -98,3 +108,9 @@ def run_finished(event: RunEvent) -> None:
 
 
 KINDS = tuple(name.removeprefix("register_")[:-1] for name in list(globals()) if name.startswith("register_"))
+
+
+# Below KINDS, since a command is no kind of plugin class.
+@hookspec
+def register_commands() -> Iterable[Any]:
+    """Click commands, which become `worthit NAME`."""

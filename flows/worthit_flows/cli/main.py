@@ -12,6 +12,7 @@ COMMANDS = (
     "inspect",
     "train",
     "compare",
+    "sweep",
     "learning-curve",
     "online",
     "predict",
@@ -43,9 +44,24 @@ class _LazyGroup(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in COMMANDS and not ctx.resilient_parsing:
-            raise unknown("command", args[0], COMMANDS)
-        return super().resolve_command(ctx, args)
+        if args[0] in COMMANDS or ctx.resilient_parsing:
+            return super().resolve_command(ctx, args)
+        if args[0] not in (added := _added_commands()):
+            raise unknown("command", args[0], [*COMMANDS, *added])
+        return args[0], added[args[0]], args[1:]
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        super().format_commands(ctx, formatter)
+        if added := _added_commands():
+            with formatter.section("Commands from plugins"):
+                formatter.write_dl([(name, one.get_short_help_str(80)) for name, one in added.items()])
+
+
+def _added_commands() -> dict[str, click.Command]:
+    """A plugin cannot take the name of a built-in command."""
+    from worthit import registry
+
+    return {name: one for name, one in registry.commands().items() if name not in COMMANDS}
 
 
 @click.group(

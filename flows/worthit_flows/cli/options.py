@@ -51,6 +51,11 @@ seeds_option = click.option(
 budget_option = click.option(
     "--budget", metavar="TIME", help="Such as 15s or 2m. When it is spent, the best trial so far wins."
 )
+search_option = click.option(
+    "--search",
+    metavar="SPEC",
+    help="How ranges such as lr=1e-4..1 are searched: optuna, optuna:trials=50 or grid. By default, optuna.",
+)
 metric_option = click.option(
     "--metric", metavar="SPEC", help="What ranks the trials; see `worthit plugins list --kind metric`."
 )

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TrialRun:
-    """One trial, as MLflow has it. One that failed has an `error` and no verdict."""
+    """One trial, as MLflow has it. One that failed has an `error`, and neither it nor a stopped one a verdict."""
 
     run_id: str
     name: str
@@ -86,7 +86,7 @@ class Ranked(FlowResult):
                 [
                     "tied" if has_ties and run.tied else str(rank) if run.status == "completed" else None,
                     run.name,
-                    run.verdict or "failed",
+                    run.verdict or run.status,
                     *(number and float(f"{number:.5g}") for number in numbers),
                     round(run.metrics["seconds"], 3) if run.metrics else None,
                 ]

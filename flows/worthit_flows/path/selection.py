@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from worthit import experiments, registry
 from worthit.errors import InputError
-from worthit.reporting import Report, Table, add_convergence_plots
+from worthit.reporting import Report, Table, add_convergence_plots, add_search_plots
 from worthit_flows.path.results import Ranked, TrialRun
 from worthit_flows.path.trials import TrialRunner
 from worthit_flows.runtime import current, progress, task
 
 if TYPE_CHECKING:
-    from worthit.experiments import Budget, Decision, Entry, LearningTask, Ranking, Reference, Trial
+    from worthit.experiments import Budget, Decision, Entry, LearningTask, Ranking, Reference, Search, Trial
 
 Loaded = TypeVar("Loaded", bound="LearningTask")
 Result = TypeVar("Result", bound=Ranked)
 
 MOST_SEEDS = 100
+_MOST_CURVES = 40
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,12 @@ class Selection:
     ranking: Ranking
     chosen: Entry | None
     model: Any = None
+    searches: Sequence[Search] = ()
+
+    @property
+    def drawn(self) -> list[Entry]:
+        """The trials whose curves a report shows."""
+        return self.ranking.entries[:_MOST_CURVES]
 
     def result(self, kind: Callable[..., Result], **own: Any) -> Result:
         """A `Ranked` or a subclass of it, with these fields of its own."""
@@ -51,7 +59,7 @@ class Selection:
             return replace(run, error=experiments.cause_of(entry))
         return replace(
             run,
-            verdict=result.verdict,
+            verdict=None if result.stopped else result.verdict,
             estimate=self.ranking.estimate(entry),
             tied=entry in self.ranking.tied,
             metrics=result.metrics,
@@ -64,10 +72,14 @@ def read_data(load: Callable[[], Loaded]) -> Loaded:
     """Reads the data and splits it."""
     with progress("Reading the data"):
         learning = load()
+    note_sources(learning)
+    return learning
+
+
+def note_sources(learning: LearningTask) -> None:
     current().note(learning.findings)
     for name, fingerprint in learning.sources.items():
         current().run.log_dataset(name, fingerprint)
-    return learning
 
 
 def select(
@@ -79,10 +91,13 @@ def select(
     seed: int = 0,
     seeds: int = 1,
     budget: Budget | None = None,
+    search: Any = None,
+    timeout: float = math.inf,
     keep_model: bool = True,
 ) -> Selection:
     """Runs and ranks the trials, each under `seeds` seeds from `seed` up. The winner's model is refitted and stored.
 
+    Ranges in a trial are searched by the searcher `search`. A trial that takes over `timeout` seconds fails.
     Under the flow's name it also challenges the champion. To spread trials over a cluster, call it in `on_executor`.
     `baselines` run apart, so that a lone trial still spreads its gradient over a cluster rather than itself.
     """
@@ -91,6 +106,8 @@ def select(
     session = current()
     plugins = {type(plugin): plugin for trial in (*trials, *baselines) for plugin in trial.plugins}
     others = [] if executor is None else [registry.create("executor", executor)]
+    if search is not None or any(map(experiments.is_searched, trials)):
+        others.append(search := registry.create("searcher", search or "optuna"))
     key = session.inputs(
         learning.sources.values(),
         [*plugins.values(), *others],
@@ -99,17 +116,23 @@ def select(
     )
     with experiments.SweepFolder.claimed(session.workspace, key) as folder:
         runner = TrialRunner(
-            learning, folder, list(range(seed, seed + seeds)), executor, budget or experiments.Budget()
+            learning,
+            folder,
+            list(range(seed, seed + seeds)),
+            executor,
+            budget,
+            search=search,
+            timeout=timeout,
         )
         runner.run(trials)
         if baselines:
             runner.run(baselines)
         ranking = runner.ranking
         chosen = learning.choose(ranking)
-        session.note(runner.findings + experiments.findings_of(ranking, chosen))
+        session.note(runner.agenda.findings + experiments.findings_of(ranking, chosen))
         _record_ranking(runner, chosen)
         model = keep_winner(runner, chosen) if chosen and keep_model else None
-    return Selection(learning, ranking, chosen, model)
+    return Selection(learning, ranking, chosen, model, runner.agenda.searches)
 
 
 @task
@@ -154,6 +177,7 @@ def report(
     note: str = "",
     add_sections: Callable[[Report], None] = lambda page: None,
     same_objective: bool = False,
+    plots_histories: bool = True,
 ) -> Result:
     """Draws the curves and writes the report. If no trial succeeded, the flow fails after that."""
     session, entries = current(), selection.ranking.entries
@@ -161,9 +185,10 @@ def report(
         page = Report(title, result.summary())
         page.add_table("Ranking" if len(entries) > 1 else "Result", result.table(), note)
         page.add_findings(session.findings)
-        histories = {entry.trial.name: entry.result.history for entry in entries if entry.result}
+        histories = {entry.trial.name: entry.result.history for entry in selection.drawn if entry.result}
         drawn = {name: history for name, history in histories.items() if len(history.examples) > 1}
-        add_convergence_plots(page, drawn, same_objective=same_objective)
+        add_search_plots(page, selection.searches, selection.learning.metric)
+        add_convergence_plots(page, drawn if plots_histories else {}, same_objective=same_objective)
         add_sections(page)
         if len(entries) > 1:
             advice = [[run.name, run.error or " ".join(map(str, run.findings))] for run in result.runs]
@@ -183,9 +208,7 @@ def _record_ranking(runner: TrialRunner, chosen: Entry | None) -> None:
         return {f"estimate/{key}": getattr(estimate, key) for key in ("value", "low", "high") if estimate}
 
     for entry in dict.fromkeys([*ranking.tied, *filter(None, [chosen])]):
-        runner.log(entry.trial).run().log(
-            metrics=numbers(entry), tags={"worthit.tied": entry in ranking.tied}
-        )
+        runner.log(entry.trial).log(metrics=numbers(entry), tags={"worthit.tied": entry in ranking.tied})
     if chosen and chosen.result:
         tags: dict[str, object] = {"worthit.best": chosen.run_id, "worthit.verdict": chosen.result.verdict}
         tags |= {"worthit.metric": ranking.metric.name, "worthit.split": runner.learning.split}

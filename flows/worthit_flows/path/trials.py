@@ -1,18 +1,22 @@
-"""Runs trials as Prefect tasks: it resumes those that an interrupted run finished, and records each as it ends."""
+"""Runs trials as Prefect tasks, and records each in MLflow while it runs and when it ends."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+import functools
+import importlib
+import math
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from worthit import experiments, tracking
-from worthit.findings import Finding
 from worthit.reporting import COLOURS
-from worthit_flows.runtime import current, map_trials, progress, task
+from worthit_flows.runtime import cluster_for_trials, current, map_trials, progress, task
 
 if TYPE_CHECKING:
-    from worthit.experiments import Budget, Entry, LearningTask, SweepFolder, Trial, TrialResult
+    from worthit.experiments import Budget, Entry, Job, LearningTask, Outcome, SweepFolder, Trial, TrialResult
     from worthit.training import History
 
 # Not set on a cluster's worker, whose curves reach MLflow when its trial ends.
@@ -20,44 +24,58 @@ _running: ContextVar[TrialRunner | None] = ContextVar("worthit_trials", default=
 
 
 class TrialRunner:
-    """Call `run` with one batch of trials after another; `ranking` holds them all."""
+    """Call `run` with one batch of trials after another; `ranking` holds them all.
+
+    `on_outcome` hears of each seed's outcome. Unless `is_recorded`, the trials get no runs of their own in MLflow.
+    """
 
     def __init__(
-        self, learning: LearningTask, folder: SweepFolder, seeds: Sequence[int], executor: Any, budget: Budget
+        self,
+        learning: LearningTask,
+        folder: SweepFolder,
+        seeds: Sequence[int],
+        executor: Any,
+        budget: Budget | None = None,
+        *,
+        search: Any = None,
+        timeout: float = math.inf,
+        is_recorded: bool = True,
+        on_outcome: Callable[[Trial, int, Outcome], None] = lambda trial, seed, outcome: None,
     ) -> None:
-        self.budget = budget
         self.learning, self.folder, self.seeds, self.executor = learning, folder, seeds, executor
-        self.ranking = experiments.Ranking(learning.metric, learning.held_out)
-        self.resumed = 0
+        self.budget, self.is_recorded, self._on_outcome = (
+            budget or experiments.Budget(),
+            is_recorded,
+            on_outcome,
+        )
+        self.agenda = experiments.Agenda(
+            learning, seeds, self.budget, search, timeout, folder, self._record_seed, self._record_entry
+        )
+        self.ranking = self.agenda.ranking
+        self.live = tracking.LiveCurves()
         self._logs: dict[tuple[Trial, int | None], tracking.TrialLog] = {}
-        self._outcomes: dict[Trial, dict[int, TrialResult | Exception]] = {}
 
     def run(self, trials: Sequence[Trial]) -> None:
-        missing = []
-        for trial in trials:
-            kept = {seed: self.folder.finished(trial, seed) for seed in self.seeds}
-            self.resumed += all(kept.values())
-            for seed, result in kept.items():
-                if result:
-                    self._add(trial, seed, result)
-                else:
-                    missing.append((trial, seed))
-        token = _running.set(self)
-        try:
-            deadline = self.budget.started + self.budget.seconds / (1 + self.learning.refit_cost)
-            shared = self.learning, self.folder, self.executor, deadline
-            for (trial, seed), outcome in map_trials(run_trial, missing, *shared, label=self._label):
-                if not isinstance(outcome, Exception):
-                    self.folder.keep(trial, seed, outcome)
-                self._add(trial, seed, outcome)
-        finally:
-            _running.reset(token)
+        is_search, owner = any(map(experiments.is_searched, trials)), self.agenda.id
+        count = None if is_search else len(trials) * len(self.seeds)
+        cluster = cluster_for_trials(count)
 
-    @property
-    def findings(self) -> list[Finding]:
-        count = len(self.ranking.added)
-        message = f"{self.resumed:,} of {count:,} trials were taken from an interrupted run of this sweep."
-        return [Finding("resumed", message, evidence={"trials": self.resumed})] if self.resumed else []
+        def warm_up(needs_process: bool) -> None:
+            call = functools.partial(_warm_up, owner, self.learning if needs_process else None)
+            cluster.map(call, cluster.client.nthreads()) if cluster else call()
+
+        with contextlib.ExitStack() as stack:
+            stack.callback(_running.reset, _running.set(self))
+            stack.enter_context(self.live)
+            stack.callback(experiments.end_processes, owner)
+            if cluster:
+                stack.callback(cluster.client.run, experiments.end_processes, owner, on_error="ignore")
+            jobs, shared = (
+                self.agenda.jobs(trials, warm_up),
+                (self.learning, self.folder, self.executor, owner),
+            )
+            for job, outcome in map_trials(run_trial, jobs, *shared, count=count, label=self._label_of):
+                self.agenda.add(job, outcome)
 
     def log(self, trial: Trial, seed: int | None = None) -> tracking.TrialLog:
         """The trial's run in MLflow. With several seeds, each has a run of its own beneath that."""
@@ -77,48 +95,60 @@ class TrialRunner:
                 **trial.parameters,
             }
             parent = session.run if seed is None else self.log(trial)
-            name = trial.name if seed is None else self._label((trial, seed))
+            name = trial.name if seed is None else f"{trial.name}, seed {seed}"
             self._logs[trial, seed] = tracking.TrialLog(parent, name, params, tags)
         return self._logs[trial, seed]
 
-    def _label(self, item: tuple[Trial, int]) -> str:
-        return item[0].name + (f", seed {item[1]}" if len(self.seeds) > 1 else "")
+    def _label_of(self, job: Job) -> str:
+        return job.trial.name + (f", seed {job.seed}" if len(self.seeds) > 1 else "")
 
-    def _add(self, trial: Trial, seed: int, outcome: TrialResult | Exception) -> None:
-        outcomes = self._outcomes.setdefault(trial, {})
-        outcomes[seed] = outcome
-        if len(self.seeds) > 1:
+    def _record_seed(self, trial: Trial, seed: int, outcome: Outcome) -> None:
+        self._on_outcome(trial, seed, outcome)
+        if len(self.seeds) > 1 and self.is_recorded:
             alone = experiments.Ranking(self.learning.metric, self.learning.held_out)
-            _finish(self.log(trial, seed), alone.add(trial, [outcome]))
-        if len(outcomes) == len(self.seeds):
-            entry = self.ranking.add(trial, [outcomes.pop(seed) for seed in self.seeds])
-            _finish(self.log(trial), entry)
+            self._finish(alone.add(trial, [outcome]), seed)
+
+    def _record_entry(self, entry: Entry) -> None:
+        if self.is_recorded:
+            self._finish(entry, self.seeds[0] if len(self.seeds) == 1 else None)
+
+    def _finish(self, entry: Entry, seed: int | None) -> None:
+        """Without a seed, it is the row of all the seeds: the first one's own curves would hide their means."""
+        log = self.log(entry.trial, seed)
+        folder = None if seed is None else self.folder.folder(entry.trial, seed)
+        artifacts = folder and folder / experiments.ARTIFACTS
+        if entry.result:
+            log.finish(
+                replace(entry.result, curves={}) if seed is None else entry.result, artifacts=artifacts
+            )
+        elif entry.error:
+            log.fail(entry.error, experiments.cause_of(entry), artifacts)
+        entry.run_id = log.run().id
 
 
 @task
 def run_trial(
-    item: tuple[Trial, int], learning: LearningTask, folder: SweepFolder, executor: Any, deadline: float
+    job: Job, learning: LearningTask, folder: SweepFolder, executor: Any, owner: str
 ) -> TrialResult:
     """Trains one trial on every fold, and judges how it went."""
-    (trial, seed), runner = item, _running.get()
-    log = runner.log(trial, seed) if runner else None
-    if log:
-        log.start()
-    with progress(trial.name, 1) as bar:
+    runner = _running.get()
+    log = runner.log(job.trial, job.seed) if runner and runner.is_recorded else None
+    with progress(job.trial.name, 1) as bar:
 
         def on_progress(fraction: float, history: History | None) -> None:
             bar.update(fraction)
             if log and history:
-                log.live(history)
+                log.history = history
 
-        return learning.fit(
-            trial, experiments.TrialContext(seed, executor, folder.folder(trial, seed), on_progress, deadline)
+        context = experiments.TrialContext(
+            job.seed, executor, folder.folder(job.trial, job.seed), on_progress
         )
+        with runner.live.watching(log, context.curves) if runner and log else contextlib.nullcontext():
+            return experiments.run_anywhere(owner, learning, job, context)
 
 
-def _finish(log: tracking.TrialLog, entry: Entry) -> None:
-    if entry.result:
-        log.finish(entry.result)
-    elif entry.error:
-        log.fail(entry.error, experiments.cause_of(entry))
-    entry.run_id = log.run().id
+def _warm_up(owner: str, learning: LearningTask | None, worker: object = None) -> None:
+    """What is start-up, and so does not count against a budget."""
+    importlib.import_module("prefect.task_engine")
+    if learning:
+        experiments.start_process(owner, learning)

@@ -1,4 +1,5 @@
 from .addresses import served_at as served_at
+from .cluster import cluster_for_trials as cluster_for_trials
 from .cluster import on_executor as on_executor
 from .dead_runs import mark_dead_runs as mark_dead_runs
 from .failures import clear_failures as clear_failures

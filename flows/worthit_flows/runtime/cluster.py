@@ -1,7 +1,10 @@
 """Spreads a flow's trials over the executor's Dask cluster, as Prefect task runs."""
 
+import contextlib
+import itertools
 import socket
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
@@ -36,10 +39,10 @@ def on_executor(executor: object | None, plugins: Iterable[object]) -> Iterator[
             _cluster.reset(token)
 
 
-def cluster_for_trials(count: int) -> "Cluster | None":
+def cluster_for_trials(count: int | None) -> "Cluster | None":
     """The cluster to spread this many trials over. A single trial stays here, and spreads its gradient instead."""
     cluster = _cluster.get()
-    if cluster is None or count < 2:
+    if cluster is None or (count is not None and count < 2):
         return None
     from prefect.settings import get_current_settings
 
@@ -54,8 +57,10 @@ def cluster_for_trials(count: int) -> "Cluster | None":
     return cluster
 
 
-def spread(cluster: "Cluster", trial: Any, labelled: Sequence[tuple[str, Any]], shared: Any) -> Iterator[Any]:
-    """The task's outcome for each labelled item, in order; an exception for one that failed."""
+def spread(
+    cluster: "Cluster", trial: Any, items: Iterable[Any], shared: Any, label: Callable[[Any], str]
+) -> Iterator[Any]:
+    """Each item with the task's outcome, which is an exception for one that failed."""
     import cloudpickle
 
     try:
@@ -64,25 +69,42 @@ def spread(cluster: "Cluster", trial: Any, labelled: Sequence[tuple[str, Any]], 
         raise missing_extra("Spreading trials over Dask", "dask") from error
 
     cluster.client.run(keep_offline)
-    log.info("Spreading %d trials over the cluster.", len(labelled))
+    log.info("Spreading the trials over the cluster.")
     task = trial.as_prefect_task(_run_trial)
     with PrefectDaskClient(cluster.client.scheduler.address, set_as_default=False) as client:
         # As a task of its own, what the trials share reaches each worker once, and again after a worker's death.
         common = client.submit(bytes, cloudpickle.dumps((trial.function, shared)), pure=False)
-        futures = [
-            client.submit(task, cloudpickle.dumps(item), common, label, return_type="state", pure=False)
-            for label, item in labelled
-        ]
-        current().tasks_started += len(futures)
+        waiting, in_order, running = iter(items), isinstance(items, Sequence), {}
         try:
-            for future in futures:
+            while True:
+                places = None if in_order else max(sum(client.nthreads().values()), 1) - len(running)
+                for item in itertools.islice(waiting, places and max(places, 0)):
+                    content = cloudpickle.dumps(item)
+                    running[
+                        client.submit(task, content, common, label(item), return_type="state", pure=False)
+                    ] = item
+                    current().tasks_started += 1
+                if not running:
+                    return
+                future = next(iter(running)) if in_order else _first_done(client, list(running))
                 try:
-                    yield cloudpickle.loads(cluster.results([future])[0].result())
+                    outcome = cloudpickle.loads(cluster.results([future])[0].result())
                 except Exception as error:
-                    yield error
+                    outcome = error
+                yield running.pop(future), outcome
         finally:
             # A worker may be stopped as soon as the flow ends.
             client.run(send_records, on_error="ignore")
+
+
+def _first_done(client: Any, futures: list[Any]) -> Any:
+    """Or just the first, if the cluster is lost: `Cluster.results` knows how long to wait then."""
+    import distributed
+
+    while not (done := [future for future in futures if future.done()]) and client.nthreads():
+        with contextlib.suppress(TimeoutError, CancelledError), client.as_current():
+            distributed.wait(futures, timeout=1, return_when="FIRST_COMPLETED")
+    return (done or futures)[0]
 
 
 def _run_trial(item: bytes, common: bytes, label: str) -> bytes:

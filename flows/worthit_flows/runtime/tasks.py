@@ -1,7 +1,7 @@
 """Prefect tasks that cache nothing, store no results and never look inside their arguments."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar
 
 from worthit_flows.runtime.cluster import cluster_for_trials, spread
@@ -60,28 +60,38 @@ def task(function: Callable[Parameters, Result]) -> Task[Parameters, Result]:
 
 
 def map_trials(
-    trial: Task[..., Result], items: Sequence[Item], *shared: Any, label: Callable[[Item], str] = str
+    trial: Task[..., Result],
+    items: Iterable[Item],
+    *shared: Any,
+    count: int | None = None,
+    label: Callable[[Item], str] = str,
 ) -> Iterator[tuple[Item, Result | Exception]]:
     """Runs `trial(item, *shared)` as one task for each item, and yields each outcome as soon as it is there.
 
     A trial that fails yields its exception, and the others go on. Trials take turns, so their seconds compare,
-    except inside `on_executor` with a cluster, whose workers then take one each.
+    except inside `on_executor` with a cluster, whose workers then take one each. A sequence's outcomes come in
+    order. An iterator is asked for an item only when that can start, and `count` says how many it has, if known.
     """
-    cluster = cluster_for_trials(len(items))
-    labelled = [(label(item), item) for item in items]
-    outcomes = spread(cluster, trial, labelled, shared) if cluster else _in_turn(trial, labelled, shared)
-    with progress(f"Running {len(items):,} trials", len(items)) as bar:
-        for item, outcome in zip(items, outcomes, strict=True):
+    count = len(items) if isinstance(items, Sequence) else count
+    cluster = cluster_for_trials(count)
+    outcomes = (
+        spread(cluster, trial, items, shared, label) if cluster else _in_turn(trial, items, shared, label)
+    )
+    with progress(f"Running {count:,} trials" if count else "Searching", count) as bar:
+        for item, outcome in outcomes:
             bar.advance()
             yield item, outcome
 
 
-def _in_turn(trial: Task[..., Any], labelled: Sequence[tuple[str, Any]], shared: Any) -> Iterator[Any]:
-    for label, item in labelled:
+def _in_turn(
+    trial: Task[..., Any], items: Iterable[Item], shared: Any, label: Callable[[Item], str]
+) -> Iterator[tuple[Item, Any]]:
+    for item in items:
         try:
-            yield trial.run(label, functools.partial(trial.function, item, *shared))
+            outcome = trial.run(label(item), functools.partial(trial.function, item, *shared))
         except Exception as error:
-            yield error
+            outcome = error
+        yield item, outcome
 
 
 def _call(call: Sealed, label: str) -> Sealed:

@@ -1,8 +1,10 @@
 """Lengths of time as people write them, and the time that a run may take."""
 
+import contextlib
 import math
 import re
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -55,3 +57,10 @@ class Budget:
     @property
     def seconds_left(self) -> float:
         return max(self.deadline - time.time(), 0.0)
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """For start-up, which a budget does not count."""
+        before = time.time()
+        yield
+        self.started += time.time() - before

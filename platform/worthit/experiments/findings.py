@@ -68,8 +68,11 @@ def cause_of(entry: Entry) -> str:
     """Why a trial has no score. A plugin's bug comes with the line at which it happened."""
     if entry.result:
         return str(entry.result.findings[0])
-    error = entry.error
-    assert error
+    assert entry.error
+    return cause_of_error(entry.error)
+
+
+def cause_of_error(error: Exception) -> str:
     if isinstance(error, WorthitError):
         return redact(str(error))
     frames = traceback.extract_tb(error.__traceback__)

@@ -16,7 +16,7 @@ from worthit.experiments.metric import Metric
 from worthit.experiments.trial import Trial, TrialResult
 from worthit.findings import Finding
 
-Status = Literal["completed", "diverged", "failed"]
+Status = Literal["completed", "diverged", "stopped", "failed"]
 
 # Scores that differ by less than this share are tied, however sure the difference is.
 TIE = 0.001
@@ -37,6 +37,8 @@ class Entry:
 
     @property
     def status(self) -> Status:
+        if self.result and self.result.stopped:
+            return "stopped"
         return "completed" if self.score else "diverged" if self.result else "failed"
 
     @property
@@ -81,8 +83,9 @@ class Ranking:
 
     @cached_property
     def entries(self) -> list[Entry]:
-        others = sorted(set(self.added) - set(self.tied), key=self.added.index)
-        others.sort(key=lambda entry: (self.loss(entry), entry.result is None))
+        tied = set(self.tied)
+        others = [entry for entry in self.added if entry not in tied]
+        others.sort(key=lambda entry: (self.loss(entry), entry.status != "stopped", entry.result is None))
         return sorted(self.tied, key=lambda entry: entry.seconds) + others
 
     @cached_property
@@ -121,7 +124,7 @@ class Ranking:
         return self.loss(entry) - self.loss(best) <= max(reach, TIE * abs(best.score.value))
 
     def _scored(self, result: TrialResult) -> tuple[TrialResult, Score | None]:
-        if result.verdict == "diverged":
+        if result.verdict == "diverged" or result.stopped:
             return result, None
         if self.held_out is None or result.predictions is None:
             scored = Score.plain(result.metrics.get(self.metric.name, math.nan))

@@ -2,10 +2,11 @@
 
 import contextlib
 import hashlib
+import json
 import shutil
 import tempfile
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import Timeout
@@ -18,6 +19,7 @@ from worthit.training import History
 from worthit.workspace import Workspace
 
 _FORMAT, _VERSION = "trial", 2
+_PROPOSALS = "proposals.jsonl"
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,12 @@ class SweepFolder:
         if not (folder := self.folder(trial, seed)):
             return
         content = {
-            "history": asdict(result.history),
+            "history": vars(result.history),
             "verdict": result.verdict,
             "findings": to_jsonable(result.findings),
             "metrics": result.metrics,
             "curves": result.curves,
+            "path": {"losses": result.losses, "elapsed": result.elapsed, "stopped": result.stopped},
             "artifacts": result.artifacts and result.artifacts.name,
         }
         arrays = None if result.predictions is None else {"predictions": result.predictions}
@@ -84,4 +87,19 @@ class SweepFolder:
             arrays.get("predictions"),
             artifacts=content["artifacts"] and folder / content["artifacts"],
             curves=content["curves"],
+            **content["path"],
         )
+
+    def note_proposal(self, template: Trial, values: Mapping[str, float], seconds_spent: float) -> None:
+        """Adds to the record of a search, from which an interrupted one goes on."""
+        with (self.path / _PROPOSALS).open("a", encoding="utf-8") as file:
+            file.write("\n" + json.dumps([template.name, values, seconds_spent]))
+
+    def proposals(self) -> list[tuple[str, dict[str, float], float]]:
+        """Each template's name, with the values that were proposed and the seconds spent by then."""
+        file, found = self.path / _PROPOSALS, []
+        for line in file.read_bytes().splitlines() if file.exists() else ():
+            # A kill may have cut a line short.
+            with contextlib.suppress(ValueError):
+                found.append(tuple(json.loads(line)))
+        return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -42,6 +43,8 @@ class LearningTask(ABC):
     output: Path | None = None
     # The seconds that `model` takes for each second of the winner's trial. A budget keeps them in hand.
     refit_cost: float = 0.0
+    # How many seconds past its budget a run waits for its first result.
+    longest_overrun: float = math.inf
 
     @abstractmethod
     def fit(self, trial: Trial, context: TrialContext) -> TrialResult:
@@ -50,6 +53,9 @@ class LearningTask(ABC):
     def keeps_deadline(self, trial: Trial) -> bool:
         """Whether `fit` heeds its context's deadline. If not, a budget runs it in a process that can be ended."""
         return False
+
+    def warm_up(self) -> None:  # noqa: B027
+        """Imports what `fit` needs. A new process calls it before any trial's clock starts."""
 
     def other_inputs(self, trials: Sequence[Trial]) -> str:
         """Whatever decides the result besides the data, the options and the plugins' code."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,12 +19,22 @@ if TYPE_CHECKING:
     from worthit.analysis import Verdict
     from worthit.training import Checkpoint, History
 
+# Named curves, each as its steps and its values.
+Curves = dict[str, tuple[list[int], list[float]]]
+# The files in this folder, within a trial's own, go to its run.
+ARTIFACTS = "artifacts"
+
+
+class Stop(BaseException):
+    """Ends a weak trial, past any `except Exception` in it."""
+
 
 @dataclass(frozen=True)
 class Trial:
     """A name, and an instance for each of its roles, such as `model` and `optimizer`: `trial["model"]`.
 
-    An instance that is no plugin, such as an outside estimator, has `name`, `version` and `options` of its own.
+    An instance that is no plugin, such as an outside estimator, has `name`, `version` and `options` of its own,
+    and `with_options` if those may be ranges.
     """
 
     name: str
@@ -47,17 +57,17 @@ class Trial:
         """What a run records: each part's name under its role, and every option under `role.option`."""
         parameters = {}
         for role, part in self.parts:
-            options = _options_of(part) if is_plugin(part) else {"version": part.version, **part.options}
+            options = options_of(part) if is_plugin(part) else {"version": part.version, **part.options}
             parameters |= {role: part.name} | {f"{role}.{key}": value for key, value in options.items()}
         return parameters
 
     @property
     def options(self) -> dict[str, Any]:
         """The same with bare names, except where two parts have an option of one name."""
-        uses = Counter(key for _, part in self.parts for key in _options_of(part))
+        uses = Counter(key for _, part in self.parts for key in options_of(part))
         options = {role: part.name for role, part in self.parts}
         for role, part in self.parts:
-            for key, value in _options_of(part).items():
+            for key, value in options_of(part).items():
                 options[f"{role}.{key}" if uses[key] > 1 or key in options else key] = value
         return options
 
@@ -78,6 +88,16 @@ class TrialContext:
     on_progress: Callable[[float, History | None], None] = lambda fraction, history: None
     deadline: float = math.inf
     report: Callable[[int, float], None] = lambda step, loss: None
+    curves: Curves = field(default_factory=dict)
+    on_point: Callable[[int, Mapping[str, float]], None] = lambda step, values: None
+
+    def add_point(self, step: int, values: Mapping[str, float]) -> None:
+        """Extends named `curves`, which reach MLflow while the trial runs, and even if it fails."""
+        for name, value in values.items():
+            steps, numbers = self.curves.setdefault(name, ([], []))
+            steps.append(step)
+            numbers.append(value)
+        self.on_point(step, values)
 
     @property
     def seconds_left(self) -> float:
@@ -114,8 +134,21 @@ class TrialResult:
     predictions: np.ndarray | None = None
     model: Any = None
     artifacts: Path | None = None
-    # Further curves for MLflow, each as (steps, values).
-    curves: dict[str, tuple[list[int], list[float]]] = field(default_factory=dict)
+    # Further curves for MLflow.
+    curves: Curves = field(default_factory=dict)
+    # The path fills in the rest: what the trial reported on its way, and its seconds over all folds.
+    losses: list[float] = field(default_factory=list)
+    elapsed: float = 0.0
+    stopped: bool = False
+
+    @classmethod
+    def stopped_for(cls, reason: str, seconds: float, history: History | None, curves: Curves) -> TrialResult:
+        """Of a trial that was ended before it had a score."""
+        from worthit.training import History
+
+        metrics = {name: values[-1] for name, (_, values) in curves.items()} | {"seconds": seconds}
+        findings = (Finding("stopped", reason),)
+        return cls(history or History(), "improving", findings, metrics, curves=curves, stopped=True)
 
 
 def is_plugin(part: object) -> bool:
@@ -139,5 +172,5 @@ def labels_of(plugins: Iterable[Any]) -> dict[Any, str]:
     return labels
 
 
-def _options_of(part: Any) -> dict[str, Any]:
+def options_of(part: Any) -> dict[str, Any]:
     return registry.options_of(part) if is_plugin(part) else dict(part.options)

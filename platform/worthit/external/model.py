@@ -2,8 +2,9 @@
 
 import importlib
 import inspect
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from worthit import registry
@@ -24,7 +25,32 @@ class ExternalModel:
 
     @property
     def options(self) -> dict[str, Any]:
-        return {option: literal(text) for option, text in self.given}
+        return {option: self._stand_ins.get(option, literal(text)) for option, text in self.given}
+
+    def with_options(self, options: Mapping[str, Any]) -> "ExternalModel":
+        given = tuple((option, str(options.get(option, text))) for option, text in self.given)
+        return ExternalModel(self.name, given)
+
+    @cached_property
+    def _stand_ins(self) -> dict[str, Any]:
+        """A range of whole numbers, such as C=1..100, is one of all numbers if the default is a float."""
+        spans = {option: span for option, text in self.given if (span := registry.Range.parse(text))}
+        if not spans:
+            return {}
+        bare = ExternalModel(self.name, tuple(one for one in self.given if one[0] not in spans))
+        defaults, stand_ins = bare.build().get_params(), {}
+        for option, span in spans.items():
+            default = defaults.get(option)
+            whole = span.whole and not (isinstance(default, float) and bare._takes(option, float(span.high)))
+            stand_ins[option] = replace(span, whole=whole).standing_at(default)
+        return stand_ins
+
+    def _takes(self, option: str, value: float) -> bool:
+        try:
+            ExternalModel(self.name, (*self.given, (option, str(value)))).build()
+        except InputError:
+            return False
+        return True
 
     @property
     def spec(self) -> str:
@@ -99,6 +125,7 @@ class ExternalModel:
         """Trains on all of the rows at once, in memory. `labels` name the classes, for its class weights."""
         from worthit.external.training import train_external
 
+        registry.refuse_ranges(self.name, self.options)
         return train_external(self, train, validation, seed, labels, curves)
 
 
@@ -112,6 +139,11 @@ def expand_models(specs: str | Iterable[str]) -> list[Any]:
             continue
         for point in points:
             model = ExternalModel(name, tuple(point.items()))
+            for option, span in registry.ranges_in(model.options).items():
+                # Both ends must be valid, and the range is spelled as trials' names expect it.
+                for share in (0, 1):
+                    model.with_options({option: span.at(share)}).build()
+                model = model.with_options({option: span})
             model.build()
             models[model] = None
     if len(models) > registry.MAX_TRIALS:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from worthit.errors import InputError, unknown
 from worthit.hooks import KINDS, RunEvent
-from worthit.registry.discovery import Discovery, import_file
+from worthit.registry.discovery import DECLARED_KIND, FILE_PREFIX, Discovery, import_file
 from worthit.registry.plugin import Broken, Plugin
 
 DISABLE_VARIABLE = "WORTHIT_DISABLE_PLUGINS"
@@ -27,6 +27,7 @@ _lock = threading.RLock()
 _discovery: Discovery | None = None
 _files: dict[Path, bytes] = {}
 _by_path: dict[tuple[str, str], Plugin] = {}
+_declared: dict[tuple[str, str], Plugin] = {}
 
 
 def available(kind: str | None = None) -> list[Plugin]:
@@ -67,7 +68,7 @@ def lookup(kind: str, name: str) -> type[Any]:
 def describe(instance: object) -> Plugin:
     """Where a plugin, given as an instance or a class, came from."""
     cls = instance if isinstance(instance, type) else type(instance)
-    for plugin in (*_discovered().plugins, *_by_path.values()):
+    for plugin in (*_discovered().plugins, *_by_path.values(), *_declared.values()):
         if plugin.cls is cls:
             return plugin
     raise InputError(
@@ -84,12 +85,30 @@ def register(kind: str, cls: Class) -> Class:
         raise InputError(f"Cannot register this {kind}: {error}.") from error
     with _lock:
         plugins = _discovered().plugins
+        _declared.pop((kind, _folded(new.name)), None)
         for old in rivals:
-            if old.origin == "script" and _folded(old.name) == _folded(new.name):
+            if old in plugins and old.origin == "script" and _folded(old.name) == _folded(new.name):
                 plugins.remove(old)
         if not any(plugin.cls is cls and plugin.kind == kind for plugin in plugins):
             plugins.append(new)
     return cls
+
+
+def declare(kind: str, cls: Class) -> Class:
+    """For a decorator: like `register`, but it loads no other plugin, so any module may call it on import."""
+    try:
+        plugin = Plugin(kind, cls, cls.__module__, "", "script")
+    except TypeError as error:
+        raise InputError(f"Cannot register this {kind}: {error}.") from error
+    setattr(cls, DECLARED_KIND, kind)
+    if not cls.__module__.startswith(FILE_PREFIX):
+        _declared[kind, _folded(plugin.name)] = plugin
+    return cls
+
+
+def commands() -> dict[str, Any]:
+    """The commands that plugins add, by name."""
+    return {command.name: command for command in _discovered().commands}
 
 
 def load_file(path: str | os.PathLike[str]) -> None:
@@ -128,6 +147,7 @@ def reset() -> None:
     with _lock:
         _discovery = None
         _files.clear()
+        _declared.clear()
 
 
 def _imported(kind: str, path: str) -> type[Any]:
@@ -152,10 +172,20 @@ def _discovered() -> Discovery:
 def _known(kind: str | None, folded_name: str | None = None) -> list[Plugin]:
     if kind is not None and kind not in KINDS:
         raise unknown("plugin kind", kind, KINDS)
-    plugins = [plugin for plugin in _discovered().plugins if kind is None or plugin.kind == kind]
+    found = _discovered().plugins
+    found = found + [one for one in _declared.values() if not _is_found(one, found)]
+    plugins = [plugin for plugin in found if kind is None or plugin.kind == kind]
     if folded_name is not None:
         plugins = [plugin for plugin in plugins if _folded(plugin.name) == folded_name]
     return sorted(plugins, key=lambda plugin: (KINDS.index(plugin.kind), plugin.name))
+
+
+def _is_found(declared: Plugin, found: list[Plugin]) -> bool:
+    """Whether its package has returned it from a hook, or its module is also loaded as a file."""
+    file = getattr(sys.modules.get(declared.package), "__file__", None)
+    return any(plugin.cls is declared.cls for plugin in found) or bool(
+        file and Path(file).resolve() in _files
+    )
 
 
 def _forget_file(name: str) -> None:

@@ -10,7 +10,7 @@ from difflib import get_close_matches
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Literal
+from typing import Any, Literal
 
 import pluggy
 
@@ -18,7 +18,10 @@ from worthit import hooks
 from worthit.errors import WorthitError
 from worthit.registry.plugin import Broken, Plugin
 
-_HOOK_NAMES = [*(f"register_{kind}s" for kind in hooks.KINDS), "run_finished"]
+_HOOK_NAMES = [*(f"register_{kind}s" for kind in hooks.KINDS), "register_commands", "run_finished"]
+FILE_PREFIX = "worthit_plugin_file_"
+# The attribute by which a decorator marks a class, so that its module needs no hook.
+DECLARED_KIND = "__worthit_kind__"
 
 
 def _new_manager() -> pluggy.PluginManager:
@@ -34,6 +37,7 @@ class Discovery:
     manager: pluggy.PluginManager = field(default_factory=_new_manager)
     plugins: list[Plugin] = field(default_factory=list)
     broken: list[Broken] = field(default_factory=list)
+    commands: list[Any] = field(default_factory=list)
 
     def load_installed(self, skip: Callable[[str], bool]) -> None:
         for entry in entry_points(group="worthit"):
@@ -52,27 +56,39 @@ class Discovery:
                 if self.manager.is_registered(module):
                     return None
                 alone = _checked(module)
-                found = [
-                    Plugin(kind, cls, package, version, origin)
+                listed = [
+                    (kind, cls)
                     for kind in hooks.KINDS
                     for classes in getattr(alone.hook, f"register_{kind}s")()
                     for cls in classes
                 ]
+                listed += [one for one in _decorated(module) if one not in listed]
+                found = [Plugin(kind, cls, package, version, origin) for kind, cls in listed]
+                commands = [one for commands in alone.hook.register_commands() for one in commands]
+                if not all(hasattr(command, "make_context") and command.name for command in commands):
+                    raise WorthitError("register_commands must return click commands")
         except (Exception, SystemExit) as error:
             return _cause(error)
         self.manager.register(module, f"{package} {id(module)}")
         self.plugins += found
+        self.commands += commands
         return None
 
 
 def import_file(path: Path) -> ModuleType:
     """Imports a file under a name that is the same in every process and shadows no real module."""
-    module = ModuleType(f"worthit_plugin_file_{path.stem.replace('.', '_')}")
+    module = ModuleType(f"{FILE_PREFIX}{path.stem.replace('.', '_')}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     # Cached bytecode is keyed on size and whole seconds, so it could miss a quick edit.
     exec(compile(importlib.util.decode_source(path.read_bytes()), path, "exec"), vars(module))
     return module
+
+
+def _decorated(module: object) -> list[tuple[str, type]]:
+    classes = [one for one in getattr(module, "__dict__", {}).values() if isinstance(one, type)]
+    own = [cls for cls in dict.fromkeys(classes) if cls.__module__ == getattr(module, "__name__", None)]
+    return [(vars(cls)[DECLARED_KIND], cls) for cls in own if DECLARED_KIND in vars(cls)]
 
 
 def _checked(module: object) -> pluggy.PluginManager:
@@ -91,10 +107,10 @@ def _checked(module: object) -> pluggy.PluginManager:
     for name in _HOOK_NAMES:
         if hasattr(module, name) and name not in implemented:
             raise WorthitError(f"{name} lacks the @worthit.hookimpl decorator")
-    if not implemented:
+    if not implemented and not _decorated(module):
         raise WorthitError(
             "it implements no hook; add, for example, a function register_optimizers() that returns "
-            "a list of classes, decorated with @worthit.hookimpl"
+            "a list of classes, decorated with @worthit.hookimpl, or give a function @worthit.experiment"
         )
     return alone
 

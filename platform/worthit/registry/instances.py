@@ -6,11 +6,18 @@ from typing import Any
 from worthit.errors import InputError, unknown
 from worthit.registry.catalogue import lookup
 from worthit.registry.options import declared_options, options_of
+from worthit.registry.ranges import refuse_ranges
 from worthit.registry.spec import MAX_TRIALS, format_spec, parse_spec
 
 
 def create(kind: str, spec: object) -> Any:
     """One plugin from its SPEC. An instance is checked and passed through; a class is given its defaults."""
+    instance = _one(kind, spec)
+    refuse_ranges(getattr(instance, "name", kind), options_of(instance))
+    return instance
+
+
+def _one(kind: str, spec: object) -> Any:
     if isinstance(spec, type):
         return _build(spec, {})
     if not isinstance(spec, str):
@@ -27,7 +34,7 @@ def create(kind: str, spec: object) -> Any:
 
 
 def expand(kind: str, specs: str | Iterable[str]) -> list[Any]:
-    """Every distinct plugin instance that these SPECs sweep over, in order."""
+    """Every distinct plugin instance that these SPECs sweep over, in order. Its options may be ranges."""
     instances: dict[Any, None] = {}
     for spec in [specs] if isinstance(specs, str) else specs:
         name, points = parse_spec(spec)
@@ -45,7 +52,7 @@ def gather(kind: str, given: Any, expand_spec: Callable[[str], Iterable[Any]] | 
         if isinstance(one, str):
             found |= dict.fromkeys(expand_spec(one) if expand_spec else expand(kind, one))
         else:
-            found[create(kind, one)] = None
+            found[_one(kind, one)] = None
     return list(found)
 
 

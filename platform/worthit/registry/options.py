@@ -13,6 +13,7 @@ from functools import cache
 from typing import Any, Literal, TypeVar
 
 from worthit.errors import InputError
+from worthit.registry.ranges import Range, ranges_in
 
 T = TypeVar("T")
 
@@ -71,6 +72,10 @@ class Option:
 
     def convert(self, owner: str, value: Any) -> Any:
         """The value as the option's type, from text or from a Python value; an InputError if it does not fit."""
+        if ranges_in({self.name: value}):
+            return value
+        if isinstance(value, str) and {int, float} & set(self.accepts) and (span := Range.parse(value)):
+            return self._ranged(owner, span)
         for choice in self.accepts:
             try:
                 converted = _as(choice, value)
@@ -79,6 +84,12 @@ class Option:
             if choice not in (int, float) or self._within_bounds(converted):
                 return converted
         raise InputError(f"{owner}: {self.name} must be {self.expected}, but got {value!r}.")
+
+    def _ranged(self, owner: str, span: Range) -> Any:
+        for end in (span.low, span.high):
+            self.convert(owner, f"{end:.17g}" if end.is_integer() else end)
+        whole = int in self.accepts and (span.whole or float not in self.accepts)
+        return dataclasses.replace(span, whole=whole).standing_at(self.default)
 
     def _within_bounds(self, number: float) -> bool:
         return all(_BOUNDS[key](number, bound) for key, bound in self.bounds.items())
@@ -105,6 +116,13 @@ def options_of(instance: object) -> dict[str, Any]:
     """Every option of a plugin instance, with its value."""
     cls: type = type(instance)
     return {name: getattr(instance, name) for name in declared_options(cls)}
+
+
+def is_option_type(annotation: Any) -> bool:
+    try:
+        return bool(_choices(annotation))
+    except TypeError:
+        return False
 
 
 def _annotation(cls: type, field: dataclasses.Field[Any]) -> Any:

@@ -75,12 +75,17 @@ def draw_curves(axes: Axes, curves: Sequence[Curve], **style: Any) -> None:
         axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize=8.5, borderaxespad=0)
 
 
-def curves_figure(title: str, x_label: str, y_label: str, curves: Sequence[Curve]) -> Figure:
-    """Loss curves, best first, on scales that stay readable when some are far longer or blow up."""
+def curves_figure(
+    title: str, x_label: str, y_label: str, curves: Sequence[Curve], falling: bool = True
+) -> Figure:
+    """Loss curves, best first, on scales that stay readable when some are far longer or blow up.
+
+    Curves that are not `falling`, such as an accuracy's, get plain scales.
+    """
     figure, axes = new_figure(title, x_label, y_label)
     curves = [_finite(curve) for curve in curves]
     draw_curves(axes, curves)
-    if drawn := [curve for curve in curves if len(curve.x)]:
+    if falling and (drawn := [curve for curve in curves if len(curve.x)]):
         _scale_x(axes, drawn)
         _scale_y(axes, drawn)
     return figure
@@ -122,7 +127,8 @@ def _scale_y(axes: Axes, curves: Sequence[Curve]) -> None:
     """Fits the curves that have names. A grey one may leave the plot."""
     low = min(curve.y.min() for curve in curves[:NAMED_CURVES])
     start = float(np.median([curve.y[0] for curve in curves]))
-    high = min(max(curve.y.max() for curve in curves), 1.25 * max(start, curves[0].y.min()))
+    usual = max(start, curves[0].y.min())
+    high = min(max(curve.y.max() for curve in curves), usual + 0.25 * max(abs(usual), usual - low))
     if low > 0 and high > 8 * low:
         axes.set_yscale("log")
         axes.set_ylim(low / 1.3, high * 1.3)

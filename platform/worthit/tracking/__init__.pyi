@@ -38,5 +38,6 @@ from .settings import impatiently as impatiently
 from .settings import run_page as run_page
 from .store import Store as Store
 from .store import open_store as open_store
+from .trials import LiveCurves as LiveCurves
 from .trials import TrialLog as TrialLog
 from .ui_server import start_ui as start_ui

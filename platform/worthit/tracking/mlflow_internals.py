@@ -113,6 +113,54 @@ def erase(database: Path, table: str, ids: list[str]) -> None:
             connection.execute(f'DELETE FROM "{name}" WHERE "{column}" IN (SELECT id FROM erased)')
 
 
+def write_run(
+    database: Path,
+    run_id: str,
+    new: tuple[str, str, int] | None,
+    metrics: list[tuple[str, int, float]],
+    params: dict[str, str],
+    tags: dict[str, str],
+    status: str | None,
+    moment: int,
+) -> str:
+    """Logs to a run, which `new` makes from its experiment, name and start, and `status` ends. Gives its artifact URI.
+
+    MLflow's client has no call that writes a run whole. Its four calls take many times as long as a quick trial.
+    """
+    points = [(key, value, moment, step, run_id) for key, step, value in metrics]
+    with connect(database) as connection, connection:
+        connection.execute("BEGIN IMMEDIATE")
+        if new:
+            connection.execute(
+                "INSERT INTO runs (run_uuid, name, source_type, source_name, entry_point_name, user_id, status, "
+                "start_time, source_version, lifecycle_stage, artifact_uri, experiment_id) "
+                "SELECT :id, :name, 'UNKNOWN', '', '', 'unknown', 'RUNNING', :start, '', 'active', "
+                "artifact_location || '/' || :id || '/artifacts', experiment_id "
+                "FROM experiments WHERE experiment_id = :experiment",
+                {"id": run_id, **dict(zip(("experiment", "name", "start"), new, strict=True))},
+            )
+        columns = "(key, value, timestamp, step, run_uuid, is_nan) VALUES (?, ?, ?, ?, ?, 0)"
+        connection.executemany(f"INSERT OR IGNORE INTO metrics {columns}", points)
+        connection.executemany(
+            f"INSERT INTO latest_metrics {columns} ON CONFLICT (key, run_uuid) DO UPDATE "
+            "SET value = excluded.value, timestamp = excluded.timestamp, step = excluded.step "
+            "WHERE excluded.step >= step",
+            points,
+        )
+        for table, texts in (("params", params), ("tags", tags)):
+            rows = [(key, value, run_id) for key, value in texts.items()]
+            connection.executemany(
+                f"INSERT OR REPLACE INTO {table} (key, value, run_uuid) VALUES (?, ?, ?)", rows
+            )
+        if status:
+            connection.execute(
+                "UPDATE runs SET status = ?, end_time = ? WHERE run_uuid = ?", [status, moment, run_id]
+            )
+        return str(
+            connection.execute("SELECT artifact_uri FROM runs WHERE run_uuid = ?", [run_id]).fetchone()[0]
+        )
+
+
 def databricks_user(uri: str) -> str | None:
     """Whose credentials MLflow uses. It has no public call for that."""
     from mlflow.utils.databricks_utils import get_databricks_host_creds

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
@@ -29,6 +29,34 @@ CURVE_POINTS = 320
 _LONGEST_VALUE = 5000
 
 
+class Batch(NamedTuple):
+    """What is logged, as MLflow will keep it. A metric is its key, step and value."""
+
+    metrics: list[tuple[str, int, float]]
+    params: dict[str, str]
+    tags: dict[str, str]
+
+    @classmethod
+    def of(
+        cls,
+        params: Mapping[str, object] | None = None,
+        metrics: Mapping[str, float | None] | None = None,
+        tags: Mapping[str, object] | None = None,
+        curves: Mapping[str, tuple[Any, Any]] | None = None,
+        step: int = 0,
+        points: int = CURVE_POINTS,
+    ) -> "Batch":
+        numbers = [(safe_key(key), step, y) for key, y in (metrics or {}).items() if y is not None]
+        for name, (steps, values) in (curves or {}).items():
+            key = safe_key(name)
+            numbers += [(key, steps[index], values[index]) for index in thinned(values, points)]
+        texts = (
+            {safe_key(key): as_text(value) for key, value in (given or {}).items() if value is not None}
+            for given in (params, tags)
+        )
+        return cls([(key, int(x), float(y)) for key, x, y in numbers if math.isfinite(y)], *texts)
+
+
 @dataclass(frozen=True)
 class Run:
     """A run that is being written. It is safe to use from several threads."""
@@ -46,9 +74,9 @@ class Run:
         tags: Mapping[str, object] | None = None,
         seconds_ago: float = 0,
     ) -> "Run":
-        texts = {safe_key(key): _text(value) for key, value in (tags or {}).items()}
-        started = _now() - round(1000 * seconds_ago)
-        created = store.client.create_run(experiment_id, started, texts, _text(name)[:250])
+        texts = {safe_key(key): as_text(value) for key, value in (tags or {}).items()}
+        started = now() - round(1000 * seconds_ago)
+        created = store.client.create_run(experiment_id, started, texts, as_text(name)[:250])
         return cls(store, created.info.run_id, experiment_id)
 
     def child(self, name: str, tags: Mapping[str, object] | None = None, seconds_ago: float = 0) -> "Run":
@@ -67,19 +95,12 @@ class Run:
         points: int = CURVE_POINTS,
     ) -> None:
         """Logs in one batch. A curve is (steps, values); numbers that are not finite are left out."""
-        numbers = [(key, step, value) for key, value in (metrics or {}).items() if value is not None]
-        for key, (steps, values) in (curves or {}).items():
-            numbers += [(key, steps[index], values[index]) for index in thinned(values, points)]
-        now = _now()
+        batch, moment = Batch.of(params, metrics, tags, curves, step, points), now()
         self.store.client.log_batch(
             self.id,
-            [Metric(safe_key(key), float(y), now, int(x)) for key, x, y in numbers if math.isfinite(y)],
-            [
-                Param(safe_key(key), _text(value))
-                for key, value in (params or {}).items()
-                if value is not None
-            ],
-            [RunTag(safe_key(key), _text(value)) for key, value in (tags or {}).items() if value is not None],
+            [Metric(key, value, moment, at) for key, at, value in batch.metrics],
+            [Param(*item) for item in batch.params.items()],
+            [RunTag(*item) for item in batch.tags.items()],
             synchronous=True,
         )
 
@@ -98,8 +119,8 @@ class Run:
 
     def log_dataset(self, name: str, fingerprint: str) -> None:
         """Fills the Dataset column of MLflow's tables."""
-        source = json.dumps({"uri": _text(name)})
-        dataset = Dataset(_text(PurePath(name).name or name)[:250], fingerprint[:32], "local", source)
+        source = json.dumps({"uri": as_text(name)})
+        dataset = Dataset(as_text(PurePath(name).name or name)[:250], fingerprint[:32], "local", source)
         self.store.client.log_inputs(self.id, [DatasetInput(dataset)])
 
     def log_json(self, name: str, content: object, indent: int | None = 1) -> None:
@@ -163,10 +184,10 @@ def thinned(values: Sequence[float] | np.ndarray, points: int = CURVE_POINTS) ->
     return sorted(kept)
 
 
-def _text(value: object) -> str:
+def as_text(value: object) -> str:
     text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     return redact(text)[:_LONGEST_VALUE]
 
 
-def _now() -> int:
+def now() -> int:
     return round(1000 * time.time())

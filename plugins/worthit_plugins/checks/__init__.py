@@ -8,6 +8,7 @@ from worthit_plugins.checks.data_size import DataSize
 from worthit_plugins.checks.drift import Drift
 from worthit_plugins.checks.edge_of_sweep import EdgeOfSweep
 from worthit_plugins.checks.estimator_fit import EstimatorFit
+from worthit_plugins.checks.logged_curve import LoggedCurve
 from worthit_plugins.checks.overfitting import Overfitting
 from worthit_plugins.checks.stream_baseline import StreamBaseline
 from worthit_plugins.online import register_learners as register_learners
@@ -21,6 +22,7 @@ def register_checks() -> list[type]:
         DataSize,
         EdgeOfSweep,
         EstimatorFit,
+        LoggedCurve,
         Overfitting,
         Drift,
         Calibration,

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from worthit import Finding, analysis, external
+from worthit import Finding, analysis, experiments, external, tables
 from worthit_plugins.checks.next_try import next_try
 from worthit_plugins.checks.wording import figure, percent
 
@@ -25,7 +25,10 @@ class Convergence:
     def check(self, trial: analysis.TrialEvidence) -> Iterator[Finding]:
         from worthit_plugins.checks.descent_reading import read
 
-        if isinstance(trial.model, external.ExternalModel) or not trial.history.train_loss:
+        if (
+            isinstance(trial.model, external.ExternalModel | tables.TableLearner | experiments.Experiment)
+            or not trial.history.train_loss
+        ):
             return
         reading = read(trial)
         evidence: dict[str, float | str] = {"start": reading.start, "end": reading.end}

@@ -1,0 +1,144 @@
+"""A user's own experiments as a task on the experiment path."""
+
+import math
+import numbers
+import re
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from worthit import analysis, registry
+from worthit.errors import InputError, unknown
+from worthit.experiments.handle import TrialHandle
+from worthit.experiments.metric import Metric
+from worthit.experiments.task import LearningTask
+from worthit.experiments.trial import Curves, Trial, TrialContext, TrialResult, labels_of
+from worthit.findings import Finding
+from worthit.training import History
+
+USUAL_METRIC = "validation_loss"
+_TRAINING_LOSSES = ("train_loss", "training_loss", "loss")
+_LOWER = re.compile(
+    r"\b(loss|errors?|err|cost|regret|perplexity|ppl|nll|r?mse|rmsle|mae|s?mape|[wc]er|fid|brier|seconds|time|"
+    r"latency|neg|negative)\b"
+)
+_HIGHER = re.compile(
+    r"\b(accuracy|acc|auc|auroc|auprc|f1|r2|precision|recall|ndcg|mrr|m?ap|m?iou|dice|bleu|rouge|psnr|ssim|mcc|kappa|"
+    r"rewards?|returns?|score|likelihood|elbo|correlation|throughput|profit|gain|quality|fitness|win|success)\b"
+)
+
+
+class LoggedMetric(Metric):
+    """A number that each trial works out itself."""
+
+    def __init__(self, name: str, higher_is_better: bool = False) -> None:
+        vars(self).update(name=name, title=name, higher_is_better=higher_is_better)
+
+    def score(self, truth: Any, predicted: Any, weights: Any = None) -> float:
+        raise NotImplementedError
+
+
+def is_higher_better(name: str) -> bool | None:
+    """As far as the name tells."""
+    words = re.sub(r"[\W_]+", " ", name.casefold())
+    return False if _LOWER.search(words) else True if _HIGHER.search(words) else None
+
+
+def trials_of(specs: Any) -> list[Trial]:
+    """One for each experiment that these SPECs, instances or decorated functions stand for."""
+    if not (experiments := registry.gather("experiment", specs)):
+        raise InputError("sweep needs at least one experiment, such as bowl:x=1,3.")
+    if len(experiments) > registry.MAX_TRIALS:
+        raise InputError(
+            f"These experiments make more than {registry.MAX_TRIALS:,} trials, which is the limit."
+        )
+    return [Trial.of(label, experiment=one) for one, label in labels_of(experiments).items()]
+
+
+class FunctionTask(LearningTask):
+    """Trials are ranked by the last value that they logged under the metric's name."""
+
+    longest_overrun = 10.0
+
+    def __init__(
+        self, metric: str | None = None, maximize: bool | None = None, classes: Sequence[type] = ()
+    ) -> None:
+        name = metric or USUAL_METRIC
+        higher = is_higher_better(name) if maximize is None else maximize
+        self.metric = LoggedMetric(name, bool(higher))
+        # Sending them to another process makes it import their libraries before any trial is timed.
+        self.classes = classes
+        if higher is None:
+            message = f"The lowest {name} ranks first, since its name does not tell which way is better."
+            self.findings = [
+                Finding("direction-assumed", message, "Settle it with --maximize or --minimize.")
+            ]
+
+    def warm_up(self) -> None:
+        registry.available("check")
+        import numpy  # noqa: F401
+
+    def fit(self, trial: Trial, context: TrialContext) -> TrialResult:
+        name, curves, started = self.metric.name, context.curves, time.perf_counter()
+        handle = TrialHandle(context, name, self.metric.as_loss(1.0))
+        returned, is_cut_short = handle.play(trial["experiment"])
+        seconds = time.perf_counter() - started
+        last_step = max((steps[-1] for steps, _ in curves.values()), default=0)
+        context.add_point(last_step, _final_values(returned, name, curves))
+        metrics = {"seconds": seconds} | {key: values[-1] for key, (_, values) in curves.items()}
+        if name not in metrics:
+            error = unknown("logged name", name, curves)
+            raise InputError(f"{error} Log it, as in trial.log(step, {name}=...), or rank by --metric NAME.")
+        history, is_loss = _history(curves, name, handle)
+        judgement = self._judge(history, trial["experiment"], is_loss)
+        findings = judgement.findings
+        if is_cut_short:
+            message = f"The budget ended it at step {last_step:,}, so it is ranked by its {name} there."
+            findings += (Finding("cut-short", message, "Give a larger --budget."),)
+        shown = history if is_loss else replace(history, validation_loss=[])
+        return TrialResult(shown, judgement.verdict, findings, metrics, curves=curves)
+
+    def _judge(self, history: History, experiment: Any, is_loss: bool) -> analysis.Judgement:
+        """Checks read losses, and count on a training loss."""
+        losses = history.validation_loss or history.train_loss
+        if not is_loss:
+            losses = [self.metric.as_loss(value) for value in losses]
+        evidence = replace(history, validation_loss=losses, train_loss=history.train_loss or losses)
+        judgement = analysis.judge(evidence, None, experiment)
+        if judgement.verdict == "diverged" and not is_loss and math.isfinite(losses[-1]):
+            # A number that is no loss, such as the memory in use, may well grow.
+            finding = Finding("stalled", f"Stalled: its {self.metric.name} ended worse than it began.")
+            return analysis.Judgement("stalled", (finding,))
+        return judgement
+
+
+def _final_values(returned: Any, metric: str, curves: Curves) -> dict[str, float]:
+    """A returned number stands for the metric if that was never logged. NaN always does."""
+    if isinstance(returned, Mapping):
+        values = {str(key): _plain(value) for key, value in returned.items()}
+        return {key: value for key, value in values.items() if value is not None}
+    if (number := _plain(returned)) is None:
+        return {}
+    return {metric if metric not in curves or not math.isfinite(number) else "returned": number}
+
+
+def _plain(value: Any) -> float | None:
+    is_number = isinstance(value, numbers.Real) or getattr(value, "shape", None) == ()
+    return float(value.item() if hasattr(value, "item") else value) if is_number else None
+
+
+def _history(curves: Curves, metric: str, handle: TrialHandle) -> tuple[History, bool]:
+    """The curve that gives the verdict, and whether it is a loss: where there is none, it is the metric's."""
+    training = next((name for name in _TRAINING_LOSSES if name in curves), None)
+    known = [name for name in (USUAL_METRIC, training, metric) if name in curves]
+    # A loss that is logged only at the end tells less than another's curve.
+    judged = next((name for name in known if len(curves[name][0]) > 2), metric if metric in curves else None)
+    steps, values = curves[judged] if judged else ([0], [0.0])
+    history = History(examples=list(steps), seconds=handle.seconds_at(steps), stopped="epochs")
+    if judged and judged == training:
+        return replace(history, train_loss=list(values)), True
+    by_step = dict(zip(*curves[training], strict=True)) if training else {}
+    train_loss = [by_step[step] for step in steps] if by_step.keys() >= set(steps) else []
+    is_loss = "loss" in (judged or "").casefold()
+    return replace(history, validation_loss=list(values), train_loss=train_loss if is_loss else []), is_loss

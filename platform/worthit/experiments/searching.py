@@ -1,0 +1,82 @@
+"""The search of one trial's ranges."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from worthit import registry
+from worthit.errors import InputError
+from worthit.experiments.searcher import Searcher, Tried
+from worthit.experiments.trial import Trial, is_plugin, options_of
+
+# A searcher may repeat itself, on whole numbers above all. After this many random draws, the ranges count as used up.
+_MOST_DRAWS = 100
+
+
+def is_searched(trial: Trial) -> bool:
+    return any(registry.ranges_in(options_of(part)) for _, part in trial.parts)
+
+
+class Search:
+    """`template` is a trial with ranges. `tried` has the trials made of it so far."""
+
+    def __init__(self, template: Trial, searcher: Searcher, seed: int) -> None:
+        self.template, self.searcher, self.seed = template, searcher, seed
+        self.tried: dict[Trial, Tried] = {}
+        found = [
+            (role, option, span)
+            for role, part in template.parts
+            for option, span in registry.ranges_in(options_of(part)).items()
+        ]
+        uses = Counter(option for _, option, _ in found)
+        self._places = {
+            option if uses[option] == 1 else f"{role}.{option}": (role, option) for role, option, _ in found
+        }
+        self.space = {key: span for key, (*_, span) in zip(self._places, found, strict=True)}
+        # A combination that a plugin refuses counts as tried.
+        self._refused: list[Tried] = []
+
+    def next(self) -> Trial | None:
+        """A trial that is new. None when there are no more."""
+        tried = [*self.tried.values(), *self._refused]
+        is_first = not tried and self.searcher.starts_at_defaults
+        values = self._defaults() if is_first else self.searcher.propose(self.space, tried, self.seed)
+        if values is None:
+            return None
+        if set(values) != set(self.space):
+            wanted = ", ".join(self.space)
+            raise InputError(f"The searcher {self.searcher.name} must propose a value for each of: {wanted}.")
+        chance = random.Random(f"{self.seed} {len(tried)}")
+        for _ in range(_MOST_DRAWS):
+            values = {key: span.nearest(values[key]) for key, span in self.space.items()}
+            if all(values != one.values for one in tried):
+                try:
+                    return self.add(values)
+                except ValueError:
+                    self._refused.append(Tried(values, math.inf))
+            values = {key: span.at(chance.random()) for key, span in self.space.items()}
+        return None
+
+    def add(self, values: Mapping[str, float]) -> Trial:
+        """The trial with these values, which counts as running from now on."""
+        name, parts = self.template.name, dict(self.template.parts)
+        changes: dict[str, dict[str, float]] = {}
+        for key, (role, option) in self._places.items():
+            changes.setdefault(role, {})[option] = values[key]
+            written, picked = f"{option}={self.space[key]}", f"{option}={values[key]}"
+            name = name.replace(written, picked, 1) if written in name else f"{name}, {picked}"
+        parts |= {role: _with(parts[role], options) for role, options in changes.items()}
+        trial = Trial(name, tuple(parts.items()))
+        self.tried[trial] = Tried(values)
+        return trial
+
+    def _defaults(self) -> dict[str, float]:
+        places = self._places.items()
+        return {key: float(options_of(self.template[role])[option]) for key, (role, option) in places}
+
+
+def _with(part: Any, options: Mapping[str, float]) -> Any:
+    return replace(part, **options) if is_plugin(part) else part.with_options(options)
