@@ -8,6 +8,7 @@ from worthit_flows.cli.options import (
     budget_option,
     flow_command,
     name_option,
+    search_option,
     seeds_option,
     table_options,
     training_options,
@@ -19,6 +20,7 @@ from worthit_flows.cli.options import (
 @training_options
 @seeds_option
 @budget_option
+@search_option
 @name_option
 @flow_command
 def command(**options: Any) -> Any:

@@ -8,6 +8,7 @@ from worthit_flows.cli.options import (
     budget_option,
     flow_command,
     name_option,
+    search_option,
     table_options,
     training_options,
 )
@@ -17,6 +18,7 @@ from worthit_flows.cli.options import (
 @table_options()
 @training_options
 @budget_option
+@search_option
 @name_option
 @flow_command
 def command(**options: Any) -> Any:

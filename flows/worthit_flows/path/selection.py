@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from worthit import experiments, registry
+from worthit import analysis, experiments, registry
 from worthit.errors import InputError
+from worthit.findings import Finding
 from worthit.reporting import Report, Table, add_convergence_plots, add_search_plots
 from worthit_flows.path.results import Ranked, TrialRun
 from worthit_flows.path.trials import TrialRunner
@@ -129,7 +130,7 @@ def select(
             runner.run(baselines)
         ranking = runner.ranking
         chosen = learning.choose(ranking)
-        session.note(runner.agenda.findings + experiments.findings_of(ranking, chosen))
+        session.note(_findings(runner, chosen))
         _record_ranking(runner, chosen)
         model = keep_winner(runner, chosen) if chosen and keep_model else None
     return Selection(learning, ranking, chosen, model, runner.agenda.searches)
@@ -197,6 +198,19 @@ def report(
     if selection.chosen is None:
         raise experiments.failure_of(selection.ranking)
     return result
+
+
+def _findings(runner: TrialRunner, chosen: Entry | None) -> list[Finding]:
+    """A search knows its own ranges, and most of its trials are meant to be poor."""
+    agenda, found = runner.agenda, experiments.findings_of(runner.ranking, chosen)
+    if agenda.searches and chosen:
+        searched = {key.rpartition(".")[2] for search in agenda.searches for key in search.space}
+        own = (f"{chosen.trial.name}:", f"{chosen.trial.name} (")
+        found = [one for one in found if one.code not in analysis.VERDICTS or one.message.startswith(own)]
+        found = [
+            one for one in found if one.code != "edge-of-sweep" or one.evidence["option"] not in searched
+        ]
+    return agenda.findings + found
 
 
 def _record_ranking(runner: TrialRunner, chosen: Entry | None) -> None:

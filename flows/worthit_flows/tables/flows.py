@@ -38,12 +38,13 @@ def train(
     read: Any = None,
     seed: int = 0,
     budget: Any = None,
+    search: Any = None,
     name: str | None = None,
 ) -> Comparison:
     """Trains one model on a file, glob, folder or data frame. Plugins are SPECs or instances."""
     options = TableOptions.of(locals())
     options.require_one_trial("train")
-    return _sweep(options, executor, 1, refit, experiments.Budget.of(budget))
+    return _sweep(options, executor, 1, refit, budget, search)
 
 
 @flow("compare")
@@ -69,20 +70,24 @@ def compare(
     seed: int = 0,
     seeds: int = 1,
     budget: Any = None,
+    search: Any = None,
     name: str | None = None,
 ) -> Comparison:
     """Trains every model with every optimizer on the same rows, and ranks them. Both take lists, and commas sweep."""
     options = TableOptions.of(locals())
-    if not optimizer and len(options.models) <= 1:
+    is_searched = any(experiments.is_searched(experiments.Trial.of("", model=one)) for one in options.models)
+    if not optimizer and len(options.models) <= 1 and not is_searched:
         options = replace(options, optimizer=USUAL_OPTIMIZERS)
-    return _sweep(options, executor, seeds, refit, experiments.Budget.of(budget))
+    return _sweep(options, executor, seeds, refit, budget, search)
 
 
 def _sweep(
-    options: TableOptions, executor: Any, seeds: int, refit: bool, budget: "experiments.Budget"
+    options: TableOptions, executor: Any, seeds: int, refit: bool, time: Any, search: Any
 ) -> Comparison:
     is_named = current().name is not None
     with on_executor(executor, options.plugins) as cluster:
+        # A cluster's start-up is not charged to it.
+        budget = experiments.Budget.of(time)
 
         def load() -> "tables.TableTask":
             dataset = datasets.load_dataset(**options.loading, map=cluster.map if cluster else map)
@@ -94,5 +99,13 @@ def _sweep(
         trials = options.trials(learning.dataset)
         return report(
             learning,
-            path.select(learning, trials, executor=executor, seed=options.seed, seeds=seeds, budget=budget),
+            path.select(
+                learning,
+                trials,
+                executor=executor,
+                seed=options.seed,
+                seeds=seeds,
+                budget=budget,
+                search=search,
+            ),
         )

@@ -111,7 +111,7 @@ class Agenda:
             )
             action = "Give a larger --budget to try them all."
             found.append(Finding("budget-spent", message, action, {"trials": self._left_out}))
-        return found
+        return found + [finding for search in self.searches for finding in search.findings]
 
     def _search(self, template: Trial) -> Search:
         search = Search(template, registry.create("searcher", self.searcher or "optuna"), self.seeds[0])

@@ -33,6 +33,11 @@ def findings_of(ranking: Ranking, chosen: Entry | None) -> list[Finding]:
     for code, alike in by_code.items():
         # Each trial's verdict comes with advice of its own.
         listed = 3 if code in analysis.VERDICTS and len(entries) <= _FEW_TRIALS else 1
+        if code == "trial-failed":
+            # So does each cause of failure.
+            causes = {one.message.partition(": ")[2]: one for one in reversed(alike)}
+            alike.sort(key=lambda one: one not in causes.values())
+            listed = min(len(causes), _FEW_TRIALS)
         findings += alike[:listed]
         if len(alike) > listed:
             name, _, message = findings[-1].message.partition(": ")

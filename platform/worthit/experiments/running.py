@@ -45,7 +45,7 @@ def run_job(learning: LearningTask, job: Job, context: TrialContext) -> TrialRes
     def report(step: int, loss: float) -> None:
         losses.append(float(loss))
         if len(losses) in job.bars and not loss <= job.bars[len(losses)]:
-            raise Stop(f"Stopped early, since it trailed the other trials at its score number {len(losses)}.")
+            raise Stop(f"Stopped early, since it trailed the other trials at fold or step {step:,}.")
 
     def on_progress(fraction: float, history: History | None) -> None:
         nonlocal latest

@@ -11,9 +11,11 @@ from worthit import registry
 from worthit.errors import InputError
 from worthit.experiments.searcher import Searcher, Tried
 from worthit.experiments.trial import Trial, is_plugin, options_of
+from worthit.findings import Finding
 
 # A searcher may repeat itself, on whole numbers above all. After this many random draws, the ranges count as used up.
 _MOST_DRAWS = 100
+_EDGE, _FEWEST_FOR_EDGES = 0.03, 5
 
 
 def is_searched(trial: Trial) -> bool:
@@ -73,9 +75,47 @@ class Search:
         self.tried[trial] = Tried(values)
         return trial
 
+    @property
+    def findings(self) -> list[Finding]:
+        """Says where the best trial lies at the end of a range, unless the option can go no further."""
+        scored = [trial for trial, one in self.tried.items() if one.loss is not None and one.loss < math.inf]
+        if len(self.tried) < _FEWEST_FOR_EDGES or not scored:
+            return []
+        best, found = min(scored, key=lambda trial: self.tried[trial].loss or 0.0), []
+        for key, span in self.space.items():
+            value, (role, option) = self.tried[best].values[key], self._places[key]
+            if span.at(_EDGE) < value < span.at(1 - _EDGE) or not (wider := _widened(span, value)):
+                continue
+            if is_plugin(best[role]) and not _takes(best[role], option, wider):
+                continue
+            message = f"The best {key}, {value}, lies at the end of its range, {span}."
+            action = f"A better one may lie beyond it: try {option}={wider}"
+            found.append(Finding("edge-of-range", message, action, {"option": option, "value": value}))
+        return found
+
     def _defaults(self) -> dict[str, float]:
         places = self._places.items()
         return {key: float(options_of(self.template[role])[option]) for key, (role, option) in places}
+
+
+def _widened(span: registry.Range, value: float) -> registry.Range | None:
+    """The half of the range that holds the value, and as much again beyond it. Zero is never crossed."""
+    middle, is_low = span.at(0.5), value <= span.at(0.5)
+    end = span.low if is_low else span.high
+    beyond = float(f"{end * end / middle if span.log else 2 * end - middle:.2g}")
+    beyond = max(beyond, 0.0) if span.low >= 0 else beyond
+    beyond = max(round(beyond), min(end, 1)) if span.whole and span.low >= 0 else beyond
+    is_wider = beyond < end if is_low else beyond > end
+    return replace(span, low=min(middle, beyond), high=max(middle, beyond)) if is_wider else None
+
+
+def _takes(plugin: Any, option: str, span: registry.Range) -> bool:
+    cls: type = type(plugin)
+    try:
+        registry.declared_options(cls)[option].convert(plugin.name, str(span))
+    except InputError:
+        return False
+    return True
 
 
 def _with(part: Any, options: Mapping[str, float]) -> Any:

@@ -47,9 +47,9 @@ def optimizers_of(specs: Any, patience: int | None = None) -> list[Any]:
     optimizers = registry.gather("optimizer", specs)
     if patience is None:
         return optimizers
-    return [
-        registry.create("optimizer", replace(one, patience=one.patience or patience)) for one in optimizers
-    ]
+    return registry.gather(
+        "optimizer", [replace(one, patience=one.patience or patience) for one in optimizers]
+    )
 
 
 def plan_trials(
@@ -110,7 +110,7 @@ def _with_rounds(model: Any, dataset: Dataset, epochs: int | None, patience: int
             f"The model {model.name} is for {' and '.join(model.tasks)} tasks, but this is {dataset.task}."
         )
     rounds = model.rounds if epochs is None else epochs
-    return registry.create("model", replace(model, rounds=rounds, patience=model.patience or patience))
+    return models_of(replace(model, rounds=rounds, patience=model.patience or patience))[0]
 
 
 def _class_weighted(model: Any, class_weight: str, dataset: Dataset) -> Any:

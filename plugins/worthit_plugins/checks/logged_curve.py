@@ -43,6 +43,12 @@ def _read(losses: Sequence[float], training: Sequence[float]) -> tuple[str, str,
     if len(values) == 1:
         return "converged", "It ran to its end, and gave one value, so there is no curve to judge.", ""
     course = f"the loss went from {figure(values[0])} to {figure(values[-1])}"
+    if len(values) < 4 and all(after < before for before, after in pairwise(values)):
+        return (
+            "improving",
+            f"Still improving, as far as {len(values)} points tell: {course}.",
+            "Log more steps.",
+        )
     width = max(len(values) // 8, 1)
     noise = _noise(values)
     # Means over a few points, at the middle, three quarters and the end of the run.

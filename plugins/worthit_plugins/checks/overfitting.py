@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from worthit import Finding, analysis, external, tables
+from worthit import Finding, analysis, experiments, external, tables
 from worthit_plugins.checks.specs import options_given, spec_with
 from worthit_plugins.checks.wording import figure, percent
 
@@ -32,6 +32,9 @@ class Overfitting:
         end = history.kept % len(history.train_loss) + 1
         train, validation = history.train_loss[:end], history.validation_loss[:end]
         if not (all(map(math.isfinite, [*train, *validation])) and train[-1] < train[0]):
+            return
+        if min(*train, *validation) < 0:
+            # A share of a loss that can be negative means nothing.
             return
         best = min(range(end), key=validation.__getitem__)
         numbers = {"train_loss": train[-1], "validation_loss": validation[-1]}
@@ -66,7 +69,7 @@ def _action(trial: analysis.TrialEvidence, best: int) -> str:
             remedies.append(
                 f"--model {spec_with(model, **{budget[0]: history.examples[best] // history.rows})}"
             )
-    elif isinstance(options.get("l2"), int | float):
+    elif isinstance(options.get("l2"), int | float) and not isinstance(model, experiments.Experiment):
         strength = options["l2"] or 0.1
         remedies.append(f"--model {spec_with(model, l2=[float(f'{strength * k:.3g}') for k in (3, 10, 30)])}")
     if best and getattr(trial.optimizer, "patience", 0) is None:

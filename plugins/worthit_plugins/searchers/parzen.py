@@ -1,3 +1,4 @@
+import logging
 import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -62,12 +63,11 @@ def _as_trial(one: Tried, distributions: dict[str, Any]) -> Any:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    import optuna
-
-    level = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    # Optuna announces each new study. Changing its verbosity would take longer than the proposal.
+    logger = logging.getLogger("optuna.storages._in_memory")
+    was_disabled, logger.disabled = logger.disabled, True
     try:
-        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        with warnings.catch_warnings(action="ignore"):
             yield
     finally:
-        optuna.logging.set_verbosity(level)
+        logger.disabled = was_disabled
