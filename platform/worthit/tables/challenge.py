@@ -58,7 +58,7 @@ def challenge(
         return Challenge(obstacle=obstacle, findings=findings)
     written, faults = dataset.validation_rows, [soundness.row_count(profile["rows"], dataset.rows)]
     matches = data.match_columns(written.columns, champion.input_columns)
-    gone = [name for name in champion.input_columns if name not in matches]
+    gone = {name for name in champion.input_columns if name not in matches}
     frame = pl.DataFrame(
         {name: written[matches[name]] for name in matches} | {name: [None] * len(rows) for name in gone}
     )
@@ -158,11 +158,8 @@ def _champion_leaks(
 def _new_leak(dataset: Dataset, champion: TableModel, known_leaks: list[str], share: float) -> str:
     """`share` is the challenger's loss over the champion's."""
     leaks = [name for name in _leaks(dataset) if not data.match_columns(known_leaks, [name])]
-    added = [
-        name
-        for name in dataset.features.inputs
-        if not data.match_columns(champion.features.original.columns, [name])
-    ]
+    former = data.match_columns(champion.features.original.columns, dataset.features.inputs)
+    added = [name for name in dataset.features.inputs if name not in former]
     suspects = leaks if leaks and share < _TOO_GOOD_WITH_LEAK else added if share < _TOO_GOOD else []
     if not suspects:
         return ""

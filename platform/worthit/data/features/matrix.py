@@ -87,7 +87,7 @@ class Features:
     def names(self) -> list[str]:
         return self.numeric.names + [name for group in self.groups for name in group.names]
 
-    @property
+    @cached_property
     def inputs(self) -> dict[str, str]:
         """The kind of each column that a prediction needs."""
         return {column.name: column.kind for column in self.columns}
