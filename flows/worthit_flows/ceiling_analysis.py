@@ -49,7 +49,7 @@ def ceiling(
         label, built = registry.spec_of(plugin), build_pipeline(plugin)
         note_inputs(plugin, built, data)
     examples = load_examples(built, data, sample, seed)
-    analysis = run_oracles(built, examples, seed)
+    analysis = run_oracles(built, examples)
     record_analysis(analysis, label)
     return CeilingResult(
         pipeline=label,
@@ -95,10 +95,10 @@ def load_examples(pipeline: Pipeline, data: Data, sample: int | None, seed: int)
 
 
 @task
-def run_oracles(pipeline: Pipeline, examples: Iterable[Any], seed: int) -> Analysis:
+def run_oracles(pipeline: Pipeline, examples: Iterable[Any]) -> Analysis:
     """Scores the pipeline with ever more stages perfect."""
     with progress("Making stages perfect", len(examples) if isinstance(examples, Sized) else None) as bar:
-        return ceilings.analyse(pipeline, examples, seed=seed, on_example=bar.advance)
+        return ceilings.analyse(pipeline, examples, on_example=bar.advance)
 
 
 @task

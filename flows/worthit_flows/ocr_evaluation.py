@@ -4,7 +4,8 @@ import os
 from dataclasses import dataclass
 
 from worthit.ceiling import sampled
-from worthit.ocr import Evaluation, Labels, OcrPipeline, Reader, ScoringProtocol, evaluate, read_labels
+from worthit.experiments import Estimate
+from worthit.ocr import Labels, OcrEvaluation, OcrPipeline, Reader, ScoringProtocol, evaluate, read_labels
 from worthit.reporting import Report, Table
 from worthit_flows.ceiling_analysis import note_inputs
 from worthit_flows.runtime import FlowResult, current, flow, progress, task
@@ -23,6 +24,7 @@ class OcrEvaluationResult(FlowResult):
     score: float
     low: float
     high: float
+    estimate: Estimate
     metrics: dict[str, float]
 
     def summary(self) -> str:
@@ -67,14 +69,14 @@ def load_reader(pipeline: str | OcrPipeline | None) -> Reader:
 
 
 @task
-def read_images(reader: Reader, labels: list[Labels]) -> Evaluation:
+def read_images(reader: Reader, labels: list[Labels]) -> OcrEvaluation:
     """Reads and scores every image."""
     with progress(f"Reading with {reader.name}", len(labels)) as bar:
         return evaluate(reader, labels, bar.advance)
 
 
 @task
-def record_scores(evaluation: Evaluation) -> OcrEvaluationResult:
+def record_scores(evaluation: OcrEvaluation) -> OcrEvaluationResult:
     """Stores the metrics, what was read from each image, and a report of the worst."""
     result = OcrEvaluationResult(
         pipeline=evaluation.pipeline,
@@ -84,6 +86,7 @@ def record_scores(evaluation: Evaluation) -> OcrEvaluationResult:
         score=evaluation.score,
         low=evaluation.low,
         high=evaluation.high,
+        estimate=Estimate(evaluation.measure, evaluation.score, evaluation.low, evaluation.high),
         metrics=evaluation.metrics,
         findings=evaluation.findings,
     )

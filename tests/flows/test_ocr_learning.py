@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from worthit import InputError, registry, tracking
+from worthit import InputError, WorthitError, registry, tracking
 from worthit.ocr import Labels, OcrWeights, Word, crops_of, load_image, read_labels, write_labels
+from worthit.training import Checkpoint
 from worthit_flows import ocr_compare_distortions, ocr_train
-from worthit_flows.ocr_learning import inputs, teaching
+from worthit_flows.ocr_learning.images import LabelledImages
 
 needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs the [ocr-train] extra")
 
@@ -56,12 +57,18 @@ def test_multiply_makes_sixteen_of_each_and_keeps_the_labels(cli):
 
 def test_held_out_images_are_never_trained_on(tmp_path):
     data = meter_photos(tmp_path / "meters", 10)
-    train, held_out = ({each.image for each in side} for side in inputs.split_labels(data, "0.2"))
+    images = LabelledImages.split(data, "0.2")
+    train, held_out = ({each.image for each in side} for side in (images.training, images.held_out))
     assert (len(train), len(held_out), train & held_out) == (8, 2, set())
-    assert inputs.split_labels(data, 0)[1] == []
-    assert len(inputs.split_labels(data, data)[1]) == 10
+    assert LabelledImages.split(data, 0).held_out == []
     with pytest.raises(InputError, match="share from 0"):
-        inputs.split_labels(data, 1)
+        LabelledImages.split(data, 1)
+
+    learned = {images.digests[each] for each in held_out}
+    assert {each.image for each in LabelledImages.split(data, 0.2, learned).held_out} < train
+    copies_and_more = LabelledImages.split(data, meter_photos(tmp_path / "more", 13))
+    assert [each.image.name for each in copies_and_more.held_out] == ["10.png", "11.png", "12.png"]
+    assert [each.code for each in copies_and_more.findings] == ["ocr-seen-before"]
 
 
 @pytest.mark.parametrize(
@@ -109,28 +116,31 @@ def test_fine_tuning_learns_a_new_script_and_is_used_by_name(cli, mlflow_client,
 
 
 @needs_torch
-def test_an_interrupted_training_goes_on_to_the_same_weights(workspace, monkeypatch):
+def test_an_interrupted_training_goes_on_to_the_same_weights(workspace, mlflow_client, monkeypatch):
     options = {"words": 12, "scenes": 4, "epochs": 3, "optimizer": "momentum:lr=0.01:batch_size=4"}
-    monkeypatch.setattr("worthit_flows.ocr_learning.training._JUDGING_SCENES", 1)
+    monkeypatch.setattr("worthit_flows.ocr_learning.training._HELD_OUT_SCENES", 1)
     whole = ocr_train(output="whole", **options)
-    assert all(part.history.train_loss[-1] < part.history.train_loss[0] for part in whole.parts)
-    save, saves = teaching.Checkpoint.save, []
+    assert [(part.part, part.epochs) for part in whole.parts] == [("detector", 3), ("reader", 3)]
+    for part in "detector", "reader":
+        curve = mlflow_client.get_metric_history(whole.best, f"{part}/train/loss")
+        assert curve[-1].value < curve[0].value
+    save, saves = Checkpoint.save, []
 
     def save_then_fail(checkpoint, progress):
         checkpoint._due = 0
         save(checkpoint, progress)
         saves.append(progress.fraction)
         if len(saves) == 2:
-            raise InputError("the power went off")
+            raise KeyboardInterrupt
 
-    monkeypatch.setattr(teaching.Checkpoint, "save", save_then_fail)
-    with pytest.raises(InputError, match="power"):
+    monkeypatch.setattr(Checkpoint, "save", save_then_fail)
+    with pytest.raises(KeyboardInterrupt):
         ocr_train(output="resumed", **options)
     ocr_train(output="resumed", **options)
     assert saves[2] > saves[0]
     for part, parameters in OcrWeights.named("whole").parts.items():
         np.testing.assert_array_equal(OcrWeights.named("resumed").parts[part], parameters)
-    assert not list(workspace.folder("checkpoints").iterdir())
+    assert not list(workspace.folder("sweeps").iterdir())
 
 
 @needs_torch
@@ -142,9 +152,26 @@ def test_the_detector_is_tuned_on_boxes_and_divergence_is_refused(workspace, tmp
     assert result.parts[0].rows == 12
     assert np.array_equal(tuned.parts["reader"], shipped.parts["reader"])
     assert not np.array_equal(tuned.parts["detector"], shipped.parts["detector"])
-    with pytest.raises(InputError, match="diverged"):
+    with pytest.raises(WorthitError, match="diverged"):
         ocr_train(data, output="tuned", optimizer="sgd:lr=1000", **options)
     assert np.array_equal(OcrWeights.named("tuned").parts["detector"], tuned.parts["detector"])
+
+
+@needs_torch
+def test_a_challenger_meets_the_champion_only_on_images_new_to_both(workspace, tmp_path):
+    options = {"name": "meters", "part": "reader", "copies": 1, "epochs": 1}
+    data = meter_photos(tmp_path / "meters", 12)
+    ocr_train(data, validation=0.25, **options)
+    first = tracking.load("meters").trained_on
+    assert len(first) == 9
+    # Half are held out now, and the champion was trained on three of those six.
+    second = ocr_train(data, validation=0.5, **options)
+    (seen,) = (finding for finding in second.findings if finding.code == "ocr-seen-before")
+    assert "trained on 3 of the 6" in seen.message
+    assert "on 3 held-out rows" in str(second.registration)
+    tuned = ocr_train(data, pipeline="classic:model=meters/1", validation=0.5, output="tuned", **options)
+    assert tuned.judged_on == "3 held-out images"
+    assert OcrWeights.named("tuned").trained_on == first
 
 
 @dataclass(frozen=True)

@@ -4,29 +4,32 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from worthit import registry
-from worthit.ceiling import paired_interval
 from worthit.errors import InputError
-from worthit.findings import Finding
-from worthit.ocr import (
-    ChunkSource,
-    Distortion,
-    Labels,
-    OcrClassifier,
-    OcrWeights,
-    choose_distortions,
-    evaluate,
+from worthit.experiments import (
+    Entry,
+    HeldOut,
+    LearningTask,
+    MeanMetric,
+    Ranking,
+    Trial,
+    TrialContext,
+    TrialResult,
+    margin,
 )
+from worthit.findings import Finding
+from worthit.ocr import ChunkSource, OcrClassifier, OcrWeights, WordScore, choose_distortions, evaluate
 from worthit.reporting import COLOURS, Report, Table, new_figure, plain
-from worthit.training import Batch
+from worthit_flows import path
 from worthit_flows.ocr_learning import inputs, rows
+from worthit_flows.ocr_learning.images import LabelledImages
 from worthit_flows.ocr_learning.inputs import PathLike
-from worthit_flows.ocr_learning.teaching import teach, tuning_epochs
-from worthit_flows.runtime import FlowResult, current, describe, flow, map_trials, task
+from worthit_flows.ocr_learning.networks import fit_network, tuning_epochs
+from worthit_flows.runtime import current, flow
 
 PART = "reader"
 _FEWEST_IMAGES = 3
@@ -47,7 +50,7 @@ class Effect:
 
 
 @dataclass(kw_only=True)
-class DistortionStudy(FlowResult):
+class DistortionStudy(path.Ranked):
     """Each distortion alone and all together, against plain copies."""
 
     measure: str
@@ -65,28 +68,83 @@ class DistortionStudy(FlowResult):
             ]
             for e in self.distortions
         ]
-        return Table(columns, shown, best=0)
+        return Table(columns, shown, best=0) if shown else super().table()
 
     def summary(self) -> str:
+        if not self.distortions:
+            return super().summary()
         named = {v: [e.name for e in self.distortions if e.verdict == v] for v in ("helps", "hurts")}
         told = [f"{verdict.capitalize()}: {', '.join(names)}." for verdict, names in named.items() if names]
         return " ".join(told) or "These images show no clear effect of any distortion."
 
 
-@dataclass(frozen=True)
-class Setting:
+class _ReaderLoss(MeanMetric):
+    """A prediction is the reader's loss on one image."""
+
+    name: ClassVar[str] = "validation_loss"
+    title: ClassVar[str] = "held-out loss"
+    bounds: ClassVar[tuple[float, float]] = (0, np.inf)
+
+    def per_row(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        return predicted
+
+
+@dataclass(eq=False)
+class _DistortionTask(LearningTask):
     """What every trial shares, so that they differ in their distortions alone."""
 
     classifier: OcrClassifier
-    optimizer: Any
     start: OcrWeights
-    labels: Sequence[Labels]
-    held_out: Sequence[Labels]
-    held_out_rows: Sequence[Batch]
+    images: LabelledImages
     copies: int
     epochs: int | None
     fonts: str | None
-    seed: int
+    scratch: Path
+
+    def __post_init__(self) -> None:
+        initial, images = self.start.parts[PART], self.images
+        self._batches = [
+            batch for x in images.held_out if (batch := rows.plain_rows(self.classifier, [x], initial))
+        ]
+        if len(self._batches) < _FEWEST_IMAGES:
+            raise InputError(
+                f"Comparing takes at least {_FEWEST_IMAGES} held-out images with text, but there are "
+                f"{len(self._batches)}. Label more, or raise --validation."
+            )
+        self.metric, self.sources, self.findings = _ReaderLoss(), images.sources, images.findings
+        self.held_out = HeldOut(np.zeros(len(self._batches)), self._losses(initial))
+
+    def other_inputs(self, trials: Sequence[Trial]) -> str:
+        return inputs.materials(self.start, self.fonts)
+
+    def fit(self, trial: Trial, context: TrialContext) -> TrialResult:
+        distortions = [part for role, part in trial.parts if role.startswith("distortion")]
+        classifier, initial = self.classifier, self.start.parts[PART]
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            augmentation = distortions, self.copies, self.fonts, context.seed
+            chunks = rows.labelled_chunks(
+                classifier, self.images.training, initial, *augmentation, Path(folder)
+            )
+            if not chunks:
+                raise InputError("None of the training images has labelled text. Lower --validation.")
+            source = ChunkSource(chunks)
+            epochs = self.epochs or tuning_epochs(source.n_rows)
+            fitted = fit_network(
+                classifier, trial["optimizer"], source, None, context, epochs=epochs, initial=initial
+            )
+        metrics, losses = {"seconds": fitted.history.seconds[-1]}, None
+        if fitted.verdict != "diverged":
+            weights = replace(self.start, parts={**self.start.parts, PART: fitted.parameters})
+            metrics["score"] = evaluate(weights.reader, self.images.held_out).score
+            losses = self._losses(fitted.parameters)
+        return TrialResult(fitted.history, fitted.verdict, fitted.findings, metrics, losses)
+
+    def choose(self, ranking: Ranking) -> Entry | None:
+        """Without the plain trial, there is nothing to compare with."""
+        return ranking.best if _plain(ranking).score else None
+
+    def _losses(self, parameters: np.ndarray) -> np.ndarray:
+        return np.array([self.classifier.loss(parameters, batch) for batch in self._batches])
 
 
 @flow("ocr-compare-distortions")
@@ -107,76 +165,65 @@ def ocr_compare_distortions(
     plugin, distortions = inputs.trainable(pipeline), choose_distortions(inputs.listed(distortion))
     classifier, start = inputs.classifier_of(plugin, PART), plugin.weights()
     rule = registry.create("optimizer", optimizer or classifier.tuning)
-    labels, held_out = inputs.split_labels(data, validation)
-    plugins = [classifier, rule, *distortions]
-    current().inputs([inputs.fingerprint([*labels, *held_out])], plugins, inputs.materials(start, fonts))
-    by_image = [batch for x in held_out if (batch := rows.plain_rows(classifier, [x], start.parts[PART]))]
-    if len(by_image) < _FEWEST_IMAGES:
-        raise InputError(
-            f"Comparing takes at least {_FEWEST_IMAGES} held-out images with text, but there are {len(by_image)}. "
-            "Label more, or raise --validation."
+    shared = copies, epochs, str(fonts) if fonts else None, current().workspace.folder("scratch")
+    learning = path.read_data(
+        lambda: _DistortionTask(
+            classifier, start, LabelledImages.split(data, validation, start.trained_on), *shared
         )
-    folder = str(fonts) if fonts else None
-    setting = Setting(classifier, rule, start, labels, held_out, by_image, copies, epochs, folder, seed)
+    )
     choices = {"none": [], **{registry.spec_of(each): [each] for each in distortions}}
     choices |= {"all": distortions} if len(distortions) > 1 else {}
-    outcomes = {}
-    for (name, _), outcome in map_trials(
-        try_distortions, list(choices.items()), setting, label=lambda c: c[0]
-    ):
-        if not isinstance(outcome, Exception):
-            outcomes[name] = outcome
-        elif name == "none":
-            raise outcome
-        else:
-            current().note([Finding("distortion-failed", f"{name} could not be tried: {describe(outcome)}")])
-    return record_effects(outcomes)
-
-
-@task
-def try_distortions(
-    choice: tuple[str, Sequence[Distortion]], setting: Setting
-) -> tuple[np.ndarray, float, str]:
-    """The loss on each held-out image after fine-tuning, and the whole pipeline's score and its name."""
-    (name, distortions), classifier, initial = choice, setting.classifier, setting.start.parts[PART]
-    with tempfile.TemporaryDirectory(dir=current().workspace.folder("scratch")) as folder:
-        multiplying = distortions, setting.copies, setting.fonts, setting.seed
-        chunks = rows.labelled_chunks(classifier, setting.labels, initial, *multiplying, Path(folder))
-        if not chunks:
-            raise InputError("None of the training images has labelled text. Lower --validation.")
-        source = ChunkSource(chunks)
-        settings: dict[str, Any] = {
-            "epochs": setting.epochs or tuning_epochs(source.n_rows),
-            "seed": setting.seed,
-        }
-        taught = teach(name, classifier, setting.optimizer, source, None, initial=initial, **settings)
-    weights = replace(setting.start, parts={**setting.start.parts, PART: taught.parameters})
-    evaluation = evaluate(weights.reader, setting.held_out)
-    losses = np.array([classifier.loss(taught.parameters, batch) for batch in setting.held_out_rows])
-    return losses, evaluation.score, evaluation.measure
-
-
-@task
-def record_effects(outcomes: dict[str, tuple[np.ndarray, float, str]]) -> DistortionStudy:
-    """Pairs each trial with the plain one, image by image."""
-    plain_losses, _, measure = outcomes["none"]
-    effects = []
-    for name, (losses, score, _) in outcomes.items():
-        gain = paired_interval((plain_losses - losses) / plain_losses.mean(), unseen=(0, 1e-9))
-        clear = "helps" if gain.low > 0 else "hurts" if gain.high < 0 else "cannot-tell"
-        verdict = "baseline" if name == "none" else clear if abs(gain.value) > _TIE else "cannot-tell"
-        effects.append(Effect(name, float(losses.mean()), score, gain.value, gain.low, gain.high, verdict))
-    result = DistortionStudy(measure=measure, distortions=sorted(effects, key=lambda effect: -effect.gain))
-    session = current()
-    session.note(_finding(effect) for effect in result.distortions if effect.verdict in ("helps", "hurts"))
+    trials = [
+        Trial.of(name, model=classifier, optimizer=rule, **inputs.by_role(x)) for name, x in choices.items()
+    ]
+    selection = path.select(learning, trials, seed=seed, keep_model=False)
+    effects = _effects(selection.ranking)
+    result = selection.result(
+        DistortionStudy, measure=WordScore(learning.images.held_out).title, distortions=effects
+    )
+    current().note(_finding(effect) for effect in effects if effect.verdict in ("helps", "hurts"))
     keys = ("loss", "score", "gain", "low", "high")
-    session.run.log(metrics={f"distortion/{e.name}/{key}": getattr(e, key) for e in effects for key in keys})
-    report = Report("Which distortions help", result.summary())
-    report.add_figure("distortions", _figure(result.distortions))
-    report.add_table("Against plain copies", result.table(), "Every trial takes the same number of steps.")
-    report.add_findings(session.findings)
-    session.publish(report)
-    return result
+    current().run.log(
+        metrics={f"distortion/{e.name}/{key}": getattr(e, key) for e in effects for key in keys}
+    )
+
+    def add_figure(page: Report) -> None:
+        if effects:
+            page.add_figure("distortions", _figure(effects))
+
+    note = "Every trial takes the same number of steps, and is compared with plain copies."
+    return path.report("Which distortions help", result, selection, note, add_figure)
+
+
+def _plain(ranking: Ranking) -> Entry:
+    return next(entry for entry in ranking.added if entry.trial.name == "none")
+
+
+def _effects(ranking: Ranking) -> list[Effect]:
+    """Pairs each trial with the plain one, image by image."""
+    baseline, effects = _plain(ranking).score, []
+    for entry in ranking.added:
+        if baseline and entry.score and entry.result:
+            gain = (baseline - entry.score) * (1 / baseline.value)
+            reach = margin(gain, ranking.held_out, paired=True) or 0.0
+            clear = (
+                "cannot-tell"
+                if abs(gain.value) <= max(reach, _TIE)
+                else "helps"
+                if gain.value > 0
+                else "hurts"
+            )
+            numbers = (
+                entry.score.value,
+                entry.result.metrics["score"],
+                gain.value,
+                gain.value - reach,
+                gain.value + reach,
+            )
+            effects.append(
+                Effect(entry.trial.name, *numbers, "baseline" if entry.score is baseline else clear)
+            )
+    return sorted(effects, key=lambda effect: -effect.gain)
 
 
 def _finding(effect: Effect) -> Finding:

@@ -1,13 +1,11 @@
 """Checks and prepares what the user gave, before any slow work."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from worthit import registry
-from worthit.data import validation_fraction
 from worthit.errors import InputError
 from worthit.ocr import Labels, OcrClassifier, OcrWeights, TrainablePipeline, read_labels
 from worthit_flows import runtime
@@ -46,6 +44,11 @@ def listed(specs: Any) -> list[Any]:
     return list(specs) if isinstance(specs, list | tuple) else [specs]
 
 
+def by_role(distortions: Sequence[Any]) -> dict[str, Any]:
+    """As parts of a trial."""
+    return {f"distortion-{number}": each for number, each in enumerate(distortions, 1)}
+
+
 def made_folder(path: PathLike) -> Path:
     folder = Path(path).expanduser()
     try:
@@ -67,22 +70,6 @@ def placed_labels(data: PathLike) -> list[Labels]:
     return labels
 
 
-def split_labels(data: PathLike, validation: float | PathLike) -> tuple[list[Labels], list[Labels]]:
-    """Training and validation images. The split goes by file name, so it changes little as images are added."""
-    labels = placed_labels(data)
-    try:
-        share = validation_fraction(validation)
-    except InputError:
-        raise InputError(
-            f"validation must be a share from 0 to below 1, or labels, but got {validation}."
-        ) from None
-    if share is None:
-        return labels, placed_labels(str(validation))
-    images = sorted({each.image for each in labels}, key=lambda path: (_digest(path.name), path))
-    held_out = set(images[: min(max(round(share * len(images)), share > 0), len(images) - 1)])
-    return [x for x in labels if x.image not in held_out], [x for x in labels if x.image in held_out]
-
-
 def fingerprint(labels: Sequence[Labels]) -> str:
     return runtime.fingerprint(source for each in labels for source in each.sources())
 
@@ -91,7 +78,3 @@ def materials(weights: OcrWeights | None, fonts: PathLike | None) -> str:
     """A hash of the starting weights and of the files in the font folder, which options only name."""
     files = sorted(Path(fonts).rglob("*.[oOtT][tT][fFcC]")) if fonts else []
     return runtime.fingerprint([*(weights.parts.values() if weights else ()), *files])
-
-
-def _digest(text: str) -> bytes:
-    return hashlib.sha256(os.fsencode(text)).digest()

@@ -41,9 +41,9 @@ def labelled_chunks(
     seed: int,
     folder: Path,
 ) -> list[Chunk]:
-    """Chunks of multiplied examples. Each also gets rendered ones, so that other text is not forgotten."""
+    """Chunks of augmented examples. Each also gets rendered ones, so that other text is not forgotten."""
     rng, chunks = np.random.default_rng(seed), []
-    with progress(f"Multiplying the labelled {classifier.unit}"):
+    with progress(f"Augmenting the labelled {classifier.unit}"):
         for number, batch in enumerate(classifier.labelled(labels, parameters, distortions, copies, rng), 1):
             count = min(len(batch), classifier.chunk // 2)
             rendered = classifier.synthetic(count, fonts, np.random.default_rng([seed, number]))

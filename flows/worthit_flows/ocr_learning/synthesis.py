@@ -51,18 +51,18 @@ def ocr_multiply(
     current().inputs([inputs.fingerprint(labels)], distortions, output=Path(output, pictures.LABELS))
     with pictures.new_folder(output) as folder:
         return publish(
-            "Multiplied examples", multiply(labels, distortions, copies, seed, folder), folder, output
+            "Augmented examples", augment(labels, distortions, copies, seed, folder), folder, output
         )
 
 
 @task
-def multiply(
+def augment(
     labels: Sequence[Labels], distortions: Sequence[Distortion], copies: int, seed: int, folder: Path
 ) -> list[Labels]:
     """Cuts out each word, and writes its copies."""
     rng = np.random.default_rng(seed)
     written: list[Labels] = []
-    with progress("Multiplying", sum(len(each.words) for each in labels)) as bar:
+    with progress("Augmenting", sum(len(each.words) for each in labels)) as bar:
         for crop in crops_of(labels):
             for number in range(copies):
                 path = pictures.save_picture(

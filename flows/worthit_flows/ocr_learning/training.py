@@ -1,49 +1,63 @@
 """The flow that trains an OCR pipeline's classifiers: from fonts, or on from its weights with labelled photos."""
 
-import hashlib
-import json
-import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from worthit import registry
+from worthit.ceiling import change, pooled_estimate
 from worthit.errors import InputError
-from worthit.ocr import ChunkSource, Distortion, Labels, OcrClassifier, OcrWeights, choose_distortions
-from worthit.training import Checkpoint
-from worthit_flows.ocr_learning import inputs, rows
+from worthit.experiments import Trial
+from worthit.findings import Finding
+from worthit.ocr import OcrWeights, choose_distortions
+from worthit.reporting import Curve, Report, Table, curves_figure
+from worthit_flows import path
+from worthit_flows.ocr_learning import inputs
+from worthit_flows.ocr_learning.images import LabelledImages
 from worthit_flows.ocr_learning.inputs import PathLike
-from worthit_flows.ocr_learning.judging import Trained, judge_weights
 from worthit_flows.ocr_learning.pictures import write_rendered
-from worthit_flows.ocr_learning.teaching import Taught, teach, tuning_epochs
-from worthit_flows.runtime import current, flow, task
+from worthit_flows.ocr_learning.task import OcrTraining, PartResult
+from worthit_flows.runtime import current, flow
 
 _MOST_EXAMPLES = 20_000_000
-_EPOCHS = 3
-_JUDGING_SCENES = 12
+_HELD_OUT_SCENES = 12
 
 
-@dataclass(frozen=True)
-class Course:
-    """What all parts are trained with. `start` is None when they start from nothing."""
+@dataclass(kw_only=True)
+class OcrTrainingResult(path.Ranked):
+    """`score` is the `measure` on held-out images, and `before` that of the starting weights on the same."""
 
-    labels: Sequence[Labels]
-    held_out: Sequence[Labels]
-    start: OcrWeights | None
-    distortions: Sequence[Distortion]
-    copies: int
-    counts: dict[str, int | None]
-    fonts: str | None
-    renders: Path
-    scratch: Path
-    epochs: int | None
-    executor: Any
-    seed: int
-    checkpoints: list[Checkpoint] = field(default_factory=list)
+    pipeline: str
+    parts: list[PartResult]
+    output: Path | None
+    judged_on: str = ""
+    measure: str = ""
+    score: float | None = None
+    before: float | None = None
+
+    def table(self) -> Table:
+        columns = ["part", "rows", "epochs", "seconds", "train loss", "validation loss", "verdict"]
+        rows = [
+            [x.part, x.rows, x.epochs, x.seconds, x.train_loss, x.validation_loss, x.verdict]
+            for x in self.parts
+        ]
+        return Table(columns, rows) if rows else super().table()
+
+    def summary(self) -> str:
+        if self.chosen is None:
+            return super().summary()
+        before = "" if self.before is None else f", against {self.before:.1%} before"
+        scored = (
+            "" if self.score is None else f" On {self.judged_on}, {self.measure} is {self.score:.1%}{before}."
+        )
+        entry = self.registration
+        model = self.output or (entry and (entry.name if entry.promoted else f"{entry.name}/{entry.version}"))
+        use = f" Read with --pipeline {self.pipeline}:model={model}" if model else ""
+        return f"Trained the {' and the '.join(each.part for each in self.parts)}.{scored}{use}"
 
 
 @flow("ocr-train")
@@ -66,7 +80,7 @@ def ocr_train(
     distortion: Any = (),
     validation: float | PathLike = 0.2,
     seed: int = 0,
-) -> Trained:
+) -> OcrTrainingResult:
     """Trains from nothing on rendered text; with `data` or `tune`, goes on from the pipeline's weights."""
     _check(data, name, output, {"words": words, "scenes": scenes}, copies, epochs)
     plugin, tune = inputs.trainable(pipeline), tune or data is not None
@@ -74,68 +88,83 @@ def ocr_train(
         each: inputs.classifier_of(plugin, each) for each in inputs.listed(part) or plugin.classifiers
     }
     optimizers = {
-        each: registry.create("optimizer", optimizer or (model.tuning if tune else model.training))
+        f"{each}.optimizer": registry.create(
+            "optimizer", optimizer or (model.tuning if tune else model.training)
+        )
         for each, model in classifiers.items()
     }
     start = plugin.weights() if tune or len(classifiers) < len(plugin.classifiers) else None
-    labels, held_out = inputs.split_labels(data, validation) if data is not None else ([], [])
-    distortions = choose_distortions(inputs.listed(distortion)) if labels else []
-    output, font_folder = output and inputs.made_folder(output), str(fonts) if fonts else None
-    session = current()
-    plugins = [*classifiers.values(), *optimizers.values(), *distortions]
-    written = Path(output, OcrWeights.file) if output else None
-    session.inputs(
-        [inputs.fingerprint([*labels, *held_out])], plugins, inputs.materials(start, fonts), written
+    distortions = choose_distortions(inputs.listed(distortion)) if data is not None else []
+    font_folder = str(fonts) if fonts else None
+    with tempfile.TemporaryDirectory(dir=current().workspace.folder("scratch")) as folder:
+
+        def load() -> OcrTraining:
+            if data is None:
+                drawn = write_rendered(plugin, "scenes", _HELD_OUT_SCENES, font_folder, seed, Path(folder))
+                images = LabelledImages((), drawn)
+            else:
+                images = LabelledImages.split(data, validation, start.trained_on if start else ())
+            return OcrTraining(
+                pipeline=plugin.name,
+                classifiers=classifiers,
+                images=images,
+                start=start,
+                tune=tune,
+                distortions=distortions,
+                copies=copies,
+                counts={"words": words, "scenes": scenes},
+                fonts=font_folder,
+                renders=inputs.made_folder(renders) if renders else None,
+                scratch=Path(folder),
+                epochs=epochs,
+                output=inputs.made_folder(output) / OcrWeights.file if output else None,
+            )
+
+        learning = path.read_data(load)
+        trial = Trial.of(plugin.name, **classifiers, **optimizers, **inputs.by_role(distortions))
+        return _report(learning, path.select(learning, [trial], executor=executor, seed=seed), output)
+
+
+def _report(learning: OcrTraining, selection: path.Selection, output: PathLike | None) -> OcrTrainingResult:
+    parts = learning.parts(selection.chosen.run_id if selection.chosen else "")
+    result = selection.result(
+        OcrTrainingResult, pipeline=learning.pipeline, parts=parts, output=Path(output) if output else None
     )
-
-    with tempfile.TemporaryDirectory(dir=session.workspace.folder("scratch")) as folder:
-        course = Course(
-            labels=labels,
-            held_out=held_out,
-            start=start if tune else None,
-            distortions=distortions,
-            copies=copies,
-            counts={"words": words, "scenes": scenes},
-            fonts=font_folder,
-            renders=inputs.made_folder(renders or folder),
-            scratch=Path(folder),
-            epochs=epochs,
-            executor=executor,
-            seed=seed,
+    if (
+        selection.chosen
+        and selection.chosen.result
+        and (after := selection.chosen.result.predictions) is not None
+    ):
+        kind = "held-out images" if learning.images.training else "rendered scenes"
+        result.judged_on, result.measure = f"{len(after):,} {kind}", learning.metric.title
+        result.score = pooled_estimate(after)[0]
+        if learning.start and (before := learning.predict(learning.start)) is not None:
+            result.before = pooled_estimate(before)[0]
+            current().note([_change(before, after, result.judged_on)])
+        current().run.log(
+            metrics={"validation/score": result.score, "validation/score_before": result.before}
         )
-        outcomes = [train_part(each, classifiers[each], optimizers[each], course) for each in classifiers]
-        taught = [each for each in outcomes if each]
-        weights = _weights(plugin.name, start, taught, bool(labels))
-        if output:
-            weights.save(Path(output))
-        if not labels:
-            held_out = write_rendered(plugin, "scenes", _JUDGING_SCENES, font_folder, seed, Path(folder))
-        result = judge_weights(weights, start, taught, held_out, bool(labels), output)
-    # Only now are the weights safe.
-    for checkpoint in course.checkpoints:
-        shutil.rmtree(checkpoint.path.parent, ignore_errors=True)
-    return result
+
+    def add_other_parts(page: Report) -> None:
+        """The path draws the curves of the last part."""
+        for part, (history, _) in list(learning.histories.items())[:-1]:
+            losses = {"validation": history.validation_loss, "training": history.train_loss}
+            curves = [Curve(side, history.examples, values) for side, values in losses.items() if values]
+            page.add_figure(part, curves_figure(f"The {part}", "rows seen", "loss", curves))
+
+    return path.report("OCR training", result, selection, add_sections=add_other_parts)
 
 
-@task
-def train_part(part: str, classifier: OcrClassifier, optimizer: Any, course: Course) -> Taught | None:
-    """Makes a part's rows and trains it. None if the labels teach it nothing, as crops do a detector."""
-    initial = course.start.parts[part] if course.start else None
-    if course.labels and initial is not None:
-        multiplying = course.distortions, course.copies, course.fonts, course.seed
-        chunks = rows.labelled_chunks(classifier, course.labels, initial, *multiplying, course.scratch)
-        held_out = rows.plain_rows(classifier, course.held_out, initial)
-    else:
-        count = course.counts.get(classifier.unit) or classifier.enough // (5 if course.start else 1)
-        chunks, held_out = rows.rendered_chunks(classifier, count, course.fonts, course.seed, course.renders)
-    if not chunks:
-        return None
-    source = ChunkSource(chunks)
-    epochs = course.epochs or (tuning_epochs(source.n_rows) if course.start else _EPOCHS)
-    settings = {"epochs": epochs, "seed": course.seed, "executor": course.executor, "initial": initial}
-    checkpoint = _checkpoint(classifier, optimizer, source, course, settings)
-    course.checkpoints.append(checkpoint)
-    return teach(part, classifier, optimizer, source, held_out, checkpoint=checkpoint, **settings)
+def _change(before: np.ndarray, after: np.ndarray, judged_on: str) -> Finding:
+    gain, low, high = change(before, after)
+    numbers = {"gain": gain, "low": low, "high": high}
+    told = f"on {judged_on}: {100 * gain:+.1f} points (90%: {100 * low:+.1f} to {100 * high:+.1f})."
+    if low > 0:
+        return Finding("training-helped", f"The new weights read better {told}", evidence=numbers)
+    if high < 0:
+        action = "Keep the old weights. Check the labels, or lower the optimizer's lr."
+        return Finding("training-hurt", f"The new weights read worse {told}", action, numbers)
+    return Finding("training-unclear", f"No clear change {told}", "More labelled images would tell.", numbers)
 
 
 def _check(
@@ -153,42 +182,3 @@ def _check(
             )
     inputs.check_count("copies", copies, inputs.MOST_COPIES)
     inputs.check_count("epochs", epochs, 100_000)
-
-
-def _checkpoint(
-    classifier: OcrClassifier, optimizer: Any, source: ChunkSource, course: Course, settings: dict[str, Any]
-) -> Checkpoint:
-    """Named by all that decides the result, so that only the same training goes on from it."""
-    plugins = [
-        (registry.spec_of(each), registry.describe(each).code_hash) for each in (classifier, optimizer)
-    ]
-    given = inputs.fingerprint([*course.labels, *course.held_out])
-    digest = hashlib.sha256(
-        json.dumps([plugins, given, source.n_rows, settings["epochs"], course.seed]).encode()
-    )
-    for array in (source.shards()[0].load().X, settings["initial"]):
-        digest.update(b"" if array is None else np.ascontiguousarray(array).tobytes())
-    return Checkpoint(
-        current().workspace.folder("checkpoints", f"ocr-{digest.hexdigest()[:32]}") / "state.npz"
-    )
-
-
-def _weights(pipeline: str, start: OcrWeights | None, taught: Sequence[Taught], labelled: bool) -> OcrWeights:
-    if not taught:
-        raise InputError("These labels teach that part nothing: a detector needs whole photos with boxes.")
-    origin = {
-        each.part: {
-            "data": "labelled and rendered" if labelled else "rendered",
-            "rows": each.rows,
-            "epochs": each.epochs,
-            "optimizer": each.optimizer,
-            "validation_loss": each.validation_loss,
-        }
-        for each in taught
-    }
-    parts = {each.part: each.parameters for each in taught}
-    return OcrWeights(
-        pipeline,
-        {**start.parts, **parts} if start else parts,
-        {**start.origin, **origin} if start else origin,
-    )

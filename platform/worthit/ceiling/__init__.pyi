@@ -1,5 +1,7 @@
 from .analysis import analyse as analyse
 from .analysis import as_example as as_example
+from .call_cache import Value as Value
+from .call_cache import described as described
 from .contracts import Example as Example
 from .contracts import NoTruthError as NoTruthError
 from .contracts import Pipeline as Pipeline
@@ -10,10 +12,9 @@ from .contracts import StagePlugin as StagePlugin
 from .examples import examples_of as examples_of
 from .examples import read_records as read_records
 from .examples import sampled as sampled
-from .intervals import contributions as contributions
-from .intervals import paired_interval as paired_interval
-from .memo import Value as Value
-from .memo import described as described
+from .intervals import PooledScore as PooledScore
+from .intervals import change as change
+from .intervals import pooled_estimate as pooled_estimate
 from .presentation import galleries_of as galleries_of
 from .presentation import metrics_of as metrics_of
 from .presentation import report_of as report_of

@@ -1,55 +1,65 @@
-"""Paired 90% intervals for differences between scores on the same examples.
+"""A score pooled over examples, as a metric, and the intervals of differences between two such scores."""
 
-A pooled score R = Σe / Σp is the mean of the examples' jackknife values uᵢ = R + (n − 1)(R − R₋ᵢ), once centred.
-The difference of two scores is then the mean of the differences dᵢ, whose interval comes from the Bayesian
-bootstrap. Half an example is added at each extreme. For right-or-wrong scores that is Jeffreys' interval, which
-keeps its coverage when a stage fixes few examples or none; the plain bootstrap then claims certainty.
-Student's t, and the variance that the bootstrap loses, widen it for small samples.
-"""
-
-from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
-_UPPER = 0.95
-_DRAWS = 4_000
-_GRID = 500
+from worthit.ceiling.contracts import Ratio
+from worthit.experiments import Estimate, HeldOut, Metric, Score, estimate, margin, score
 
-
-@dataclass(frozen=True)
-class Interval:
-    value: float
-    low: float
-    high: float
+# No change in n examples leaves room for about this many in n.
+_UNSEEN = 2.3
 
 
-def contributions(ratios: np.ndarray) -> np.ndarray:
-    """From rows of (earned, possible), one number for each example, whose mean is the pooled score."""
-    earned, possible = ratios.T
-    if not possible.any():
-        return np.ones(len(ratios))
-    pooled = earned.sum() / possible.sum()
-    others = possible.sum() - possible
-    pulls = (len(ratios) - 1) * (earned - pooled * possible) / np.where(others > 0, others, np.inf)
-    return pooled + pulls - pulls.mean()
+class PooledScore(Metric):
+    """Σ earned / Σ possible, from predictions that are rows of the two."""
+
+    name: ClassVar[str] = "score"
+    tasks: ClassVar[tuple[str, ...]] = ()
+    higher_is_better: ClassVar[bool] = True
+    bounds: ClassVar[tuple[float, float]] = (0, 1)
+
+    def score(self, truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> float:
+        return Ratio(*predicted.sum(axis=0).tolist()).fraction
 
 
-def paired_interval(
-    differences: np.ndarray, seed: int = 0, *, unseen: tuple[float, float] = (-1, 1)
-) -> Interval:
-    """The mean of per-example differences. `unseen` is their range, for when they show no spread themselves."""
-    differences = np.asarray(differences, float)
-    mean, least, most = float(differences.mean()), differences.min(), differences.max()
-    if most - least < 1e-9:
-        least, most = min(unseen[0], least), max(unseen[1], most)
-    # On a grid, the work does not grow with the number of examples.
-    step = (most - least) / _GRID
-    cells, counts = np.unique(np.round((differences - least) / step), return_counts=True)
-    values = least + cells * step
-    values += mean - np.average(values, weights=counts)
-    weights = np.random.default_rng(seed).dirichlet([*counts, 0.5, 0.5], _DRAWS)
-    ends = np.quantile(weights @ [*values, least, most], [1 - _UPPER, _UPPER])
-    freedom = max(len(differences) - 1, 1)
-    low, high = mean + (ends - mean) * np.sqrt(1 + 2 / freedom) * stdtrit(freedom, _UPPER) / ndtri(_UPPER)
-    return Interval(mean, min(float(max(low, min(least, 0), -1)), mean), max(float(min(high, 1)), mean))
+def pooled(ratios: np.ndarray) -> Score:
+    """From one row of (earned, possible) for each example."""
+    return score(PooledScore(), _examples(ratios), ratios)
+
+
+def pooled_estimate(ratios: np.ndarray) -> tuple[float, float, float]:
+    """The score, and the ends of its 90% interval."""
+    return _ends(estimate(PooledScore(), pooled(ratios), _examples(ratios)))
+
+
+def change(before: np.ndarray, after: np.ndarray, *, can_fall: bool = True) -> tuple[float, float, float]:
+    """The rise from one score to another on the same examples, and the ends of its paired 90% interval."""
+    difference, examples = pooled(after) - pooled(before), _examples(before)
+    if 0 < difference.value < 1 and (fractions(after) >= fractions(before)).all():
+        # A rise that no example speaks against is itself a share, and as skewed as one near 0.
+        return _ends(estimate(PooledScore(), difference, examples))
+    reach = margin(difference, examples, paired=True)
+    if reach is None:
+        return difference.value, -1.0, 1.0
+    reach = reach if reach > 1e-9 else _UNSEEN / max(before[:, 1].sum(), len(before))
+    least = -1.0 if can_fall or (fractions(after) < fractions(before)).any() else min(difference.value, 0)
+    return difference.value, max(difference.value - reach, least), min(difference.value + reach, 1)
+
+
+def is_clearly_above_zero(difference: Score) -> bool:
+    reach = margin(difference, None, paired=True)
+    return reach is not None and difference.value > reach + 1e-9
+
+
+def fractions(ratios: np.ndarray) -> np.ndarray:
+    """Each example's own score."""
+    return np.divide(ratios[:, 0], ratios[:, 1], out=np.ones(len(ratios)), where=ratios[:, 1] > 0)
+
+
+def _examples(ratios: np.ndarray) -> HeldOut:
+    return HeldOut(ratios[:, 1], ratios * (0, 1))
+
+
+def _ends(result: Estimate) -> tuple[float, float, float]:
+    return result.value, result.low or 0.0, 1 if result.high is None else result.high

@@ -8,7 +8,8 @@ from .chunks import ChunkSource as ChunkSource
 from .chunks import joined as joined
 from .drawing import annotated as annotated
 from .drawing import save_annotated as save_annotated
-from .evaluation import Evaluation as Evaluation
+from .evaluation import OcrEvaluation as OcrEvaluation
+from .evaluation import WordScore as WordScore
 from .evaluation import evaluate as evaluate
 from .images import find_images as find_images
 from .images import image_digest as image_digest

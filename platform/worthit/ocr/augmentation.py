@@ -61,7 +61,7 @@ def crops_of(labels: Iterable[Labels]) -> Iterator[Crop]:
 
 
 def copy_of(crop: Crop, number: int, distortions: Sequence[Distortion], rng: np.random.Generator) -> Crop:
-    """Copy 0 is the crop itself. Each other gets one of the distortions, and each of the rest with chance ⅓."""
+    """Copy 0 is the crop itself. Each other gets one of the distortions, and each of the rest one time in three."""
     if number == 0 or not distortions:
         return crop
     image, certain = crop.image, rng.integers(len(distortions))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from worthit.ceiling import contributions, paired_interval
+from worthit.ceiling import PooledScore, pooled_estimate
 from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.ocr.page import Labels
@@ -16,6 +16,14 @@ from worthit.ocr.reading import Reader
 from worthit.ocr.scoring import Tally, tally
 
 _MEASURES = {"scene": "end-to-end F1", "text": "F1 on text alone", "cropped": "word accuracy"}
+
+
+class WordScore(PooledScore):
+    """The F1 or accuracy of words, under the name that these labels give it."""
+
+    def __init__(self, labels: Sequence[Labels]) -> None:
+        used = {each.measure for each in labels}
+        vars(self)["title"] = " and ".join(name for key, name in _MEASURES.items() if key in used)
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,7 @@ class ImageScore:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class OcrEvaluation:
     """`score` is the named `measure`, and `low` to `high` is its 90% interval."""
 
     pipeline: str
@@ -44,6 +52,11 @@ class Evaluation:
     findings: list[Finding]
 
     @property
+    def ratios(self) -> np.ndarray:
+        """Each image's share of the score, as `WordScore` takes it."""
+        return _ratios(self.images)
+
+    @property
     def metrics(self) -> dict[str, float]:
         scores = {"f1": self.score, "precision": self.precision, "recall": self.recall}
         cropped = self.measure == _MEASURES["cropped"]
@@ -54,7 +67,7 @@ class Evaluation:
 
 def evaluate(
     reader: Reader, labels: Sequence[Labels], on_image: Callable[[], None] = lambda: None
-) -> Evaluation:
+) -> OcrEvaluation:
     """An image that cannot be read scores as if nothing had been found in it."""
     start = time.perf_counter()
     images, noted = [], defaultdict(list)
@@ -71,24 +84,20 @@ def evaluate(
     if len(errors) == len(images):
         raise InputError(f"None of the {len(images):,} images could be read. {''.join(errors[:1])}")
     total = sum((image.tally for image in images), Tally())
-    interval = paired_interval(
-        contributions(np.array([image.tally.ratio for image in images])), unseen=(0, 1)
-    )
+    score, low, high = pooled_estimate(_ratios(images))
     unread = Finding(
         "ocr-unreadable",
         f"{len(errors):,} of {len(images):,} images could not be read, and score as empty. {''.join(errors[:1])}",
         "Repair or remove them.",
         {"images": len(errors)},
     )
-    return Evaluation(
+    return OcrEvaluation(
         pipeline=reader.name,
-        measure=" and ".join(
-            name for key, name in _MEASURES.items() if any(x.measure == key for x in labels)
-        ),
+        measure=WordScore(labels).title,
         protocol=" and ".join(sorted({each.protocol for each in labels})),
-        score=total.f1,
-        low=min(max(interval.low, 0), total.f1),
-        high=max(interval.high, total.f1),
+        score=score,
+        low=low,
+        high=high,
         precision=total.precision,
         recall=total.recall,
         seconds_per_image=seconds / len(images),
@@ -101,3 +110,7 @@ def _counted(cases: Sequence[tuple[Path, Finding]], images: int) -> Finding:
     path, first = cases[0]
     message = f"For {len(cases):,} of {images:,} images, such as {path.name}: {first.message}"
     return replace(first, message=message, evidence={"images": len(cases)})
+
+
+def _ratios(images: Sequence[ImageScore]) -> np.ndarray:
+    return np.array([image.tally.ratio for image in images], float)

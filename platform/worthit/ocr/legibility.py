@@ -28,9 +28,9 @@ def read_upright(pipeline: Pipeline, given: Page) -> tuple[Page, list[Finding]]:
     page = _through(rest, found)
     lines = sorted((x for x in found.words if _length(x) > 2.5 and x.confidence > 0.8), key=_length)
     read, sure, room = _count(page.words), _sure(page.words), sum(map(_length, lines))
-    # Text on its side is found as many short pieces.
-    pieces = sum(_length(line) < 1.5 for line in found.words)
-    on_side = pieces >= max(0.5 * len(found.words), _FEWEST_CHARACTERS, sure)
+    # Text on its side is found as many short fragments.
+    fragments = sum(_length(line) < 1.5 for line in found.words)
+    on_side = fragments >= max(0.5 * len(found.words), _FEWEST_CHARACTERS, sure)
     doubtful = max(read, room) >= _FEWEST_CHARACTERS and not _is_legible(page.words, lines)
     if given.cropped or not (doubtful or on_side):
         return page, []

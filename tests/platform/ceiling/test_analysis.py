@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from worthit import InputError
-from worthit.ceiling import Example, NoTruthError, Pipeline, Ratio, Stage, analyse, memo
+from worthit.ceiling import Example, NoTruthError, Pipeline, Ratio, Stage, analyse, call_cache
 
 NAMES = ("detect", "segment", "recognise")
 
@@ -76,7 +76,7 @@ def test_equal_arrays_count_as_the_same_input_and_old_results_are_forgotten(monk
     pipeline = Pipeline(stages, score=lambda output, truth: output == truth)
     analyse(pipeline, [(1, 1), (1, 1)])
     assert len(calls) == 1
-    monkeypatch.setattr(memo, "KEPT_BYTES", 0)
+    monkeypatch.setattr(call_cache, "KEPT_BYTES", 0)
     analyse(pipeline, [(1, 1), (1, 1)])
     assert len(calls) == 3
 
@@ -200,10 +200,19 @@ def test_a_large_array_is_known_by_its_content_even_after_a_change():
     own = frozen.copy()
     window = own.view()
     window.flags.writeable = False
-    assert memo.Value.of(frozen).digest == memo.Value.of(frozen).digest == memo.Value.of(window).digest
-    assert memo.Value.of(frozen).size >= frozen.nbytes
+    assert (
+        call_cache.Value.of(frozen).digest
+        == call_cache.Value.of(frozen).digest
+        == call_cache.Value.of(window).digest
+    )
+    assert call_cache.Value.of(frozen).size >= frozen.nbytes
     own[-1] = 0
     assert (
-        len({memo.Value.of(each).digest for each in (frozen, window, frozen.reshape(2, -1), frozen[::-1])})
+        len(
+            {
+                call_cache.Value.of(each).digest
+                for each in (frozen, window, frozen.reshape(2, -1), frozen[::-1])
+            }
+        )
         == 4
     )

@@ -9,7 +9,7 @@ from worthit import InputError, registry
 from worthit.ocr import Page, Word
 from worthit_plugins.ocr.classic import strips
 from worthit_plugins.ocr.classic.beam import search
-from worthit_plugins.ocr.classic.columns import COLUMN_WEIGHT, Columns
+from worthit_plugins.ocr.classic.columns import COLUMN_WEIGHT, ColumnScores
 from worthit_plugins.ocr.classic.frames import Frame
 from worthit_plugins.ocr.classic.reading import Evidence
 
@@ -23,7 +23,7 @@ def columns_of(*looks):
         for rank, character in enumerate(look):
             scores[4 * place : 4 * place + 4, strips.CLASS_OF[character]] = 14 - 0.2 * rank
         scores[[4 * place, 4 * place + 3], strips.SPLIT] = 0.45
-    return Columns(Frame.of(Word(BOX)), scores, np.empty(0))
+    return ColumnScores(Frame.of(Word(BOX)), scores, np.empty(0))
 
 
 def best(columns, positions, chances, language=0.4):
@@ -53,7 +53,7 @@ def test_alignment_is_the_best_of_all_ways_to_cut(seed, text):
     rng = np.random.default_rng(seed)
     scores = rng.normal(0, 2, (7, strips.SCORES))
     scores[:, strips.SPLIT] = rng.uniform(0.05, 0.45, 7)
-    columns = Columns(Frame.of(Word(BOX)), scores, np.empty(0))
+    columns = ColumnScores(Frame.of(Word(BOX)), scores, np.empty(0))
 
     def score(cuts):
         spans = zip(f" {text} ", pairwise((0, *cuts, 7)), strict=True)

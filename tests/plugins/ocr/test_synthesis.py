@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from matplotlib import font_manager
 
 from worthit import InputError
-from worthit_plugins.ocr.synthesis.fonts import font_shelf
+from worthit_plugins.ocr.synthesis.fonts import font_set
 from worthit_plugins.ocr.synthesis.ink import typeset
 from worthit_plugins.ocr.synthesis.language import ALPHABET, random_line
 from worthit_plugins.ocr.synthesis.scenes import render_scene
@@ -22,9 +22,7 @@ quick = settings(max_examples=40, derandomize=True, deadline=None)
 
 @pytest.mark.parametrize("render", [render_character, render_word, render_crop, render_scene])
 def test_the_seed_decides_the_picture(render):
-    first, again, other = (
-        render(font_shelf(str(BUNDLED)), np.random.default_rng(seed)) for seed in (1, 1, 2)
-    )
+    first, again, other = (render(font_set(str(BUNDLED)), np.random.default_rng(seed)) for seed in (1, 1, 2))
     assert np.array_equal(first.image, again.image)
     assert first.words() == again.words()
     assert not np.array_equal(first.image, other.image)
@@ -34,7 +32,7 @@ def test_the_seed_decides_the_picture(render):
 @seeds
 def test_outlines_follow_the_ink_through_every_bend(seed):
     rng = np.random.default_rng(seed)
-    plain = typeset("MOB WEB", font_shelf(str(BUNDLED)).pick(rng), rng)
+    plain = typeset("MOB WEB", font_set(str(BUNDLED)).pick(rng), rng)
     for ink in (
         plain,
         plain.wobbled(rng),
@@ -54,7 +52,7 @@ def test_outlines_follow_the_ink_through_every_bend(seed):
 @seeds
 def test_scene_labels_are_sound(seed):
     scene = render_scene(
-        font_shelf(str(BUNDLED)), np.random.default_rng(seed), shape=(160, 240), text_heights=(9, 30)
+        font_set(str(BUNDLED)), np.random.default_rng(seed), shape=(160, 240), text_heights=(9, 30)
     )
     assert (scene.image.shape, scene.image.dtype) == ((160, 240, 3), np.uint8)
     assert len(scene.characters) == sum(len(word.text) for word in scene.words())
@@ -76,7 +74,7 @@ def test_a_machine_with_no_fonts_still_renders(monkeypatch):
     monkeypatch.setattr(
         font_manager, "findSystemFonts", lambda folders=None: find(folders) if folders else []
     )
-    shelf = font_shelf.__wrapped__(None)
+    shelf = font_set.__wrapped__(None)
     assert len(shelf.fonts) > 10
     assert render_scene(shelf, np.random.default_rng(0)).texts
 
@@ -86,11 +84,11 @@ def test_a_font_folder_is_searched_and_its_junk_skipped(tmp_path):
     shutil.copy(BUNDLED / "DejaVuSans.ttf", tmp_path / "é")
     shutil.copy(BUNDLED / "cmex10.ttf", tmp_path)
     (tmp_path / "broken.ttf").write_text("no font")
-    assert [font.name for font in font_shelf(str(tmp_path)).fonts] == ["DejaVu Sans Book"]
+    assert [font.name for font in font_set(str(tmp_path)).fonts] == ["DejaVu Sans Book"]
 
 
 def test_a_folder_without_fonts_is_refused(tmp_path):
     with pytest.raises(InputError, match="holds no TrueType"):
-        font_shelf(str(tmp_path))
+        font_set(str(tmp_path))
     with pytest.raises(InputError, match="does not exist"):
-        font_shelf(str(tmp_path / "missing"))
+        font_set(str(tmp_path / "missing"))

@@ -71,8 +71,8 @@ def _table() -> np.ndarray:
     weights = np.repeat(frequencies, [len(word) + 3 for word in counts])[: len(grams)]
     weights[grams % _SYMBOLS**2 == 0] = 0  # The padding between words.
     seen = np.bincount(grams, weights, _SYMBOLS**4).reshape((_SYMBOLS,) * 4)
-    chance = np.full(_SYMBOLS, 1 / _SYMBOLS)
+    probability = np.full(_SYMBOLS, 1 / _SYMBOLS)
     for dropped in (3, 2, 1, 0):
         order = seen.sum(tuple(range(dropped)))
-        chance = (order + 200 * chance) / (order.sum(-1, keepdims=True) + 200)
-    return np.log(chance + _FLOOR).reshape(_CONTEXTS, _SYMBOLS) - math.log1p(_SYMBOLS * _FLOOR)
+        probability = (order + 200 * probability) / (order.sum(-1, keepdims=True) + 200)
+    return np.log(probability + _FLOOR).reshape(_CONTEXTS, _SYMBOLS) - math.log1p(_SYMBOLS * _FLOOR)

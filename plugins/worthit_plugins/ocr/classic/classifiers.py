@@ -91,9 +91,9 @@ class OcrReader(_Convolutional):
 
     def synthetic(self, count: int, fonts: str | None, rng: np.random.Generator) -> Batch:
         from worthit_plugins.ocr.classic import examples
-        from worthit_plugins.ocr.synthesis.fonts import font_shelf
+        from worthit_plugins.ocr.synthesis.fonts import font_set
 
-        return examples.rendered_words(font_shelf(fonts), count, rng)
+        return examples.rendered_words(font_set(fonts), count, rng)
 
     def labelled(
         self,
@@ -127,9 +127,9 @@ class OcrDetector(_Convolutional):
 
     def synthetic(self, count: int, fonts: str | None, rng: np.random.Generator) -> Batch:
         from worthit_plugins.ocr.classic import examples
-        from worthit_plugins.ocr.synthesis.fonts import font_shelf
+        from worthit_plugins.ocr.synthesis.fonts import font_set
 
-        return examples.rendered_tiles(font_shelf(fonts), count, rng)
+        return examples.rendered_tiles(font_set(fonts), count, rng)
 
     def labelled(
         self,

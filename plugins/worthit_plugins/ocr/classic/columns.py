@@ -21,12 +21,12 @@ SURE = 0.88
 
 _OTHER_CASE = np.array([0] + [1 + ALPHABET.index(character.swapcase()) for character in ALPHABET])
 _IS_LETTER = np.arange(strips.CLASSES) != _OTHER_CASE
-_TAPE = 1024  # Pixels of strips in one pass.
+_BATCH_WIDTH = 1024  # Pixels of strips in one pass.
 _SECOND_LOOKS = ((0.75, 1), (1.35, 1), (1.0, -1))  # Stretch and polarity.
 
 
 @dataclass(frozen=True, eq=False)
-class Columns:
+class ColumnScores:
     """The `scores` that a reader with these `parameters` gave each column of a frame.
 
     `traced` says that they show one word of clean print, whose place is certain.
@@ -50,8 +50,8 @@ class Columns:
     @cached_property
     def caseless(self) -> np.ndarray:
         """`classes`, with each letter given the probability of its two cases together."""
-        chance = np.exp(self.classes)
-        return np.log(chance + _IS_LETTER * chance[:, _OTHER_CASE] + 1e-12)
+        probability = np.exp(self.classes)
+        return np.log(probability + _IS_LETTER * probability[:, _OTHER_CASE] + 1e-12)
 
     @property
     def splits(self) -> np.ndarray:
@@ -63,8 +63,8 @@ class Columns:
         """The log-odds of a split at each edge between columns. Only its peak is rewarded, so none counts twice."""
         mass = np.convolve(self.splits, [1, 1])
         padded = np.pad(mass, 1)
-        chance = mass.clip(0.003, np.where((mass >= padded[:-2]) & (mass > padded[2:]), 0.97, 0.1))
-        return np.log(chance / (1 - chance))
+        probability = mass.clip(0.003, np.where((mass >= padded[:-2]) & (mass > padded[2:]), 0.97, 0.1))
+        return np.log(probability / (1 - probability))
 
     @cached_property
     def sureness(self) -> float:
@@ -72,10 +72,10 @@ class Columns:
         ink = 1 - np.exp(self.classes[:, 0])
         return float(np.exp(self.caseless[:, 1:].max(1)) @ ink / (ink.sum() + 0.1))
 
-    def between(self, start: int, end: int) -> Columns:
+    def between(self, start: int, end: int) -> ColumnScores:
         start, end = max(start, 0), min(end, len(self))
         frame = self.frame.part(start / len(self), 0, end / len(self), 1)
-        return Columns(frame, self.scores[start:end], self.parameters)
+        return ColumnScores(frame, self.scores[start:end], self.parameters)
 
     def candidate_splits(self, least: float) -> tuple[np.ndarray, np.ndarray]:
         """The position, in columns, and the probability of each peak of the split classifier."""
@@ -124,12 +124,12 @@ class Columns:
         return float(best.max()), np.array(splits[::-1], float)
 
 
-def look(image: np.ndarray, frames: Sequence[Frame], parameters: np.ndarray) -> list[Columns]:
+def look(image: np.ndarray, frames: Sequence[Frame], parameters: np.ndarray) -> list[ColumnScores]:
     scores = _scores([strips.to_strip(frame.crop(image)) for frame in frames], parameters)
-    return [Columns(frame, each, parameters) for frame, each in zip(frames, scores, strict=True)]
+    return [ColumnScores(frame, each, parameters) for frame, each in zip(frames, scores, strict=True)]
 
 
-def look_closely(image: np.ndarray, first: Columns) -> Columns:
+def look_closely(image: np.ndarray, first: ColumnScores) -> ColumnScores:
     """A doubtful strip is also read narrower, wider and in negative, and the surer looks count most."""
     if first.sureness > SURE:
         return first
@@ -142,17 +142,17 @@ def look_closely(image: np.ndarray, first: Columns) -> Columns:
     return replace(first, scores=np.average([each.scores for each in looks], 0, weights))
 
 
-def _scores(pieces: Sequence[np.ndarray], parameters: np.ndarray) -> Iterator[np.ndarray]:
+def _scores(images: Sequence[np.ndarray], parameters: np.ndarray) -> Iterator[np.ndarray]:
     """Strips are laid end to end, as in training, since a few large products are faster than many small."""
     gap = np.zeros((strips.HEIGHT, strips.GAP), np.float32)
-    reels = np.cumsum([piece.shape[1] for piece in pieces]) // _TAPE
-    for reel in np.unique(reels):
-        chosen = [pieces[index] for index in np.flatnonzero(reels == reel).tolist()]
-        tape = np.hstack([gap, *(part for piece in chosen for part in (piece, gap))])
-        scores = strips.READER.forward(parameters, tape).reshape(-1, strips.SCORES)
+    batches = np.cumsum([strip.shape[1] for strip in images]) // _BATCH_WIDTH
+    for batch in np.unique(batches):
+        chosen = [images[index] for index in np.flatnonzero(batches == batch).tolist()]
+        joined = np.hstack([gap, *(part for strip in chosen for part in (strip, gap))])
+        scores = strips.READER.forward(parameters, joined).reshape(-1, strips.SCORES)
         scores[:, strips.SPLIT] = expit(scores[:, strips.SPLIT])
         end = 0
-        for piece in chosen:
+        for strip in chosen:
             start = end + strips.GAP // strips.COLUMN
-            end = start + piece.shape[1] // strips.COLUMN
+            end = start + strip.shape[1] // strips.COLUMN
             yield scores[start:end].copy()

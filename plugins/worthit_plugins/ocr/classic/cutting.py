@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from worthit.ocr import Word
-from worthit_plugins.ocr.classic.columns import SURE, Columns, look, look_closely
+from worthit_plugins.ocr.classic.columns import SURE, ColumnScores, look, look_closely
 from worthit_plugins.ocr.classic.frames import Frame
 from worthit_plugins.ocr.classic.glyphs import Glyphs
 from worthit_plugins.ocr.classic.spacing import guided, splits_of, words_of
@@ -21,7 +21,7 @@ def cut(image: np.ndarray, regions: Sequence[Word], parameters: np.ndarray, leas
     printed = [region for region in regions if isinstance(region.extra, Glyphs)]
     lines = [region for region in regions if not (region.single or isinstance(region.extra, Glyphs))]
     seen = look(image, [Frame.around(line, image, _LINE_MARGIN) for line in lines], parameters)
-    found: list[tuple[Word, Columns]] = []
+    found: list[tuple[Word, ColumnScores]] = []
     unclear = [region for region in regions if region.single]
     for line, columns in zip(lines, seen, strict=True):
         for start, end in columns.runs_of_text():
@@ -48,9 +48,9 @@ def cut(image: np.ndarray, regions: Sequence[Word], parameters: np.ndarray, leas
 
 def _printed_words(
     image: np.ndarray, lines: Sequence[Word], parameters: np.ndarray
-) -> list[tuple[Glyphs, Columns]]:
+) -> list[tuple[Glyphs, ColumnScores]]:
     """The words of lines whose glyphs are known. Unclear ones, and lone characters, are also looked at alone."""
-    found: list[tuple[Glyphs, Columns]] = []
+    found: list[tuple[Glyphs, ColumnScores]] = []
     seen = look(image, [Frame.around(line, image, 0.3) for line in lines], parameters)
     for line, columns in zip(lines, seen, strict=True):
         for word in words_of(line.extra, columns):
@@ -69,6 +69,6 @@ def _printed_words(
     return [(word, columns) for word, columns in found if columns.sureness > _STILL_CLUTTER]
 
 
-def _split(word: Word, columns: Columns, positions: np.ndarray, probabilities: np.ndarray) -> Word:
-    chances = tuple(probabilities.tolist())
-    return replace(word, splits=columns.to_x(positions), split_probabilities=chances, extra=columns)
+def _split(word: Word, columns: ColumnScores, positions: np.ndarray, probabilities: np.ndarray) -> Word:
+    splits = columns.to_x(positions)
+    return replace(word, splits=splits, split_probabilities=tuple(probabilities.tolist()), extra=columns)

@@ -11,18 +11,18 @@ from worthit.training import Batch
 from worthit_plugins.ocr.classic import strips, targets
 from worthit_plugins.ocr.classic.columns import look
 from worthit_plugins.ocr.classic.frames import Frame
-from worthit_plugins.ocr.synthesis.chance import log_uniform, pick
-from worthit_plugins.ocr.synthesis.fonts import FontShelf
+from worthit_plugins.ocr.synthesis.fonts import FontSet
 from worthit_plugins.ocr.synthesis.ink import rectangle
+from worthit_plugins.ocr.synthesis.sampling import log_uniform, pick
 from worthit_plugins.ocr.synthesis.scenes import render_scene
 from worthit_plugins.ocr.synthesis.words import render_crop
 
 
-def rendered_words(fonts: FontShelf, count: int, rng: np.random.Generator) -> Batch:
+def rendered_words(fonts: FontSet, count: int, rng: np.random.Generator) -> Batch:
     return targets.reader_rows(targets.labelled_strip(render_crop(fonts, rng)) for _ in range(count))
 
 
-def rendered_tiles(fonts: FontShelf, count: int, rng: np.random.Generator) -> Batch:
+def rendered_tiles(fonts: FontSet, count: int, rng: np.random.Generator) -> Batch:
     tiles, side = [], targets.TILE
     for _ in range(count):
         # Some tiles have no text, and some have text far too large, which belongs to another scale.

@@ -33,7 +33,7 @@ class Frame:
 
     @classmethod
     def around(cls, word: Word, image: np.ndarray, sides: float = 0.15) -> Frame:
-        """With margins, since the reader was taught on crops that have them. `sides` is in heights."""
+        """With margins, since the reader was trained on crops that have them. `sides` is in heights."""
         tight = cls.of(word)
         across = sides * max(tight.height, 1) / max(tight.width, 1)
         loose = tight.part(-across, -0.1, 1 + across, 1.1)

@@ -121,8 +121,8 @@ def _line_of(ink: np.ndarray, start: int, end: int) -> np.ndarray | None:
     if not len(boxes):
         return None
     # Beside a picture, whole words look like punctuation.
-    pieces = height[own & ~dots & (left >= boxes[0, 0]) & (right <= boxes[-1, 2])]
-    if (pieces < 0.42 * (boxes[:, 3].max() - boxes[:, 1].min())).sum() > 1 + 0.4 * len(pieces):
+    fragments = height[own & ~dots & (left >= boxes[0, 0]) & (right <= boxes[-1, 2])]
+    if (fragments < 0.42 * (boxes[:, 3].max() - boxes[:, 1].min())).sum() > 1 + 0.4 * len(fragments):
         return None
     # Other ink among the glyphs may be a letter that touches a rule. An upright rule alone is harmless.
     among = slice(max(boxes[0, 0] - size // 2, 0), boxes[-1, 2] + size // 2)

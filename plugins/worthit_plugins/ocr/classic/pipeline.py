@@ -32,7 +32,7 @@ class Classic(TrainablePipeline):
     def stage(self, role: str, spec: str) -> Callable[[Page], Page]:
         """Hands `model` and `words` to the stages that take them and were not given their own."""
         plugin: Any = super().stage(role, spec)
-        if isinstance(plugin, stages.Trained):
+        if isinstance(plugin, stages.NetworkStage):
             plugin = replace(plugin, model=plugin.model or self.model)
         elif isinstance(plugin, stages.Spelling):
             plugin = replace(plugin, words=plugin.words or self.words)
@@ -45,7 +45,7 @@ class Classic(TrainablePipeline):
 
     def render(self, kind: PictureKind, fonts: str | None, rng: np.random.Generator) -> Rendered:
         from worthit.ocr import Rendered
-        from worthit_plugins.ocr.synthesis.fonts import font_shelf
+        from worthit_plugins.ocr.synthesis.fonts import font_set
         from worthit_plugins.ocr.synthesis.scenes import render_scene
         from worthit_plugins.ocr.synthesis.words import render_character, render_word
 
@@ -54,5 +54,5 @@ class Classic(TrainablePipeline):
             "words": render_word,
             "scenes": render_scene,
         }
-        picture = renderers[kind](font_shelf(fonts), rng)
+        picture = renderers[kind](font_set(fonts), rng)
         return Rendered(picture.image, picture.words(), picture.characters, picture.lines)

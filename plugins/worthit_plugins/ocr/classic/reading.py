@@ -9,7 +9,7 @@ import numpy as np
 from worthit.ocr import Word
 from worthit_plugins.ocr.classic import strips
 from worthit_plugins.ocr.classic.beam import search
-from worthit_plugins.ocr.classic.columns import SURE, Columns, look, look_closely
+from worthit_plugins.ocr.classic.columns import SURE, ColumnScores, look, look_closely
 from worthit_plugins.ocr.classic.frames import Frame, unrepeated
 
 _LEAST_SPLIT = 0.03
@@ -19,13 +19,13 @@ _LEAST_SPLIT = 0.03
 class Evidence:
     """What spelling correction may consult: the columns that a word was read from, and its other readings."""
 
-    columns: Columns
+    columns: ColumnScores
     alternatives: tuple[str, ...]
 
 
 def read(image: np.ndarray, region: Word, parameters: np.ndarray, beam: int, language: float) -> list[Word]:
     columns = region.extra
-    if not (isinstance(columns, Columns) and _same(columns.parameters, parameters)):
+    if not (isinstance(columns, ColumnScores) and _same(columns.parameters, parameters)):
         columns = look_closely(image, *look(image, [Frame.around(region, image)], parameters))
     if region.splits:
         positions = np.sort(columns.frame.share_at(np.array(region.splits))) * len(columns)
@@ -68,7 +68,7 @@ def _same(first: np.ndarray, second: np.ndarray) -> bool:
     return first is second or np.array_equal(first, second)
 
 
-def _confidence(columns: Columns, text: str, splits: np.ndarray) -> float:
+def _confidence(columns: ColumnScores, text: str, splits: np.ndarray) -> float:
     """The geometric mean, over the characters, of the probability in the middle half of each."""
     caseless, logs = columns.caseless, []
     for character, (start, end) in zip(text, pairwise(splits.tolist()), strict=True):

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from worthit_plugins.ocr.classic import character_model, strips
-from worthit_plugins.ocr.classic.columns import Columns
+from worthit_plugins.ocr.classic.columns import ColumnScores
 from worthit_plugins.ocr.classic.glyphs import Glyphs
 
 # Gaps, in heights of a capital: too narrow for a space, as wide as one, and too wide for anything else.
@@ -19,7 +19,7 @@ _WIDEST_TRACKING = 1.3
 _NARROW_O = 0.88  # The width, in its own heights, under which a lone ring is a zero.
 
 
-def words_of(glyphs: Glyphs, columns: Columns) -> list[Glyphs]:
+def words_of(glyphs: Glyphs, columns: ColumnScores) -> list[Glyphs]:
     """`columns` are of the whole line."""
     edges = (glyphs.edges_in(columns.frame) * len(columns)).clip(0, len(columns) - 1).astype(int).tolist()
     seen = "".join(strips.SYMBOLS[1 + columns.classes[a : b + 1, 1:].sum(0).argmax()] for a, b in edges)
@@ -64,7 +64,7 @@ def _held_together(seen: str, gaps: np.ndarray, pitches: np.ndarray) -> np.ndarr
     return before_stop | in_number | after_point
 
 
-def guided(columns: Columns, word: Glyphs) -> Columns:
+def guided(columns: ColumnScores, word: Glyphs) -> ColumnScores:
     """With text only where the word's ink is, and with like shapes told apart by their size and place."""
     edges, scores = word.edges_in(columns.frame) * len(columns), columns.scores.copy()
     centres = np.arange(len(columns)) + 0.5
@@ -80,7 +80,9 @@ def guided(columns: Columns, word: Glyphs) -> Columns:
     is_initial = narrow & (owners == 0) & (rise > 0.9 * word.baseline)
     if (len(edges) == 1 or small[~hanging].any()) and _is_one_letter(columns, edges[0]):
         _settle(scores, is_initial, "cosuvwxz", "COSUVWXZ")
-    scores[(hanging & (right - left < 0.4)).nonzero()[0][:, None], _classes("lI1")] -= 5
+    scores[
+        ((bottom > 1.17 * word.baseline) & (right - left < 0.4)).nonzero()[0][:, None], _classes("lI1")
+    ] -= 5
     _settle(scores, hanging & (right - left < 0.35), ".:", ",;")
     _settle(scores, bottom < 1.05 * word.baseline, ",;", ".:")
     _settle(scores, (owners == 0) & narrow & hanging & (len(edges) > 1), "S", "$")
@@ -90,7 +92,7 @@ def guided(columns: Columns, word: Glyphs) -> Columns:
     return replace(columns, scores=scores, traced=True)
 
 
-def splits_of(columns: Columns, word: Glyphs, least: float) -> tuple[np.ndarray, np.ndarray]:
+def splits_of(columns: ColumnScores, word: Glyphs, least: float) -> tuple[np.ndarray, np.ndarray]:
     """The reader's candidate splits, with a certain one in each clear gap, and doubt on those through a glyph."""
     edges = word.edges_in(columns.frame) * len(columns)
     positions, probabilities = columns.candidate_splits(least)
@@ -102,16 +104,18 @@ def splits_of(columns: Columns, word: Glyphs, least: float) -> tuple[np.ndarray,
     certain = gaps.mean(1)
     depths = np.minimum(positions[:, None] - edges[:, 0], edges[:, 1] - positions[:, None]).max(1)
     odds = probabilities / (1 - probabilities) * np.where(depths > 1, _THROUGH_INK, 1)
-    # Each certain split stands in for the reader's nearest one.
+    # Each certain split stands in for the reader's nearest one, unless that belongs to a hairline gap.
     distances = np.maximum(gaps[:, 0] - positions[:, None], positions[:, None] - gaps[:, 1])
     replaced = (distances < 0.9) | ((distances < 2.5) & (distances == distances.min(0, initial=np.inf)))
-    kept = ~replaced.any(1) & (positions > certain[0]) & (positions < certain[-1])
+    hairlines = ((edges[:-1, 1] + edges[1:, 0]) / 2)[~clear]
+    is_own = np.abs(positions[:, None] - hairlines).min(1, initial=np.inf) < distances.min(1)
+    kept = (is_own | ~replaced.any(1)) & (positions > certain[0]) & (positions < certain[-1])
     positions = np.append(positions[kept], certain)
     probabilities = np.append((odds / (1 + odds))[kept], [0.99] * len(certain))
     return np.sort(positions), probabilities[positions.argsort()]
 
 
-def _is_one_letter(columns: Columns, edges: np.ndarray) -> bool:
+def _is_one_letter(columns: ColumnScores, edges: np.ndarray) -> bool:
     start, end = np.clip(edges.round().astype(int), 0, len(columns))
     return end > start and np.exp(columns.caseless[start:end, 1:]).mean(0).max() > 0.75
 

@@ -17,7 +17,7 @@ WORDS_HELP = "A text file of your own words, which are preferred to English ones
 
 
 @dataclass(frozen=True)
-class Trained:
+class NetworkStage:
     """A stage that runs one of the two networks."""
 
     thread_safe: ClassVar[bool] = True
@@ -37,7 +37,7 @@ class Trained:
 
 
 @dataclass(frozen=True)
-class SlidingWindow(Trained):
+class SlidingWindow(NetworkStage):
     """Slides a text classifier over the image at many scales, and joins its hits into lines."""
 
     name: ClassVar[str] = "sliding-window"
@@ -57,7 +57,7 @@ class SlidingWindow(Trained):
 
 
 @dataclass(frozen=True)
-class LearnedSplits(Trained):
+class LearnedSplits(NetworkStage):
     """Slides a split classifier along each line, cuts it into words, and proposes their character boundaries."""
 
     name: ClassVar[str] = "learned-splits"
@@ -72,7 +72,7 @@ class LearnedSplits(Trained):
 
 
 @dataclass(frozen=True)
-class Convnet(Trained):
+class Convnet(NetworkStage):
     """Classifies the characters between candidate splits, and keeps the likeliest reading."""
 
     name: ClassVar[str] = "convnet"

@@ -58,7 +58,7 @@ def labelled_strip(picture: Picture) -> tuple[np.ndarray, np.ndarray]:
 
 
 def reader_rows(labelled: Iterable[tuple[np.ndarray, np.ndarray]]) -> Batch:
-    """Lays strips end to end and cuts the tape into equal rows, so that no work is spent on padding."""
+    """Lays strips end to end and cuts them into equal rows, so that no work is spent on padding."""
     gap, no_targets = (
         np.full((strips.HEIGHT, strips.GAP), ZERO, np.uint8),
         column_targets(strips.GAP // strips.COLUMN, ()),
@@ -68,9 +68,9 @@ def reader_rows(labelled: Iterable[tuple[np.ndarray, np.ndarray]]) -> Batch:
         pixels += [to_bytes(strip), gap]
         targets += [columns, no_targets]
     missing = -sum(part.shape[1] for part in pixels) % ROW_WIDTH
-    tape = np.hstack([*pixels, np.full((strips.HEIGHT, missing), ZERO, np.uint8)])
+    joined = np.hstack([*pixels, np.full((strips.HEIGHT, missing), ZERO, np.uint8)])
     features = (
-        tape.reshape(strips.HEIGHT, -1, ROW_WIDTH).swapaxes(0, 1).reshape(-1, strips.HEIGHT * ROW_WIDTH)
+        joined.reshape(strips.HEIGHT, -1, ROW_WIDTH).swapaxes(0, 1).reshape(-1, strips.HEIGHT * ROW_WIDTH)
     )
     rows = np.vstack([*targets, column_targets(missing // strips.COLUMN, ())]).reshape(len(features), -1, 4)
     rows[:, :2] = rows[:, -2:] = np.nan  # The cut may leave too little of a character to tell what it is.

@@ -54,17 +54,17 @@ def traced(grey: np.ndarray, lines: Sequence[Word], level: np.ndarray) -> list[W
         coverage.add(glyphs.frame)
         found.append(replace(glyphs.frame.word(_CONFIDENCE), extra=glyphs))
 
-    others = []
+    untraced = set()
     for line in sorted(lines, key=lambda line: -Frame.of(line).width * Frame.of(line).height):
         frame = Frame.of(line)
         if is_new(frame, 2):
             glyphs = glyphs_along(grey, frame)
             if glyphs is None:
-                others.append(line)
+                untraced.add(line)
             elif is_new(glyphs.frame, 2):
                 keep(glyphs)
     for box in (stray_marks(level, coverage.free) * np.tile(zoom, 2))[:_MOST_STRAYS]:
         mark = Frame.of(Word(tuple(box)))
         if is_new(mark) and (stray := glyphs_along(grey, mark)) and is_new(stray.frame):
             keep(stray)
-    return found + [line for line in others if is_new(Frame.of(line), 2)]
+    return found + [line for line in lines if line in untraced and is_new(Frame.of(line), 2)]

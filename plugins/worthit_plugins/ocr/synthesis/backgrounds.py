@@ -5,8 +5,8 @@ from functools import cache
 import cv2
 import numpy as np
 
-from worthit_plugins.ocr.synthesis.chance import log_uniform, pick
 from worthit_plugins.ocr.synthesis.language import package_file
+from worthit_plugins.ocr.synthesis.sampling import log_uniform, pick
 
 _SIDE = 384
 

@@ -12,8 +12,8 @@ from matplotlib import font_manager, ft2font
 from PIL import Image, ImageDraw, ImageFont
 
 from worthit import InputError
-from worthit_plugins.ocr.synthesis.chance import pick_weighted
 from worthit_plugins.ocr.synthesis.language import ALPHABET, package_file
+from worthit_plugins.ocr.synthesis.sampling import pick_weighted
 
 EM = 44  # Pixels. Glyphs are rendered once at this size, and pictures of them are resized.
 
@@ -63,7 +63,7 @@ class Font:
         return self._glyphs[character]
 
 
-class FontShelf:
+class FontSet:
     """Fonts to draw from. Large families do not crowd out small ones, and upright, bold faces come up most."""
 
     def __init__(self, fonts: list[Font]) -> None:
@@ -80,7 +80,7 @@ class FontShelf:
 
 
 @cache
-def font_shelf(folder: str | None = None) -> FontShelf:
+def font_set(folder: str | None = None) -> FontSet:
     """The fonts under `folder`; without one, the system's and those that matplotlib ships."""
     if folder is None:
         bundled = package_file("matplotlib", "mpl-data/fonts/ttf")
@@ -99,4 +99,4 @@ def font_shelf(folder: str | None = None) -> FontShelf:
             continue
     if not by_name:
         raise InputError(f"{folder} holds no TrueType or OpenType font with the letters A-Z, a-z and digits.")
-    return FontShelf([by_name[name] for name in sorted(by_name)])
+    return FontSet([by_name[name] for name in sorted(by_name)])

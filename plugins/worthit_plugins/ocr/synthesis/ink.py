@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from worthit_plugins.ocr.synthesis.chance import log_uniform, pick
 from worthit_plugins.ocr.synthesis.fonts import EM, Font
+from worthit_plugins.ocr.synthesis.sampling import log_uniform, pick
 
 _BORDER = 4  # Room for bolder strokes.
 
@@ -53,7 +53,7 @@ class Ink:
         return Ink(mask, self.words, cv2.perspectiveTransform(self.quads, matrix))
 
     def wobbled(self, rng: np.random.Generator) -> Ink:
-        """With strokes nudged by a pixel or two, which makes letter shapes that no font on the shelf has."""
+        """With strokes nudged by a pixel or two, which makes letter shapes that none of the fonts has."""
         height, width = self.mask.shape
         nudges = rng.standard_normal((2, 4, width // 14 + 2), np.float32) * rng.uniform(0.6, 1.7)
         x, y = (cv2.resize(field, (width, height), interpolation=cv2.INTER_CUBIC) for field in nudges)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from worthit_plugins.ocr.synthesis.chance import pick, pick_weighted
+from worthit_plugins.ocr.synthesis.sampling import pick, pick_weighted
 
 PUNCTUATION = ".,:;!?'\"-/&()@#%$£€+*="
 ALPHABET = string.digits + string.ascii_uppercase + string.ascii_lowercase + PUNCTUATION

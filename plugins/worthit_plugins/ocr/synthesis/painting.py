@@ -5,7 +5,7 @@ import numpy as np
 
 from worthit_plugins.ocr.distortions import Blur, Compression, Lighting, Noise
 from worthit_plugins.ocr.synthesis.backgrounds import random_colour, surface
-from worthit_plugins.ocr.synthesis.chance import pick
+from worthit_plugins.ocr.synthesis.sampling import pick
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
@@ -57,7 +57,12 @@ def blend(under: np.ndarray, over: np.ndarray, mask: np.ndarray) -> np.ndarray:
 def photograph(canvas: np.ndarray, rng: np.random.Generator, blur: float = 1.5) -> np.ndarray:
     """An 8-bit picture of `canvas`, with some of the faults of a camera."""
     image = canvas.clip(0, 255).astype(np.uint8)
-    for distortion, chance in ((Lighting(), 0.35), (Blur(blur), 0.6), (Noise(), 0.3), (Compression(), 0.3)):
-        if rng.random() < chance:
+    for distortion, probability in (
+        (Lighting(), 0.35),
+        (Blur(blur), 0.6),
+        (Noise(), 0.3),
+        (Compression(), 0.3),
+    ):
+        if rng.random() < probability:
             image = distortion.distort(image, rng)
     return image

@@ -4,18 +4,18 @@ import cv2
 import numpy as np
 
 from worthit_plugins.ocr.synthesis.backgrounds import random_colour, surface, texture
-from worthit_plugins.ocr.synthesis.chance import log_uniform, pick
-from worthit_plugins.ocr.synthesis.fonts import EM, FontShelf
+from worthit_plugins.ocr.synthesis.fonts import EM, FontSet
 from worthit_plugins.ocr.synthesis.ink import Ink, stack, typeset
 from worthit_plugins.ocr.synthesis.language import random_line
 from worthit_plugins.ocr.synthesis.painting import blend, contrasting, paint, photograph
 from worthit_plugins.ocr.synthesis.picture import Picture
+from worthit_plugins.ocr.synthesis.sampling import log_uniform, pick
 
 _LINE_HEIGHT = 0.8 * EM  # Of a typical line's ink.
 
 
 def render_scene(
-    fonts: FontShelf,
+    fonts: FontSet,
     rng: np.random.Generator,
     *,
     shape: tuple[int, int] = (480, 640),
@@ -52,7 +52,7 @@ def render_scene(
     )
 
 
-def _block(fonts: FontShelf, size: float, shape: tuple[int, int], rng: np.random.Generator) -> Ink:
+def _block(fonts: FontSet, size: float, shape: tuple[int, int], rng: np.random.Generator) -> Ink:
     font, stretch = fonts.pick(rng), log_uniform(0.7, 1.3, rng)
     room = max(int(shape[1] * rng.uniform(0.4, 0.9) / (0.65 * size * stretch)), 2)
     lines = []

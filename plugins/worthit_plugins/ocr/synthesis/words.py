@@ -4,25 +4,25 @@ import cv2
 import numpy as np
 
 from worthit_plugins.ocr.synthesis.backgrounds import random_colour, surface, texture
-from worthit_plugins.ocr.synthesis.chance import log_uniform, pick
-from worthit_plugins.ocr.synthesis.fonts import Font, FontShelf
+from worthit_plugins.ocr.synthesis.fonts import Font, FontSet
 from worthit_plugins.ocr.synthesis.ink import Ink, typeset
 from worthit_plugins.ocr.synthesis.language import ALPHABET, random_line
 from worthit_plugins.ocr.synthesis.painting import contrasting, paint, photograph
 from worthit_plugins.ocr.synthesis.picture import Picture
+from worthit_plugins.ocr.synthesis.sampling import log_uniform, pick
 
 HEIGHT = 36
 
 
-def render_character(fonts: FontShelf, rng: np.random.Generator) -> Picture:
+def render_character(fonts: FontSet, rng: np.random.Generator) -> Picture:
     return render_text(pick(ALPHABET, rng), fonts.pick(rng), rng)
 
 
-def render_word(fonts: FontShelf, rng: np.random.Generator) -> Picture:
+def render_word(fonts: FontSet, rng: np.random.Generator) -> Picture:
     return render_text(random_line(1, rng), fonts.pick(rng), rng)
 
 
-def render_crop(fonts: FontShelf, rng: np.random.Generator) -> Picture:
+def render_crop(fonts: FontSet, rng: np.random.Generator) -> Picture:
     """What the reader meets: mostly a word, sometimes a line, sometimes a false alarm with no text."""
     kind = rng.random()
     if kind < 0.05:

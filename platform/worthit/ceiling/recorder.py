@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from worthit.ceiling.call_cache import described
 from worthit.ceiling.contracts import Pipeline
-from worthit.ceiling.memo import described
+from worthit.ceiling.example_run import ExampleRun, ScoredOutput
 from worthit.ceiling.results import Fix, Trouble
-from worthit.ceiling.trial import Outcome, Trial
 
 
-class Ledger:
+class Recorder:
     def __init__(self, pipeline: Pipeline, gallery: int) -> None:
         self.pipeline = pipeline
         self.examples = 0
@@ -23,30 +23,30 @@ class Ledger:
         self.lacking: dict[str, Trouble] = {}
         self.skipped: Trouble | None = None
         self._gallery = gallery
-        self._levels = array("d")
+        self._scores = array("d")
         self._bypassed: dict[str, array[float]] = defaultdict(lambda: array("d"))
         self._seconds: dict[str, array[float]] = defaultdict(lambda: array("d"))
         self._fixes: dict[str, list[tuple[float, int, Fix]]] = defaultdict(list)
 
-    def add(self, example: str, trial: Trial) -> None:
+    def add(self, example: str, run: ExampleRun) -> None:
         self.examples += 1
-        self._levels.extend(number for outcome in trial.levels for number in outcome.score)
-        for name, outcome in trial.bypassed.items():
+        self._scores.extend(number for outcome in run.outcomes for number in outcome.score)
+        for name, outcome in run.bypassed.items():
             self._bypassed[name].extend(outcome.score)
-        for name, seconds in trial.seconds.items():
+        for name, seconds in run.seconds.items():
             self._seconds[name].append(seconds)
-        for troubles, causes in (self.failures, trial.errors), (self.lacking, trial.lacking):
+        for troubles, causes in (self.failures, run.errors), (self.lacking, run.lacking):
             for name, cause in causes.items():
                 troubles[name] = _counted(troubles.get(name), name, example, cause)
-        for stage, (before, after) in zip(self.pipeline.stages, pairwise(trial.levels), strict=True):
-            self._offer(self._fixes[stage.name], example, before, after, trial.truth)
+        for stage, (before, after) in zip(self.pipeline.stages, pairwise(run.outcomes), strict=True):
+            self._offer(self._fixes[stage.name], example, before, after, run.truth)
 
     def skip(self, example: str, cause: str) -> None:
         self.skipped = _counted(self.skipped, "prepare", example, cause)
 
-    def levels(self) -> np.ndarray:
-        """Levels × examples × (earned, possible)."""
-        return np.reshape(self._levels, (self.examples, -1, 2)).swapaxes(0, 1)
+    def scores(self) -> np.ndarray:
+        """Perfect stages (from none to all) × examples × (earned, possible)."""
+        return np.reshape(self._scores, (self.examples, -1, 2)).swapaxes(0, 1)
 
     def bypassed(self) -> dict[str, np.ndarray]:
         return {name: np.reshape(scores, (-1, 2)) for name, scores in self._bypassed.items()}
@@ -61,7 +61,12 @@ class Ledger:
         return [fix for *_, fix in reversed(ranked)][: self._gallery]
 
     def _offer(
-        self, best: list[tuple[float, int, Fix]], example: str, before: Outcome, after: Outcome, truth: Any
+        self,
+        best: list[tuple[float, int, Fix]],
+        example: str,
+        before: ScoredOutput,
+        after: ScoredOutput,
+        truth: Any,
     ) -> None:
         rise = (after.score.fraction - before.score.fraction) * max(
             after.score.possible, before.score.possible
@@ -73,7 +78,7 @@ class Ledger:
         keep = heapq.heappush if len(best) < self._gallery else heapq.heappushpop
         keep(best, (rise, -self.examples, fix))
 
-    def _shown(self, outcome: Outcome, truth: Any, otherwise: str) -> Any:
+    def _shown(self, outcome: ScoredOutput, truth: Any, otherwise: str) -> Any:
         try:
             return self.pipeline.show(outcome.output.copy(), truth) if outcome.output else otherwise
         except Exception as error:

@@ -39,7 +39,7 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Result:
+class CallResult:
     """What a call returned, or the error that it threw."""
 
     value: Value | None
@@ -47,14 +47,14 @@ class Result:
     error: str = ""
 
 
-class Memo:
+class CallCache:
     """The results of named functions, by the content of their input."""
 
     def __init__(self) -> None:
-        self._results: OrderedDict[tuple[str, bytes], Result] = OrderedDict()
+        self._results: OrderedDict[tuple[str, bytes], CallResult] = OrderedDict()
         self._bytes = 0
 
-    def call(self, name: str, function: Callable[[Any], Any], given: Value) -> Result:
+    def call(self, name: str, function: Callable[[Any], Any], given: Value) -> CallResult:
         key = name, given.digest
         if key not in self._results:
             self._results[key] = attempt(function, given.copy())
@@ -68,16 +68,16 @@ class Memo:
             self._bytes -= _size(self._results.popitem(last=False)[1])
 
 
-def attempt(function: Callable[..., Any], *arguments: Any) -> Result:
+def attempt(function: Callable[..., Any], *arguments: Any) -> CallResult:
     start = time.perf_counter()
     try:
         output = function(*arguments)
         # A generator could be read only once, and its work would be timed as the next stage's.
         output = list(output) if isinstance(output, Iterator) else output
     except Exception as error:
-        return Result(None, time.perf_counter() - start, described(error))
+        return CallResult(None, time.perf_counter() - start, described(error))
     seconds = time.perf_counter() - start
-    return Result(Value.of(output), seconds)
+    return CallResult(Value.of(output), seconds)
 
 
 def described(error: Exception) -> str:
@@ -87,5 +87,5 @@ def described(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"[:300].rstrip(".: ")
 
 
-def _size(result: Result) -> int:
+def _size(result: CallResult) -> int:
     return _ENTRY_BYTES + (result.value.size if result.value else 0)

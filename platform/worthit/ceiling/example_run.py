@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from worthit.ceiling.call_cache import CallCache, Value, attempt, described
 from worthit.ceiling.contracts import Pipeline, Ratio, Stage
-from worthit.ceiling.memo import Memo, Value, attempt, described
 from worthit.errors import InputError
 
 NO_ORACLE = "it has no oracle"
@@ -14,7 +14,7 @@ _BYPASSED = " (bypassed)"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ScoredOutput:
     """The pipeline's output and its score. There is no output when a stage threw."""
 
     score: Ratio
@@ -22,24 +22,24 @@ class Outcome:
 
 
 @dataclass
-class Trial:
-    """All that one example shows. `levels[k]` is its outcome with the first k stages perfect.
+class ExampleRun:
+    """All that one example shows. `outcomes[k]` is its outcome with the first k stages perfect.
 
     The dictionaries are by stage name: `errors` has what a stage threw, and `lacking` why its oracle had no answer.
     """
 
     pipeline: Pipeline
     truth: Any
-    memo: Memo
-    levels: list[Outcome] = field(default_factory=list)
-    bypassed: dict[str, Outcome] = field(default_factory=dict)
+    cache: CallCache
+    outcomes: list[ScoredOutput] = field(default_factory=list)
+    bypassed: dict[str, ScoredOutput] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
     lacking: dict[str, str] = field(default_factory=dict)
 
     def run(self, given: Value) -> None:
         stages = self.pipeline.stages
-        self.levels.append(self._outcome(given, stages))
+        self.outcomes.append(self._outcome(given, stages))
         self._run_oracles(given)
         errors = dict(self.errors)
         for place, stage in enumerate(stages):
@@ -60,32 +60,32 @@ class Trial:
             answer = attempt(stage.oracle, value.copy(), self.truth) if stage.oracle else None
             if answer and answer.value:
                 value = answer.value
-                self.levels.append(self._outcome(value, stages[place:]))
+                self.outcomes.append(self._outcome(value, stages[place:]))
             elif place == len(stages):
                 # Whatever a perfect last stage would return, it would score in full.
-                possible = self.levels[-1].score.possible
-                self.levels.append(Outcome(Ratio(possible, possible), None))
+                possible = self.outcomes[-1].score.possible
+                self.outcomes.append(ScoredOutput(Ratio(possible, possible), None))
             else:
                 self.lacking[stage.name] = answer.error if answer else NO_ORACLE
-                self.levels.append(self.levels[-1])
+                self.outcomes.append(self.outcomes[-1])
                 # If the real stage throws, the next oracle may still answer from the truth alone.
                 value = self._call(stage, value) or value
 
-    def _outcome(self, given: Value, stages: Sequence[Stage]) -> Outcome:
+    def _outcome(self, given: Value, stages: Sequence[Stage]) -> ScoredOutput:
         value: Value | None = given
         for stage in stages:
             value = value and self._call(stage, value)
         if value is None:
-            return Outcome(as_ratio(self.pipeline.miss(self.truth)), None)
+            return ScoredOutput(as_ratio(self.pipeline.miss(self.truth)), None)
         try:
             score = self.pipeline.score(value.copy(), self.truth)
         except Exception as error:
             self.errors.setdefault("the score", described(error))
             score = self.pipeline.miss(self.truth)
-        return Outcome(as_ratio(score), value)
+        return ScoredOutput(as_ratio(score), value)
 
     def _call(self, stage: Stage, given: Value) -> Value | None:
-        result = self.memo.call(stage.name, stage.run, given)
+        result = self.cache.call(stage.name, stage.run, given)
         self.seconds.setdefault(stage.name, result.seconds)
         if result.value is None:
             self.errors.setdefault(stage.name, result.error)
