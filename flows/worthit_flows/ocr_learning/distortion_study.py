@@ -204,25 +204,13 @@ def _effects(ranking: Ranking) -> list[Effect]:
     baseline, effects = _plain(ranking).score, []
     for entry in ranking.added:
         if baseline and entry.score and entry.result:
-            gain = (baseline - entry.score) * (1 / baseline.value)
-            reach = margin(gain, ranking.held_out, paired=True) or 0.0
-            clear = (
-                "cannot-tell"
-                if abs(gain.value) <= max(reach, _TIE)
-                else "helps"
-                if gain.value > 0
-                else "hurts"
-            )
-            numbers = (
-                entry.score.value,
-                entry.result.metrics["score"],
-                gain.value,
-                gain.value - reach,
-                gain.value + reach,
-            )
-            effects.append(
-                Effect(entry.trial.name, *numbers, "baseline" if entry.score is baseline else clear)
-            )
+            saved = baseline - entry.score
+            gain = saved.value / baseline.value
+            reach = (margin(saved, ranking.held_out, paired=True) or 0.0) / baseline.value
+            verdict = "cannot-tell" if abs(gain) <= max(reach, _TIE) else "helps" if gain > 0 else "hurts"
+            verdict = "baseline" if entry.score is baseline else verdict
+            loss, score = entry.score.value, entry.result.metrics["score"]
+            effects.append(Effect(entry.trial.name, loss, score, gain, gain - reach, gain + reach, verdict))
     return sorted(effects, key=lambda effect: -effect.gain)
 
 

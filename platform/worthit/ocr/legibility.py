@@ -15,7 +15,7 @@ _SURE = 0.9
 # A page is legible when this share of the characters read, and of those that its lines have room for, is sure.
 _SHARE_READ, _SHARE_FOUND = 0.75, 0.6
 _FEWEST_CHARACTERS = 6
-_TRIED_LINES = 3
+_TRIED_LINES = 2
 _ORDINARY_CASE = re.compile("[A-Z]+s?|[a-z]+|[a-z]?([A-Z][a-z]+)+[A-Z]*")  # DVDs, word, iPhone, McDonald.
 _POSITIONS = {1: "on its side", 2: "upside down", 3: "on its side"}
 
@@ -35,7 +35,7 @@ def read_upright(pipeline: Pipeline, given: Page) -> tuple[Page, list[Finding]]:
     if given.cropped or not (doubtful or on_side):
         return page, []
     # A few of the lines that were found serve for a quick trial upside down. On its side, they must be found anew.
-    sample = lines[-_TRIED_LINES:]
+    sample = [] if sure >= max(_SHARE_READ * read, _FEWEST_CHARACTERS) else lines[-_TRIED_LINES:]
     upside_down = sample and _is_legible(_through(rest, _turned(found.with_words(sample), 2)).words, sample)
     for quarters in [2] if upside_down else [1, 3] * on_side:
         turned = pipeline(_turned(given, quarters))
