@@ -82,13 +82,9 @@ class Session:
         return key
 
     def register(
-        self, model: StoredModel, challenge: Any = None, run: "tracking.Run | None" = None
+        self, model: StoredModel, run: "tracking.Run | None" = None
     ) -> "tracking.Registration | None":
         """Stores the model in a run (by default the parent). If the flow has a name, it is the champion at once."""
-        if challenge is not None:
-            return self.propose(
-                model, lambda champion, _: tracking.decide(challenge(champion), bool(champion)), run
-            )
         if self.name is None:
             tracking.log_model(model, run or self.run)
             return None

@@ -1,6 +1,3 @@
-from .contest import Contest as Contest
-from .contest import Decision as Decision
-from .contest import decide as decide
 from .failures import explained as explained
 from .history import RESULT_FILE as RESULT_FILE
 from .history import WORKSPACE_TAG as WORKSPACE_TAG

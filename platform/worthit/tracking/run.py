@@ -20,7 +20,7 @@ from worthit.tracking.store import Store
 from worthit.workspace import redact
 
 if TYPE_CHECKING:
-    from worthit.training import History
+    pass
 
 Status = Literal["FINISHED", "FAILED", "KILLED"]
 
@@ -103,19 +103,6 @@ class Run:
             [RunTag(*item) for item in batch.tags.items()],
             synchronous=True,
         )
-
-    def log_history(self, history: "History") -> None:
-        """Curves against examples seen, so that optimizers overlay fairly. `history.json` keeps every point."""
-        windows = history.cost_window * np.arange(1, len(history.running_cost) + 1)
-        curves = {
-            "train/loss": (history.examples, history.train_loss),
-            "validation/loss": (history.examples, history.validation_loss),
-            "train/seconds": (history.examples, history.seconds),
-            "train/running_cost": (windows, history.running_cost),
-        }
-        seconds = {f"executor/{part}_seconds": value for part, value in history.executor_seconds.items()}
-        self.log(curves=curves, metrics=seconds)
-        self.log_text("history.json", json.dumps(to_jsonable(history)))
 
     def log_dataset(self, name: str, fingerprint: str) -> None:
         """Fills the Dataset column of MLflow's tables."""

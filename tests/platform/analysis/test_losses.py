@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from worthit.analysis import guesses, row_losses
-from worthit.tracking import Contest, decide
+from worthit import registry
+from worthit.analysis import guesses
+from worthit.experiments import Challenger, HeldOut
 from worthit.training import Batch
 
 
@@ -13,5 +14,5 @@ def test_guessing_gives_the_shares_of_the_classes():
 def test_classes_that_training_lacks_do_not_let_a_useless_model_beat_guessing():
     train, held_out = np.repeat([0, 1], 400), np.array([0, 1] * 95 + [*range(2, 12)])
     useless = np.broadcast_to([0.4995] * 2 + [0.0001] * 10, (200, 12))
-    trivial = row_losses(held_out, guesses(Batch(None, train), 200, 12))
-    assert not decide(Contest(row_losses(held_out, useless), trivial), has_champion=False).promote
+    rows = HeldOut(held_out, guesses(Batch(None, train), 200, 12), classes=tuple("abcdefghijkl"))
+    assert not Challenger(registry.create("metric", "log-loss"), rows, useless).decide().promote
