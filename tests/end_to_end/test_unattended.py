@@ -53,7 +53,7 @@ def test_a_stopped_sweep_is_marked_dead_and_resumes_with_the_missing_trials(
     Path("noting.py").write_text(PLUGIN)
     Path("hang").touch()
     command = ["compare", examples / "houses.csv", "--target", "price", "--optimizer", "noting:k=2,1,3,4"]
-    command += ["--epochs", 9, "--plugin", "noting.py", "--name", "prices", "--json"]
+    command += ["--epochs", 9, "--no-refit", "--plugin", "noting.py", "--name", "prices", "--json"]
     with running(WORTHIT, *command) as process:
         wait_until(lambda: Path("started-3").exists() or process.poll() is not None)
         (alive,) = cli("runs", "--json").json["runs"]

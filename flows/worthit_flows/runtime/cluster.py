@@ -73,7 +73,7 @@ def spread(
     task = trial.as_prefect_task(_run_trial)
     with PrefectDaskClient(cluster.client.scheduler.address, set_as_default=False) as client:
         # As a task of its own, what the trials share reaches each worker once, and again after a worker's death.
-        common = client.submit(bytes, cloudpickle.dumps((trial.function, shared)), pure=False)
+        common = client.submit(bytes, cloudpickle.dumps((trial, shared)), pure=False)
         waiting, in_order, running = iter(items), isinstance(items, Sequence), {}
         try:
             while True:
@@ -110,6 +110,6 @@ def _first_done(client: Any, futures: list[Any]) -> Any:
 def _run_trial(item: bytes, common: bytes, label: str) -> bytes:
     import cloudpickle
 
-    function, shared = cloudpickle.loads(common)
+    trial, shared = cloudpickle.loads(common)
     with clear_failures():
-        return bytes(cloudpickle.dumps(function(cloudpickle.loads(item), *shared)))
+        return bytes(cloudpickle.dumps(trial.function(cloudpickle.loads(item), *shared)))

@@ -13,6 +13,7 @@ from worthit.workspace import environment, redact
 log = logging.getLogger("prefect.flow_runs.worthit")
 
 SILENT_CONSOLE = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
+_PREFECTS_LOGGERS = ("prefect", "EventsWorker", "APILogWorker")
 
 
 @contextmanager
@@ -21,7 +22,7 @@ def quiet_console() -> Iterator[None]:
     from prefect.logging.handlers import PrefectConsoleHandler
 
     def is_shown(record: logging.LogRecord) -> bool:
-        return record.levelno >= logging.WARNING and not record.name.startswith("prefect")
+        return record.levelno >= logging.WARNING and not record.name.startswith(_PREFECTS_LOGGERS)
 
     if "PREFECT_LOGGING_LEVEL" in os.environ:
         yield
@@ -40,6 +41,8 @@ def quiet_console() -> Iterator[None]:
 
 def _without_secrets(record: logging.LogRecord) -> bool:
     """Also drops the traceback of an error whose message says it all."""
+    if getattr(record, "is_public", False):
+        return True
     error = record.exc_info[1] if record.exc_info else None
     is_bug = error and not isinstance(error, WorthitError)
     text = "".join([record.getMessage(), *(["\n", *traceback.format_exception(error)] if is_bug else [])])

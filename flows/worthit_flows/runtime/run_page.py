@@ -62,7 +62,7 @@ def _links(session: Session) -> str:
     running = tracking.configured_ui() or (served and served.mlflow)
     server = running or f"http://127.0.0.1:{tracking.USUAL_UI_PORT}"
     page = tracking.run_page(server, session.run.experiment_id, session.run.id)
-    log.info("MLflow: %s", page)
+    log.info("MLflow: %s", page, extra={"is_public": True})
     links = f"[Run in MLflow]({page})"
     if session.report:
         # A browser follows no link from a web page to a file. The report is named after the run that holds it.

@@ -1,6 +1,7 @@
 """Prefect tasks that cache nothing, store no results and never look inside their arguments."""
 
 import functools
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -31,6 +32,14 @@ class Task(Generic[Parameters, Result]):
 
     def __call__(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
         return self.run(self.name, functools.partial(self.function, *args, **kwargs))
+
+    def __reduce__(self) -> Any:
+        """By name where it can be imported. Its function would be sent whole, with every global that it uses."""
+        module, name = self.function.__module__, self.function.__name__
+        is_importable = (
+            module.startswith("worthit_flows.") and getattr(sys.modules[module], name, None) is self
+        )
+        return name if is_importable else (Task, (self.function,))
 
     def run(self, label: str, call: Callable[[], Result]) -> Result:
         current().tasks_started += 1
