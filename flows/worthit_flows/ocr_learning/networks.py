@@ -1,7 +1,7 @@
 """Trains one network of an OCR pipeline, within a trial."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -68,4 +68,7 @@ def fit_network(
         )
         judgement = analysis.Judgement("diverged", (finding,))
     findings = (*judgement.findings, *fitted.findings)
+    if initial is not None and judgement.verdict == "stalled":
+        # Fine-tuning is meant to move little, and the larger lr that a stall calls for would undo the weights.
+        findings = (replace(findings[0], action="Try more --epochs, or more labelled images."), *findings[1:])
     return NetworkFit(fitted.history, judgement.verdict, findings, classifier.finished(fitted.parameters))

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
@@ -18,9 +18,6 @@ from worthit.findings import Finding
 from worthit.storage import to_jsonable
 from worthit.tracking.store import Store
 from worthit.workspace import redact
-
-if TYPE_CHECKING:
-    pass
 
 Status = Literal["FINISHED", "FAILED", "KILLED"]
 

@@ -32,6 +32,14 @@ def sign(text, size, shape=(640, 360), ink="black", ground="white"):
     return picture
 
 
+def doodled(seed):
+    rng, picture = np.random.default_rng(seed), sign("i.l, 1 - O", 12 + seed % 40, (240, 120))
+    pen = ImageDraw.Draw(picture)
+    for x, y, width, height in rng.integers(0, (240, 120, 40, 40), (seed % 9, 4)).tolist():
+        rng.choice([pen.line, pen.rectangle, pen.ellipse])((x, y, x + width, y + height), fill="black")
+    return picture
+
+
 def test_words_boxes_splits_and_heat_map():
     given_page, labels = sample_page()
     page = read(given_page.image)
@@ -114,6 +122,12 @@ def test_any_slice_of_a_picture_gives_sound_words(height, width, cropped):
         assert 0 <= x0 < x1 <= width
         assert 0 <= y0 < y1 <= height
         assert 0 <= word.confidence <= 1
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(12))
+def test_plain_shapes_among_print_break_nothing(seed):
+    assert all(0 <= word.confidence <= 1 for word in read(doodled(seed)).words)
 
 
 def test_weights_that_cannot_be_used_are_refused(tmp_path):

@@ -45,7 +45,8 @@ class _Coverage:
 def traced(grey: np.ndarray, lines: Sequence[Word], level: np.ndarray) -> list[Word]:
     """A line of clean print carries its `Glyphs`. `level` is the picture at the size at which strays are sought."""
     zoom = np.divide(grey.shape, level.shape)[::-1]
-    coverage, found = _Coverage(level, 1 / zoom), []
+    coverage = _Coverage(level, 1 / zoom)
+    found: list[Word] = []
 
     def is_new(frame: Frame, size_ratio: float = np.inf) -> bool:
         return not found or coverage.share(frame, size_ratio) < _COVERED
