@@ -6,7 +6,7 @@ models apart, sound and newer data wins.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,7 +35,8 @@ class Challenge:
     `predictions` are the champion's for the held-out rows, or None if it cannot make any; `obstacle` then says why,
     and holds the challenger. `rows` are the new data's, with keys as the champion's reference has them. `unseen`
     marks the held-out rows that the champion never trained on, where no reference can tell. `faults` are the task's
-    own reasons to doubt the data. `discredited` says why the champion's score is not to be believed.
+    own reasons to doubt the data. `discredited` says why the champion's score is not to be believed. With
+    `retrained`, the predictions are those of the champion's setup, trained on the challenger's own rows.
     """
 
     predictions: np.ndarray | None = None
@@ -44,6 +45,7 @@ class Challenge:
     faults: Sequence[str] = ()
     obstacle: str = ""
     discredited: str = ""
+    retrained: bool = False
     findings: Sequence[Finding] = ()
 
 
@@ -112,6 +114,9 @@ class Challenger:
             return Decision(False, told, numbers)
         if challenge.obstacle:
             return Decision(False, challenge.obstacle, numbers)
+        if challenge.retrained:
+            decision = self._against_champion(theirs, is_new, _SLACK, numbers)
+            return replace(decision, reason=f"{decision.reason}, with both trained on the same rows")
         if reference is None or not self.setup or reference.setup != self.setup:
             return self._against_champion(theirs, is_new, _SLACK, numbers)
         decision = self._against_champion(theirs, is_new, _SAME_SETUP_SLACK, numbers)

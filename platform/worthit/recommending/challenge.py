@@ -14,7 +14,7 @@ from worthit.reporting import number
 _MOST_PAIRS, _MOST_COMPARED, _FEWEST_PAIRS = 500_000, 4000, 30
 # In standard errors, as in the shared tests of soundness.
 _SURE = 3.5
-_CLEAR_AFFINITY = 0.1
+_CLEAR_AFFINITY = 0.05
 
 
 def data_fault(champion: RecommenderModel, reference: Reference | None, ratings: Ratings) -> str:
@@ -52,17 +52,18 @@ def _swapped(champion: RecommenderModel, ratings: Ratings, known_share: float) -
 def _shuffled_ids(
     champion: RecommenderModel, reference: Reference | None, ratings: Ratings, known: int, new: Ratings
 ) -> str:
-    """Users pick what goes with their history. Without a record of how clearly, chance overlaps must show it too."""
-    value, noise = _affinity(champion, new)
-    if reference:
-        usual = reference.details.get("affinity", 0.0)
-        is_lost = usual > _CLEAR_AFFINITY and value < usual / 3 and usual - value > _SURE * noise
-    else:
+    """Users pick what goes with their history. And sound data repeats far more known pairs than chance, or none."""
+    details = reference.details if reference else {}
+    (value, noise), usual = _affinity(champion, new), details.get("affinity", 0.0)
+    is_lost = usual > _CLEAR_AFFINITY and value < usual / 3 and usual - value > _SURE * noise
+    until, times = details.get("until"), ratings.times
+    is_later = until is not None and times is not None and np.mean(times > until) > 0.5
+    if not is_later and value < _CLEAR_AFFINITY + 2 * noise:
         users, items = champion.numbers_of(ratings)
         by_chance = (
             champion.trained.seen.find(np.random.default_rng(0).permutation(users), items) >= 0
         ).sum()
-        is_lost = by_chance > _FEWEST_PAIRS and 0.6 < known / by_chance < 1.6 and value < _CLEAR_AFFINITY
+        is_lost |= by_chance > _FEWEST_PAIRS and 0.6 < known / by_chance < 1.4
     cause = f"the items of {len(new):,} new pairs suit their users no better than other users, as if ids were shuffled"
     return cause if is_lost else ""
 

@@ -68,13 +68,13 @@ def chosen_recommender(spec: Any, ratings: Ratings) -> Recommender:
 class TrainingSet:
     """Ratings, with what all recommenders that are trained on them share.
 
-    The shared item weights of a log heed its times. Those of ratings do only `for_the_future`: most sets of ratings
-    are scored on pairs from the same period, where every rating counts alike.
+    Item weights heed the times only `for_the_future`, which by default a log is and ratings are not. On pairs from
+    the same period as these, every one counts alike.
     """
 
     given: Ratings
     items: Items | None = None
-    for_the_future: bool = False
+    for_the_future: bool | None = None
 
     @cached_property
     def scale(self) -> Scale | None:
@@ -93,10 +93,14 @@ class TrainingSet:
         return replace(given, item_features=features if features.size else None)
 
     @cached_property
+    def picks(self) -> Ratings:
+        """As `item_weights` gets them."""
+        is_timed = not self.scale if self.for_the_future is None else self.for_the_future
+        return self.ratings if is_timed else self.ratings.without_times()
+
+    @cached_property
     def shared_weights(self) -> ItemWeights:
-        is_timed = self.for_the_future or not self.scale
-        ratings = self.ratings if is_timed else self.ratings.without_times()
-        return registry.create("recommender", NEIGHBOURS).item_weights(ratings)
+        return registry.create("recommender", NEIGHBOURS).item_weights(self.picks)
 
     @cached_property
     def blank(self) -> RecommenderModel:
@@ -128,7 +132,7 @@ class TrainingSet:
         return self.with_weights(model, recommender) if likely else model
 
     def with_weights(self, model: RecommenderModel, recommender: Recommender) -> RecommenderModel:
-        own = None if model.spec == NEIGHBOURS else recommender.item_weights(self.ratings)
+        own = None if model.spec == NEIGHBOURS else recommender.item_weights(self.picks)
         weights = own or self.shared_weights
         varies = self.ratings.repeats or weights.half_life < np.inf
         activity = self.ratings.decayed_counts(weights.half_life, weights.now) if varies else None

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -75,29 +74,33 @@ def read_items(data: Any, rated: pl.Series, read: Any = None) -> Items:
 def read_item_ids(data: Any, known: pl.Series) -> pl.Series:
     """The ids in a list, or in the likeliest column of a file or data frame, which needs no header and may be empty."""
     if isinstance(data, str | os.PathLike):
-        if not any(
-            Path(file).stat().st_size > 4 or Path(file).read_bytes().strip(_BLANK)
-            for file in find_files(data)
-        ):
+        files = find_files(data)
+        if all(file.stat().st_size < 16 and not file.read_bytes().strip(_BLANK) for file in files):
             return known.clear()
     elif not hasattr(data, "columns"):
         return as_ids(data)
     table = open_table(data, expect=["id", *USUAL_NAMES])
+    columns = _id_columns(table, known)
+    if "space" in table.heading.separator:
+        # The spaces may be those inside the ids of a bare list.
+        columns += _id_columns(open_table(data, "separator=none"), known)
+    return max(columns, key=lambda ids: _matches(ids, known))
+
+
+def _id_columns(table: Table, known: pl.Series) -> list[pl.Series]:
+    """Those that are named as items and hold some, or else all."""
     frame = table.read() if table.partitions else pl.DataFrame(schema=table.columns)
-    # The first id of a bare list can pass for a header.
-    has_id = positions(as_ids(table.columns), known) >= 0
-    columns = {
-        name: pl.concat([as_ids([name] * int(table.has_header and is_id)), as_text(frame[name])]).drop_nulls()
-        for name, is_id in zip(table.columns, has_id, strict=True)
-    }
-    named = by_name(table.columns, "item")
-    matching = [name for name in named if (positions(columns[name], known) >= 0).any()]
-    return columns[
-        max(
-            matching or [*named, *columns],
-            key=lambda name: (positions(columns[name].unique(), known) >= 0).sum(),
-        )
-    ]
+    columns = {name: as_text(frame[name]).drop_nulls() for name in table.columns}
+    for name, ids in columns.items():
+        # The first id of a bare list can pass for a header.
+        if table.has_header and _matches(as_ids([name]), known):
+            columns[name] = pl.concat([as_ids([name]), ids])
+    named = [columns[name] for name in by_name(table.columns, "item")]
+    return [ids for ids in named if _matches(ids, known)] or [*named, *columns.values()]
+
+
+def _matches(ids: pl.Series, known: pl.Series) -> int:
+    return int((positions(ids.unique(), known) >= 0).sum())
 
 
 def _id_column(table: Table, frame: pl.DataFrame, rated: pl.Series) -> str:

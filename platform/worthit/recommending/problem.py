@@ -12,6 +12,7 @@ from worthit.experiments import Fold, Split
 from worthit.findings import Finding
 from worthit.recommending.columns import NONE, Columns, described
 from worthit.recommending.items import Items, read_items
+from worthit.recommending.period import Period
 from worthit.recommending.ratings import Ratings, positions
 from worthit.recommending.reading import RatingsFile, open_ratings, read_columns, read_ratings
 from worthit.recommending.splitting import split_ratings
@@ -44,6 +45,14 @@ class RatingsProblem:
             f"{count:,} {scale}, by {counted(whole.n_users, 'user')} of {counted(whole.n_items, 'item')}. "
             f"Columns: {described(self.columns)}."
         )
+
+    @property
+    def is_for_the_future(self) -> bool | None:
+        """Whether most of the validation ratings come after the training ones. None if there are none."""
+        if self.validation is None:
+            return None
+        trained, held_out = Period.of(self.train.times), self.validation.times
+        return bool(trained and held_out is not None and np.mean(held_out >= trained.now) > 0.5)
 
     def without_validation(self, cause: str) -> "RatingsProblem":
         finding = Finding("no-validation", cause, "Bring more ratings, or give --validation FILE.")

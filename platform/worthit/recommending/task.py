@@ -25,6 +25,7 @@ from worthit.recommending import challenge
 from worthit.recommending.evaluating import MOST_USERS, RATINGS, Scorer, metric_for, subject_of
 from worthit.recommending.fitting import DivergedError, TrainingSet
 from worthit.recommending.model import RecommenderModel
+from worthit.recommending.period import Period
 from worthit.recommending.planning import plan_trials
 from worthit.recommending.problem import RatingsProblem
 from worthit.recommending.splitting import pair_keys
@@ -69,7 +70,7 @@ class RatingsTask(LearningTask):
         self.parameters = {"data": problem.name, "top": top}
         self.refit = refit and self.problem.train is not self.problem.whole
         self.refit_cost = 1.2 * self.refit
-        is_shop = not problem.whole.rated and problem.whole.times is not None and problem.validation
+        is_shop = not problem.whole.rated and self.training_set.for_the_future
         names = ["best-sellers", "buy-again"] if is_shop else []
         self.baselines = plan_trials([*names, "popular"] * lists, None, None, problem.whole)
         self.baseline_may_win = True
@@ -77,7 +78,7 @@ class RatingsTask(LearningTask):
 
     def _prepare(self, problem: RatingsProblem, top: int, liked: float | None) -> None:
         self.problem, train = problem, problem.train
-        self.training_set = TrainingSet(train, problem.items, problem.split.ordered)
+        self.training_set = TrainingSet(train, problem.items, problem.is_for_the_future)
         scored = problem.validation or train.take(train.users % -(-train.n_users // MOST_USERS) == 0)
         self.scorer = Scorer(self.training_set.blank, scored, top, liked, in_sample=not problem.validation)
 
@@ -130,7 +131,8 @@ class RatingsTask(LearningTask):
         """A recommender keeps all its pairs, so a few stand for them here."""
         whole, validation = self.problem.whole, self.problem.validation
         few = whole.take(np.arange(len(whole)) < _MOST_KEPT_PAIRS)
-        details = {"top": self.scorer.n, "liked": self.scorer.liked}
+        period = Period.of(whole.times)
+        details = {"top": self.scorer.n, "liked": self.scorer.liked, "until": period and period.now}
         if validation:
             data = self.training_set
             model = data.with_weights(data.blank, registry.create("recommender", "popular"))
@@ -165,7 +167,7 @@ class RatingsTask(LearningTask):
             return Challenge(
                 obstacle=f"the champion's recommender cannot be trained to compare them ({error})"
             )
-        return Challenge(predictions, unseen=every)
+        return Challenge(predictions, unseen=every, retrained=True)
 
     def subset_losses(self, trial: Trial, rows: int, seed: int) -> tuple[float, float]:
         """The training and validation loss with this many of the training ratings. One seed's subsets are nested."""
