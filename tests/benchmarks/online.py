@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import online_streams
 from harness import WORTHIT, cached, parser, print_header, print_row, run
 from online_peers import seconds_per_event, vw_line
 
@@ -37,11 +38,39 @@ def peers(options, *arguments):
 
 
 def quality(options):
-    print_header("Stream", "Log-loss", "Accuracy", "Previous label's accuracy", "Findings")
-    for name, path, target in (("Criteo", CRITEO, 1), ("Elec2", ELEC2, "class")):
-        outcome = learn_stream(options.data / path, target=target, name=name)
-        scores = (f"{outcome.metrics[key]:.4f}" for key in ("log_loss", "accuracy", "previous_accuracy"))
-        print_row(name, *scores, ", ".join(finding.code for finding in outcome.findings))
+    theirs = json.loads(run(options.peers, online_streams.__file__, options.data).stdout)
+    print_header(
+        "Stream", "Tuned on", "Log-loss", "Over Vowpal Wabbit's", "Over the best constant's", "Accuracy"
+    )
+    for name in online_streams.STREAMS:
+        events, labels = online_streams.load(options.data, name)
+        metrics, share = taught(OnlineModel(), events, labels).metrics, np.mean(labels)
+        constant, loss = -share * np.log(share) - (1 - share) * np.log(1 - share), metrics["log_loss"]
+        figures = (
+            f"{figure:.4f}" for figure in (loss, loss / theirs[name], loss / constant, metrics["accuracy"])
+        )
+        print_row(name, name in online_streams.TUNED_ON, *figures)
+
+
+def taught(model, events, labels):
+    for event, label in zip(events, labels, strict=True):
+        model.learn_one(event, label)
+    return model
+
+
+def late(options):
+    """Three quarters of a stream, as batches with their positives last, and then predictions for the last quarter."""
+    print_header("Mean prediction over the true rate", *(f"After batch {batch}" for batch in (1, 2, 3)))
+    for name in ("Criteo", "Open Bandit, random", "Open Bandit, Thompson", "TalkingData", "Adult", "Letter"):
+        events, labels = online_streams.load(options.data, name)
+        size, model, ratios = len(events) // 4, OnlineModel(), []
+        for start in range(0, 3 * size, size):
+            order = sorted(range(start, start + size), key=labels.__getitem__)
+            taught(model, [events[index] for index in order], sorted(labels[start : start + size]))
+            ratios.append(
+                np.mean([model.predict_proba_one(event)[1] for event in events[-size:]]) / np.mean(labels)
+            )
+        print_row(name, *(f"{ratio:.2f}" for ratio in ratios))
 
 
 def single(options):
@@ -125,7 +154,7 @@ def memory(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (quality, single, file, memory)}
+    parts = {part.__name__: part for part in (quality, late, single, file, memory)}
     arguments = parser(__doc__)
     arguments.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     arguments.add_argument("--peers", default=sys.executable, help="a Python that has river and vowpalwabbit")

@@ -241,7 +241,9 @@ class OnlineFit:
         self.labels, self.marks = Labels(kind), Marks()
         memory = self.states["memory"]
         memory["classes"] = 2 if self.labels.classifying else 0
-        memory["whole_amount"], memory["whole_category"] = 0.4, 1.0
+        memory["whole_amount"], memory["whole_category"] = (
+            (0.4, 1.0) if self.labels.classifying else (1.0, 0.5)
+        )
         self.learner.start(self.states.view(np.recarray)[0])
 
     def _configure(self) -> None:

@@ -5,18 +5,16 @@ only later, would overstate the click rate.
 """
 
 import math
-import re
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from worthit.errors import InputError
+from worthit.experiments import seconds_of
 from worthit.online.events import Events
 from worthit.online.labels import NEGATIVE, POSITIVE, label_of
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 # The clock is the earliest time of this many latest events, so that one wrong time does not end every window.
 _CLOCK_EVENTS = 3
 # An event that is still far ahead of the clock after this many more has a wrong time.
@@ -34,12 +32,9 @@ class Arrival(NamedTuple):
 
 def window_of(wait: str | int) -> tuple[float, bool]:
     """The window's length, and whether it is in events rather than seconds."""
-    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smhd]?)", str(wait).strip().lower())
-    if not found or not float(found[1]):
-        raise InputError(
-            f"wait must be a time such as 90s, 30m, 2h or 1d, or a number of events, but got {wait!r}."
-        )
-    return float(found[1]) * _SECONDS.get(found[2], 1), not found[2]
+    if str(wait).strip().isdecimal() and int(wait):
+        return int(wait), True
+    return seconds_of(wait, "The wait, unless a number of events,"), False
 
 
 @dataclass

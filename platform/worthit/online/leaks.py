@@ -3,41 +3,35 @@
 import numpy as np
 import polars as pl
 
-from worthit.data import Column, as_keys
-from worthit.data.leaks import find_leaks
+from worthit.data import Column, as_keys, find_leaks
 from worthit.findings import Finding
 from worthit.online.fitting import OnlineFit
 from worthit.online.labels import label_of
 from worthit.online.parsing import Parsed
 from worthit.online.settings import folded
 
-_ROWS, _MOST_COLUMNS = 10_000, 200
+_ROWS, _LATER_ROWS, _MOST_COLUMNS = 10_000, 1000, 200
 
 
 class LeakSample:
-    """Events at even strides, which double as the call goes on."""
+    """The first events, and then a few more whenever the call has grown fourfold."""
 
     def __init__(self) -> None:
         self.parts: list[pl.DataFrame] = []
         self.labels: list[str | None] = []
-        self.stride, self.passed = 1, 0
+        self.passed = self.due = 0
 
     def add(self, parsed: Parsed) -> None:
         count = len(parsed.events)
-        while (self.passed + count) // self.stride > 2 * _ROWS:
-            self.stride, self.labels = 2 * self.stride, self.labels[::2]
-            self.parts = [self._joined().gather_every(2)] if self.parts else []
-        rows = np.arange(-self.passed % self.stride, count, self.stride)
         self.passed += count
-        if len(rows):
+        if count and (len(self.labels) < _ROWS or self.passed >= self.due):
+            rows = np.arange(0, count, max(1, count // (_ROWS if len(self.labels) < _ROWS else _LATER_ROWS)))
             self.parts.append(parsed.cells_of(rows, _MOST_COLUMNS))
             self.labels += parsed.labels.gather(rows).to_list()
-
-    def _joined(self) -> pl.DataFrame:
-        return pl.concat(self.parts, how="diagonal", rechunk=True)
+            self.due = 4 * self.passed
 
     def findings(self, fit: OnlineFit) -> list[Finding]:
-        labels, cells = fit.labels, self._joined() if self.parts else pl.DataFrame()
+        labels, cells = fit.labels, pl.concat(self.parts, how="diagonal") if self.parts else pl.DataFrame()
         if cells.height != len(self.labels):
             return []
         plain = {cell: label_of(cell) for cell in set(self.labels)}

@@ -110,10 +110,7 @@ class Format:
 
         def cells_of(rows: np.ndarray, most: int) -> pl.DataFrame:
             flat = [series for series in frame.get_columns()[:most] if not series.dtype.is_nested()]
-            # A gathered column would keep the whole block's text alive.
-            return pl.DataFrame(
-                [pl.Series(each.name, text_of(each.gather(rows)).to_list(), pl.String) for each in flat]
-            )
+            return pl.DataFrame([text_of(series) for series in pl.DataFrame(flat)[rows]])
 
         events = events_of_frame(frame, model.fit.states, learning=True)
         text = partial(_row_text, block)

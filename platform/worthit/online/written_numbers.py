@@ -9,8 +9,10 @@ import polars as pl
 from worthit.data import Heading, as_numbers
 from worthit.data.parsing.numbers import Decimal, decimal_shown
 
-_WRITTEN_NUMBER = r"^[-+−(]?\p{Sc}?\s?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[%\p{Sc}]?\)?$"
+_WRITTEN_NUMBER = r"^[-+−(]?\p{Sc}?\s?[.,]?\d[\d.,．，'’\s]*(?:[eE][-+]?\d+)?[%\p{Sc}]?\)?$"
 _UNPLAIN = r"^[^a-zA-Z]*[,%'’\p{Sc}０-９]"
+# Marks between thousands that may stand alone: a no-break space, or beside decimal commas a point.
+_THOUSANDS = {"point": r"|\d[\u00a0\u202f]\d{3}", "comma": r"|\d[\u00a0\u202f.]\d{3}"}
 # A quick first look: digits and one of the marks, with no letter but an exponent's.
 _MAY_BE_WRITTEN = re.compile(r"(?=[\W\deE]+$)(?=.*\d).*[,%'$\x80-\U0010ffff]").match
 
@@ -42,7 +44,7 @@ def with_plain_numbers(
 ) -> pl.DataFrame:
     """With no `decimal` mark, each column shows its own."""
     rewritten = []
-    pattern = rf"{_UNPLAIN}|\d\.\d{{3}}$" if decimal == "comma" else _UNPLAIN
+    pattern = _UNPLAIN + (_THOUSANDS[decimal] if decimal else "")
     for series in frame:
         if series.dtype != pl.String or not series.str.contains(pattern).any():
             continue

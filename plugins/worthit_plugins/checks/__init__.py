@@ -11,7 +11,6 @@ from worthit_plugins.checks.estimator_fit import EstimatorFit
 from worthit_plugins.checks.logged_curve import LoggedCurve
 from worthit_plugins.checks.overfitting import Overfitting
 from worthit_plugins.checks.stream_baseline import StreamBaseline
-from worthit_plugins.online import register_learners as register_learners
 
 
 @hookimpl

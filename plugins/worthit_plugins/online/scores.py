@@ -12,6 +12,7 @@ TRENDS = len(TREND_RATES)
 _TREND_SCALES = tuple(2.0 * rate**-0.25 for rate in TREND_RATES)
 # How firmly a and b are held at their starts, and the events after which their evidence fades.
 _SCALE_PRIOR, _LAG_PRIOR, _BLEND_MEMORY = 4.0, 2.0, 10_000.0
+_USUAL_DEVIATIONS = 4.0
 
 
 def predict(state: Any, weights: Any) -> None:
@@ -79,6 +80,13 @@ def error_of(memory: Any, prediction: Any, output: int, label: float) -> float:
 def fit_blend(state: Any, label: float) -> None:
     memory, learned, scratch = state.memory, state.learned, state.scratch
     first, last = outputs_of(state)
+    # While a number's spread is catching up with a jump, such scores would outweigh all that come later.
+    if (
+        not memory.classes
+        and max(abs(scratch.score[0]), abs(error_of(memory, state.answer, 0, label))) > _USUAL_DEVIATIONS
+    ):
+        learned.blend[0], learned.blend[1] = 0.9 * learned.blend[0], 0.9 * learned.blend[1]
+        return
     by_scale = by_lag = mean_score = mean_lag = scores = products = lags = 0.0
     for output in range(first, last):
         score, lag, error = (

@@ -12,11 +12,11 @@ from worthit_plugins.online.deferring import defer, is_in_a_run, resume
 from worthit_plugins.online.linear import TREND_RATES
 from worthit_plugins.online.scores import TRENDS, error_of, fit_blend, predict, trend_value
 
-# Logarithms of the factor on the step size. The averaged weights do best with rather long steps.
-_LOWEST_LOG_STEP, _HIGHEST_LOG_STEP = 0.0, 1.7
+# Logarithms of the factor on the step size. For classes it stays above 0, since averaging takes out the noise.
+_LOWEST_LOG_STEP, _HIGHEST_LOG_STEP = -1.0, 1.7
 _USUAL_FEATURES = 30.0
-# The share of the step that the gains of recent errors take.
-_TREND_STEP_FOR_CLASSES, _TREND_STEP_FOR_NUMBERS = 0.5, 0.25
+# The share of the step that the gains of recent errors take, for classes.
+_TREND_STEP = 0.5
 # A weight's average rests on about the latest quarter of its steps.
 _AVERAGED_SHARE = 0.25
 _RECENT_EVENTS, _USUAL_EVENTS = 200.0, 5000.0
@@ -44,7 +44,7 @@ def update_with(apply: Callable[..., None]) -> Callable[..., None]:
                 apply(weights, row, errors[output] * state.values[index], rate, events, options)
                 weights[row, lags] = kept * (weights[row, lags] + before - weights[row, 0])
                 weights[row, lags + 1] = kept + _AVERAGED_SHARE * (1.0 - kept) ** 2
-        trend_rate = rate * (_TREND_STEP_FOR_CLASSES if memory.classes else _TREND_STEP_FOR_NUMBERS)
+        trend_rate = rate * (_TREND_STEP if memory.classes else 1.0)
         for trend in range(TRENDS):
             gradient = 0.0
             for output in range(first, last):
@@ -101,7 +101,8 @@ def _tune_step(state: Any) -> None:
     # After a drift the scores are too bold because they are stale, which shorter steps would not mend.
     if learned.pull_variance > 0 and learned.boost < 1.0:
         change = 0.25 * pull / math.sqrt(learned.pull_variance * min(events + 100.0, 10_000.0))
-        learned.log_step = max(_LOWEST_LOG_STEP, min(learned.log_step - change, _HIGHEST_LOG_STEP))
+        lowest = 0.0 if state.memory.classes else _LOWEST_LOG_STEP
+        learned.log_step = max(lowest, min(learned.log_step - change, _HIGHEST_LOG_STEP))
 
 
 def _rate(state: Any) -> float:
@@ -112,7 +113,7 @@ def _rate(state: Any) -> float:
     if state.rate > 0:
         # Many features move the score further than few do.
         share = min(2.0, math.sqrt(_USUAL_FEATURES / state.count))
-        return state.rate * boost * (share if state.adapts else 1.0)
+        return state.rate * boost * (share if state.adapts and state.memory.classes else 1.0)
     # A rule whose step is proportional to the gradient gets a share of the step that would fit this event.
     length = 1.0
     for index in range(np.uint64(state.count)):

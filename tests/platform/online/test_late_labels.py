@@ -73,7 +73,7 @@ def test_json_lines_by_the_clock(monkeypatch):
     [
         ({"event_id": "id"}, "need both"),
         ({"wait": "1h"}, "need both"),
-        ({"event_id": "id", "wait": "soon"}, "such as 90s"),
+        ({"event_id": "id", "wait": "soon"}, "number of events"),
         ({"event_id": "key", "wait": 5}, "'key'"),
     ],
 )

@@ -186,5 +186,5 @@ def test_amounts_after_a_long_run_of_zeros(zeros, amount):
     ]
     assert counts(events[:zeros], events) == [zeros, 600]
     assert latest("m").task == "regression"
-    assert latest("m").predict_one(EVENTS[0] | {"price": 10}) > 30
+    assert latest("m").predict_one(EVENTS[0] | {"price": 10}) == pytest.approx(50, abs=8)
     assert_learned(events)

@@ -302,7 +302,17 @@ def test_a_row_of_totals_is_set_aside_and_a_shop_named_total_is_not():
     assert "line 202" in outcome.findings[0].message
 
 
+def test_no_break_spaces_between_thousands():
+    events = [event | {"price": round(1000 * event["price"])} for event in EVENTS[:50]]
+    events[0]["price"] = 12.5
+    FILE.write_text(
+        as_csv([e | {"price": f"{e['price']:,}".replace(",", "\u00a0")} for e in events]), "utf-8"
+    )
+    learn()
+    assert_learned(events)
+
+
 def test_full_width_digits_are_numbers():
-    Path("wide.csv").write_text(as_csv(EVENTS).replace("5", "５"))
+    Path("wide.csv").write_text(as_csv(EVENTS).replace("5", "５").replace(".", "．"))
     FILE.write_text(as_csv(EVENTS))
     assert learn("wide.csv", "wide").metrics == pytest.approx(learn().metrics)
