@@ -15,7 +15,7 @@ from worthit_flows.cli.options import flow_command, json_option, plugin_option, 
 from worthit_flows.cli.output import print_findings, print_json, say
 
 if TYPE_CHECKING:
-    from worthit.ocr import Reading
+    from worthit.ocr import ImageReading
 
 pipeline_option = click.option(
     "--pipeline",
@@ -120,7 +120,7 @@ def fetch(pipeline: str, as_json: bool) -> None:
         )
 
 
-def _print(reading: "Reading", pipeline: str, text_only: bool) -> None:
+def _print(reading: "ImageReading", pipeline: str, text_only: bool) -> None:
     if text_only:
         say(reading.text)
         print_findings(

@@ -31,8 +31,8 @@ from .page import overlap as overlap
 from .pipeline import ORACLES as ORACLES
 from .pipeline import OcrPipeline as OcrPipeline
 from .pipeline import open_page as open_page
+from .reading import ImageReading as ImageReading
 from .reading import Reader as Reader
-from .reading import Reading as Reading
 from .scoring import Tally as Tally
 from .scoring import normalise as normalise
 from .scoring import tally as tally

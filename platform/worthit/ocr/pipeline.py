@@ -11,10 +11,10 @@ from worthit import registry
 from worthit.ceiling import Example, Pipeline, Stage
 from worthit.errors import InputError
 from worthit.ocr import oracles
-from worthit.ocr.blas import one_blas_thread
 from worthit.ocr.page import Labels, Page
 from worthit.ocr.scoring import tally
 from worthit.registry import option
+from worthit.training.blas import one_blas_thread
 
 if TYPE_CHECKING:
     import numpy as np
@@ -86,7 +86,7 @@ class OcrPipeline:
 
 def _stage(role: str, plugin: PageStage) -> Stage:
     def run(page: Page) -> Page:
-        with one_blas_thread():
+        with one_blas_thread(with_scipy=False):
             return page if page.cropped and role == "detect" else plugin(page)
 
     if hasattr(plugin, "load"):

@@ -26,7 +26,7 @@ _MAX_WORKERS = 4
 
 
 @dataclass(frozen=True)
-class Reading:
+class ImageReading:
     """What one image says, or in `error` why it could not be read. `page` is the last stage's output."""
 
     path: Path
@@ -77,15 +77,17 @@ class Reader:
         self.pipeline = self.plugin.build()
         self._turn = nullcontext() if self.plugin.thread_safe else threading.Lock()
 
-    def read(self, paths: Iterable[str | Path] | str | Path, *, cropped: bool = False) -> Iterator[Reading]:
+    def read(
+        self, paths: Iterable[str | Path] | str | Path, *, cropped: bool = False
+    ) -> Iterator[ImageReading]:
         """A reading for each file, and for each image under each folder, in order."""
         files = find_images([paths] if isinstance(paths, str | Path) else paths)
         return self.read_each((file, cropped) for file in files)
 
-    def read_each(self, files: Iterable[tuple[Path, bool]]) -> Iterator[Reading]:
+    def read_each(self, files: Iterable[tuple[Path, bool]]) -> Iterator[ImageReading]:
         """Pairs of a file and whether it is cropped. Several are in hand at once, to keep every core busy."""
         workers = min(_MAX_WORKERS, os.cpu_count() or 1)
-        pending: deque[Future[Reading]] = deque()
+        pending: deque[Future[ImageReading]] = deque()
         pool = ThreadPoolExecutor(workers)
         try:
             for file, cropped in files:
@@ -97,14 +99,14 @@ class Reader:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _read(self, path: Path, cropped: bool) -> Reading:
+    def _read(self, path: Path, cropped: bool) -> ImageReading:
         try:
             page = open_page(path, cropped=cropped)
         except InputError as error:
-            return Reading(path, error=str(error))
+            return ImageReading(path, error=str(error))
         try:
             with self._turn:
                 page, findings = read_upright(self.pipeline, page)
         except Exception as error:
-            return Reading(path, error=f"{self.name} failed on {path}: {described(error)}.")
-        return Reading(path, page, findings=findings)
+            return ImageReading(path, error=f"{self.name} failed on {path}: {described(error)}.")
+        return ImageReading(path, page, findings=findings)

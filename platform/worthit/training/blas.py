@@ -1,36 +1,41 @@
-"""Keeps BLAS to one thread while training."""
+"""Keeps BLAS on one thread while a model trains or an OCR stage runs.
+
+Their matrices are small, and shards or images already use every core. More threads only spin, and on a busy machine
+they make the work many times slower.
+"""
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
-_blas: dict[str, Any] = {"lock": threading.Lock(), "users": 0}
+_lock = threading.Lock()
+_limits = ExitStack()
+_running = 0
 
 
 @contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Shards already use every core, and a batch is too small to share: threads would only spin and wait."""
-    with _blas["lock"]:
-        if not _blas["users"]:
-            _blas["threads"] = [pool.get_num_threads() for pool in _thread_pools()]
-            for pool in _thread_pools():
-                pool.set_num_threads(1)
-        _blas["users"] += 1
+def one_blas_thread(*, with_scipy: bool = True) -> Iterator[None]:
+    """The setting belongs to the process, so the first thread in makes it, and the last one out undoes it."""
+    global _running
+    with _lock:
+        if not _running:
+            _limits.enter_context(_libraries(with_scipy).limit(limits=1, user_api="blas"))
+        _running += 1
     try:
         yield
     finally:
-        with _blas["lock"]:
-            _blas["users"] -= 1
-            if not _blas["users"]:
-                for pool, threads in zip(_thread_pools(), _blas["threads"], strict=True):
-                    pool.set_num_threads(threads)
+        with _lock:
+            _running -= 1
+            if not _running:
+                _limits.close()
 
 
 @cache
-def _thread_pools() -> Any:
-    import scipy.linalg  # noqa: F401  (its BLAS is not numpy's, and is found only once loaded)
+def _libraries(with_scipy: bool) -> Any:
+    if with_scipy:
+        import scipy.linalg  # noqa: F401  (its BLAS is not numpy's, and is found only once loaded)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController()
