@@ -53,7 +53,7 @@ def test_a_stopped_sweep_is_marked_dead_and_resumes_with_the_missing_trials(
     Path("noting.py").write_text(PLUGIN)
     Path("hang").touch()
     command = ["compare", examples / "houses.csv", "--target", "price", "--optimizer", "noting:k=2,1,3,4"]
-    command += ["--epochs", 9, "--no-refit", "--plugin", "noting.py", "--name", "prices", "--json"]
+    command += ["--epochs", 9, "--plugin", "noting.py", "--name", "prices", "--json"]
     with running(WORTHIT, *command) as process:
         wait_until(lambda: Path("started-3").exists() or process.poll() is not None)
         (alive,) = cli("runs", "--json").json["runs"]
@@ -64,7 +64,8 @@ def test_a_stopped_sweep_is_marked_dead_and_resumes_with_the_missing_trials(
         Path(file).unlink()
 
     resumed = cli(*command).json
-    assert sorted(path.name for path in Path().glob("started-*")) == ["started-3", "started-4"]
+    # The first is the winner, which is trained again on all rows.
+    assert sorted(path.name for path in Path().glob("started-*")) == ["started-1", "started-3", "started-4"]
     assert [run["name"] for run in resumed["runs"]] == [f"noting:k={k}" for k in (1, 2, 3, 4)]
     assert [run["status"] for run in cli("runs", "--json").json["runs"]] == ["FINISHED", "KILLED"]
     assert flow_run(prefect_url, alive["flow_run_id"])["state_type"] == "CRASHED"
