@@ -9,8 +9,8 @@ import pytest
 
 from support.processes import serving
 from worthit import tracking
-from worthit.recommending import generate_ratings
-from worthit_flows import recommender_compare, recommender_fit
+from worthit.recommending import generate_orders, generate_ratings
+from worthit_flows import evaluate, recommender_compare, recommender_fit
 
 RATINGS, FILMS = generate_ratings(200, 64, 4000)
 RATINGS, FILMS = (
@@ -116,6 +116,7 @@ def test_a_worse_version_does_not_become_champion(workspace):
     # The champion has learned from every one of these pairs, and is still judged fairly.
     assert not promoted(early, "popular")
     assert promoted(early, QUICK)
+    assert evaluate("films", RATINGS).rows == RATINGS.height - early.height
     assert promoted(RATINGS, QUICK)
     assert not promoted(
         RATINGS.with_columns(pl.col("rating").shuffle(0)).with_columns(rating=5 - pl.col("rating") % 2),
@@ -148,10 +149,51 @@ def test_a_log_is_ranked_by_ndcg_and_must_beat_popularity(workspace):
     assert "shuffled" in shuffled.reason
 
 
+def test_a_shop_is_scored_on_its_future_evaluated_and_listed_on_a_schedule(cli):
+    orders = generate_orders(400, 150, 14_000)
+    orders.head(12_600).write_csv("orders.csv")
+    result = cli("recommender", "fit", "orders.csv", "--name", "shop", "--json").json
+    runs = {run["name"]: run for run in result["runs"]}
+    assert (result["split"]["name"], set(runs)) == (
+        "time",
+        {"neighbours", "best-sellers", "buy-again", "popular"},
+    )
+    promise = runs["neighbours"]["estimate"]
+    assert promise["low"] < runs["neighbours"]["metrics"]["ndcg"] < promise["high"]
+    assert "long histories" in Path(result["report"]).read_text(encoding="utf-8")
+
+    later, grown = (evaluate("shop", rows, metric="ndcg-repeats") for rows in (orders.tail(1400), orders))
+    assert later.estimate == grown.estimate
+    assert evaluate("shop", orders).promised.value == promise["value"]
+    assert "later rows" in cli("evaluate", "shop", "orders.csv", code=2).stderr
+
+    Path("sold-out.txt").write_text("")
+    Path("lists.toml").write_text(
+        'flow = "recommender-top"\nmodel = "shop"\nall = true\nrepeats = true\n'
+        'exclude = "sold-out.txt"\noutput = "lists.csv"\n'
+    )
+    rows = cli("run", "lists.toml", "--json").json["rows"]
+    assert cli("run", "lists.toml", "--json").json["unchanged"]
+    before = pl.read_csv("lists.csv")
+    assert not before.join(orders, left_on=["user", "item"], right_on=["customer", "item"]).is_empty()
+    Path("sold-out.txt").write_text(f"{before['item'][0]}\n")
+    cli("run", "lists.toml")
+    after = pl.read_csv("lists.csv")
+    assert (after.height, before["item"][0] in after["item"]) == (rows, False)
+    Path("sold-out.txt").write_text("sku\nX-1\n")
+    assert (
+        "Nothing was excluded"
+        in cli("recommender", "top", "shop", "--user", 1, "--exclude", "sold-out.txt").stderr
+    )
+
+
 def test_a_learning_curve_says_that_sparse_ratings_need_more(cli, files):
     arguments = "ratings.csv", "--recommender", QUICK, "--repeats", 1, "--forecast", 20_000
     result = cli("recommender", "learning-curve", *arguments, "--json").json
-    assert result["verdict"] == "more-data-helps"
+    assert (result["verdict"], result["split"]["name"]) == ("more-data-helps", "time")
+    assert result["estimate"]["value"] ** 2 / 2 == pytest.approx(
+        result["points"][-1]["validation_loss"], rel=0.05
+    )
     assert (
         result["forecast"][0]["loss"]
         < result["points"][-1]["validation_loss"]
@@ -168,6 +210,8 @@ def test_a_learning_curve_says_that_sparse_ratings_need_more(cli, files):
         (["--optimizer", "adamm"], "adam"),
         (["--user-column", "usr"], "user"),
         (["--validation", "1.5"], "fraction"),
+        (["--metric", "auc"], "two classes"),
+        (["--metric", "ndcg-repeats"], "had before"),
     ],
 )
 def test_bad_options_are_explained(cli, files, arguments, cause):

@@ -15,6 +15,8 @@ _MOST_PAIRS, _MOST_COMPARED, _FEWEST_PAIRS = 500_000, 4000, 30
 # In standard errors, as in the shared tests of soundness.
 _SURE = 3.5
 _CLEAR_AFFINITY = 0.05
+# The correlation that is allowed for between the pairs of one user.
+_ALIKE = 0.1
 
 
 def data_fault(champion: RecommenderModel, reference: Reference | None, ratings: Ratings) -> str:
@@ -91,7 +93,11 @@ def _affinity(model: RecommenderModel, pairs: Ratings) -> tuple[float, float]:
         for who in (users[is_fair], others[is_fair])
     )
     signs = np.sign(own - other)[own != other]
-    return (float(signs.mean()), 1 / math.sqrt(len(signs))) if len(signs) else (0.0, math.inf)
+    if not len(signs):
+        return 0.0, math.inf
+    # One user's pairs are alike, so a few busy users tell little.
+    crowd = np.square(np.bincount(users[is_fair][own != other])).sum() / len(signs)
+    return float(signs.mean()), math.sqrt((1 + _ALIKE * (crowd - 1)) / len(signs))
 
 
 def _changed_ratings(champion: RecommenderModel, before: np.ndarray, ratings: np.ndarray) -> str:
