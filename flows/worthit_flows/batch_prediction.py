@@ -24,12 +24,14 @@ class Predictions(FlowResult):
 
 
 @flow("predict")
-def batch_predict(model: str, data: Any, *, output: str | os.PathLike[str], read: Any = None) -> Predictions:
+def batch_predict(
+    model: str, data: Any, *, output: str | os.PathLike[str], read: Any = None, interval: Any = None
+) -> Predictions:
     """Writes one row for each row of the data. The file is replaced whole, or not at all."""
     version, path = choose_version(model), Path(output).expanduser().absolute()
     if current().name:
         note_inputs(version, [data], path)
-    written = predict_rows(version, data, output, read)
+    written = predict_rows(version, data, output, read, interval)
     current().run.log(metrics={"rows": written.rows}, tags={"worthit.model": version})
     return Predictions(model=version, rows=written.rows, output=path, findings=written.findings)
 
@@ -44,7 +46,11 @@ def note_inputs(version: str, sources: list[str], output: Path) -> None:
     made_by = next(
         one.run_id for one in tracking.open_registry(name).versions(name) if one.version == int(number)
     )
-    code = [plugin.code_hash for kind in ("model", "recommender") for plugin in registry.available(kind)]
+    code = [
+        plugin.code_hash
+        for kind in ("model", "transform", "recommender")
+        for plugin in registry.available(kind)
+    ]
     # Folders' names can be columns.
     rows = fingerprint(
         source for data in sources for file in find_files(data) for source in (str(file), file)
@@ -60,6 +66,8 @@ def choose_version(model: str) -> str:
 
 
 @task
-def predict_rows(version: str, data: Any, output: str | os.PathLike[str], read: Any) -> Written:
+def predict_rows(
+    version: str, data: Any, output: str | os.PathLike[str], read: Any, interval: Any
+) -> Written:
     """Predicts a batch at a time."""
-    return write_predictions(version, data, output, read)
+    return write_predictions(version, data, output, read, interval)

@@ -23,13 +23,18 @@ class Written:
     findings: list[Finding] = field(default_factory=list)
 
 
-def predict(name: str, data: Any, *, read: Any = None) -> pl.DataFrame:
-    """One row of answers for each row of a file, glob, folder or data frame, in order."""
-    return pl.concat(answers(name, data, read, Written()))
+def predict(name: str, data: Any, *, read: Any = None, interval: Any = None) -> Any:
+    """One row of answers for each row of a file, glob, folder or data frame, in order.
+
+    They are a Polars frame, but for a pandas frame a pandas one with its index. An `interval` such as 0.9 adds the
+    columns `low` and `high`.
+    """
+    frame = pl.concat(answers(name, data, read, Written(), interval=interval))
+    return frame.to_pandas().set_axis(data.index) if hasattr(data, "iloc") else frame
 
 
 def write_predictions(
-    name: str, data: Any, output: str | os.PathLike[str] | None, read: Any = None
+    name: str, data: Any, output: str | os.PathLike[str] | None, read: Any = None, interval: Any = None
 ) -> Written:
     """Like `predict`, in bounded memory: to a file that appears whole, or with None to standard output."""
     written = Written(output=None if output is None else str(output))
@@ -38,12 +43,12 @@ def write_predictions(
         if any(existing.samefile(file) for path in paths for file in find_files(path)):
             raise InputError(f"The output {output} is an input file, which would be lost. Name another.")
     typed = output is not None and not is_delimited(output)
-    write_table(answers(name, data, read, written, as_written=not typed), output)
+    write_table(answers(name, data, read, written, not typed, interval), output)
     return written
 
 
 def answers(
-    name: str, data: Any, read: Any, tally: Written, as_written: bool = False
+    name: str, data: Any, read: Any, tally: Written, as_written: bool = False, interval: Any = None
 ) -> Iterator[pl.DataFrame]:
     """The predictions in batches. Rows and findings are added to `tally`.
 
@@ -51,7 +56,14 @@ def answers(
     """
     model = tracking.load(name)
     is_file = isinstance(data, str | os.PathLike | list | tuple)
-    for batch in model.predict_file(data, read or None) if is_file else [model.predict(data)]:
+    if interval and model.kind != "table":
+        raise InputError(
+            f"Intervals are for a table's numbers, but {name} is a model of the kind {model.kind}."
+        )
+    asked = {"interval": interval} if interval else {}
+    for batch in (
+        model.predict_file(data, read or None, **asked) if is_file else [model.predict(data, **asked)]
+    ):
         if isinstance(batch, Finding):
             tally.findings.append(batch)
         else:

@@ -39,7 +39,12 @@ def register_optimizers() -> Iterable[type]:
 
 @hookspec
 def register_models() -> Iterable[type]:
-    """Functions of one flat parameter vector, with their loss and gradient."""
+    """Functions of one flat parameter vector, with their loss and gradient; and models that train themselves."""
+
+
+@hookspec
+def register_transforms() -> Iterable[type]:
+    """New columns from a table's own."""
 
 
 @hookspec

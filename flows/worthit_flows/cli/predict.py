@@ -13,10 +13,19 @@ from worthit_flows.cli.output import print_findings, print_json, say
 @click.option(
     "--output", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file. By default, CSV is printed."
 )
+@click.option(
+    "--interval",
+    is_flag=False,
+    flag_value="0.9",
+    metavar="[SHARE]",
+    help="Add the columns low and high, which hold this share of the true values: by default 0.9.",
+)
 @read_option
 @plugin_option
 @json_option
-def command(name: str, data: str, output: str | None, read: tuple[str, ...], as_json: bool) -> None:
+def command(
+    name: str, data: str, output: str | None, interval: str | None, read: tuple[str, ...], as_json: bool
+) -> None:
     """Predict one row for each row of DATA, with a registered model.
 
     NAME is its champion; NAME/3 is version 3, and NAME@ALIAS whichever has that alias.
@@ -28,10 +37,14 @@ def command(name: str, data: str, output: str | None, read: tuple[str, ...], as_
     with clear_failures():
         if as_json and output is None:
             tally = Written()
-            rows = [row for batch in answers(name, data, read, tally) for row in batch.to_dicts()]
+            rows = [
+                row
+                for batch in answers(name, data, read, tally, interval=interval)
+                for row in batch.to_dicts()
+            ]
             print_json({**vars(tally), "predictions": rows})
             return
-        written = write_predictions(name, data, output, read)
+        written = write_predictions(name, data, output, read, interval)
     if as_json:
         print_json(written)
         return

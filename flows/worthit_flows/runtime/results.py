@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from worthit import reporting
 from worthit.findings import Finding
 from worthit.reporting import Table
 from worthit.storage import to_jsonable
@@ -32,6 +33,19 @@ class FlowResult:
     def table(self) -> Table | None:
         """What the terminal shows above the summary."""
         return None
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the report, with its tables and plots."""
+        if self.report and self.report.is_file():
+            page = self.report.read_text(encoding="utf-8")
+        else:
+            short = reporting.Report(type(self).__name__, self.summary())
+            if table := self.table():
+                short.add_table("Result", table)
+            short.add_findings(self.findings)
+            page = short.html()
+        # The page's own styles would restyle the whole notebook.
+        return page.partition("<body>")[2].rpartition("</body>")[0]
 
     def to_json(self) -> dict[str, Any]:
         """A finding's `message` is all that the terminal shows of it, the action included."""

@@ -17,6 +17,7 @@ def learning_curve(
     *,
     model: Any = None,
     optimizer: Any = "auto",
+    transform: Any = None,
     executor: Any = None,
     drop: Sequence[str] = (),
     epochs: int | None = None,

@@ -23,6 +23,7 @@ def train(
     *,
     model: Any = None,
     optimizer: Any = "auto",
+    transform: Any = None,
     executor: Any = None,
     drop: Sequence[str] = (),
     epochs: int | None = None,
@@ -54,6 +55,7 @@ def compare(
     *,
     model: Any = None,
     optimizer: Any = None,
+    transform: Any = None,
     executor: Any = None,
     drop: Sequence[str] = (),
     epochs: int | None = None,
@@ -75,8 +77,11 @@ def compare(
 ) -> Comparison:
     """Trains every model with every optimizer on the same rows, and ranks them. Both take lists, and commas sweep."""
     options = TableOptions.of(locals())
-    is_searched = any(experiments.is_searched(experiments.Trial.of("", model=one)) for one in options.models)
-    if not optimizer and len(options.models) <= 1 and not is_searched:
+    is_searched = any(
+        experiments.is_searched(experiments.Trial.of("", part=one))
+        for one in (*options.models, *options.transforms)
+    )
+    if not optimizer and len(options.models) <= 1 and len(options.transforms) == 1 and not is_searched:
         options = replace(options, optimizer=USUAL_OPTIMIZERS)
     return _sweep(options, executor, seeds, refit, budget, search)
 
@@ -86,14 +91,22 @@ def _sweep(
 ) -> Comparison:
     is_named = current().name is not None
     with on_executor(executor, options.plugins) as cluster:
-        # A cluster's start-up is not charged to it.
+        for model in options.models:
+            if isinstance(model, tables.Portfolio):
+                model.warm_up()
+        # Start-up is not charged to it.
         budget = experiments.Budget.of(time)
 
         def load() -> "tables.TableTask":
             dataset = datasets.load_dataset(**options.loading, map=cluster.map if cluster else map)
             # Training on a streamed table twice is only worth its time for a model that will be used.
             wanted = refit and (is_named or not dataset.streamed)
-            return tables.TableTask(dataset, options.metric, options.epochs, wanted)
+            if options.is_race and options.folds is None:
+                dataset = tables.with_fewer_folds(dataset)
+            learning = tables.TableTask(dataset, options.metric, options.epochs, wanted)
+            # A race keeps the time for its refit in hand by itself.
+            learning.refit_cost *= not options.is_race
+            return learning
 
         learning = path.read_data(load)
         trials = options.trials(learning.dataset)
@@ -108,4 +121,5 @@ def _sweep(
                 budget=budget,
                 search=search,
             ),
+            probe=not options.models and len(trials) == 1,
         )

@@ -19,6 +19,7 @@ class TableOptions:
     target: str | int
     model: Any
     optimizer: Any
+    transform: Any
     drop: Sequence[str]
     epochs: int | None
     validation: Any
@@ -45,9 +46,18 @@ class TableOptions:
     def optimizers(self) -> list[Any]:
         return tables.optimizers_of(self.optimizer or "auto", self.patience)
 
+    @cached_property
+    def transforms(self) -> list[Any]:
+        return tables.transforms_of(self.transform)
+
+    @property
+    def is_race(self) -> bool:
+        """Whether every model is one such as `auto`."""
+        return bool(self.models) and all(isinstance(model, tables.Portfolio) for model in self.models)
+
     @property
     def plugins(self) -> list[Any]:
-        return [*filter(experiments.is_plugin, self.models), *self.optimizers]
+        return [*filter(experiments.is_plugin, self.models), *self.optimizers, *filter(None, self.transforms)]
 
     @property
     def loading(self) -> dict[str, Any]:
@@ -61,6 +71,12 @@ class TableOptions:
     def require_one_trial(self, flow: str) -> None:
         if len(self.models) > 1 or len(self.optimizers) > 1:
             raise InputError(f"{flow} takes one model and one optimizer. To sweep several, use compare.")
+        if len(self.transforms) > 1:
+            raise InputError(f"{flow} takes one transform. To sweep several, use compare.")
+        if self.is_race and flow == "learning-curve":
+            raise InputError(
+                f"{flow} trains many times, and {self.models[0].name} would spend a budget on each. Use boosted."
+            )
 
     def trials(self, dataset: "datasets.Dataset") -> "list[experiments.Trial]":
         return tables.plan_trials(
@@ -71,4 +87,5 @@ class TableOptions:
             metric=self.metric and registry.create("metric", self.metric),
             epochs=self.epochs,
             patience=self.patience,
+            transforms=self.transforms,
         )

@@ -11,6 +11,7 @@ from worthit import tables, tracking
 from worthit.reporting import Report, Table
 from worthit_flows import path
 from worthit_flows.runtime import current
+from worthit_flows.tables.explanations import add_explanations, explain
 from worthit_flows.tables.results import Comparison
 
 if TYPE_CHECKING:
@@ -23,7 +24,8 @@ _CLASSES_SHOWN = 12
 _MOST_COEFFICIENTS = 200_000
 
 
-def report(learning: TableTask, selection: path.Selection) -> Comparison:
+def report(learning: TableTask, selection: path.Selection, probe: bool = False) -> Comparison:
+    """With `probe`, it also tries whether trees would do better."""
     dataset, model, session = learning.dataset, selection.model, current()
     classes, width = dataset.classes, dataset.features.width
     coefficients = (
@@ -41,6 +43,8 @@ def report(learning: TableTask, selection: path.Selection) -> Comparison:
         baseline_loss=learning.baseline_loss,
         coefficients=coefficients and {name: _by_class(each, classes) for name, each in coefficients.items()},
     )
+    if model:
+        explain(result, learning, selection, probe)
     session.run.log(
         metrics={"baseline_loss": result.baseline_loss},
         params={f"rows.{side}": count for side, count in rows.items()},
@@ -51,10 +55,19 @@ def report(learning: TableTask, selection: path.Selection) -> Comparison:
 
     def add_sections(page: Report) -> None:
         _add_descent(page, selection, dataset)
+        if model:
+            add_explanations(page, result, learning, selection)
         if result.coefficients:
             _add_coefficients(page, result, dataset, model)
 
-    loss = "mean log-loss" if classes else "half the mean squared error"
+    learns = {getattr(entry.trial["model"], "learns", None) for entry in selection.ranking.entries}
+    loss = (
+        "the one that the model learns"
+        if any(learns)
+        else "mean log-loss"
+        if classes
+        else "half the mean squared error"
+    )
     note = (
         f"{dataset.rows:,} rows and {width:,} features; {rows['scored']:,} rows were scored. {dataset.split.reason} "
         f"The curves are those of one fit, on {rows['train']:,} rows, and their loss is {loss}."
@@ -66,7 +79,7 @@ def report(learning: TableTask, selection: path.Selection) -> Comparison:
 
 def _add_descent(page: Report, selection: path.Selection, dataset: Dataset) -> None:
     best = selection.chosen
-    if not (best and best.result and best.result.history.path):
+    if not (best and best.result and best.result.history.path) or best.trial["transform"]:
         return
     model, history = best.trial["model"], best.result.history
     alike = {
@@ -104,6 +117,8 @@ def _add_coefficients(report: Report, comparison: Comparison, dataset: Dataset, 
     headings = list(classes[:_CLASSES_SHOWN]) if len(rows[0]) > 2 else ["coefficient"]
     meaning = {"regression": dataset.target.name, "binary": f"the log-odds of {classes[-1:] and classes[-1]}"}
     changed = meaning.get(dataset.task, "the score of each class")
+    if getattr(weights.model, "learns", None) == "poisson":
+        changed = f"the logarithm of {changed}"
     note = f"The change in {changed} for one unit of each feature, strongest first."
     if len(names) > len(shown):
         note += f" All {len(names) - 1:,} are in the best trial's coefficients.json."

@@ -14,9 +14,13 @@ from .curve import subset_sizes as subset_sizes
 from .curve_plot import learning_curve_figure as learning_curve_figure
 from .forecasting import Forecast as Forecast
 from .forecasting import Forecaster as Forecaster
+from .losses import best_constant as best_constant
 from .losses import guesses as guesses
 from .losses import guessing_loss as guessing_loss
+from .losses import losses_by_row as losses_by_row
 from .losses import mean_loss as mean_loss
+from .losses import own_loss as own_loss
+from .losses import own_metric as own_metric
 from .losses import row_losses as row_losses
 from .verdicts import VERDICTS as VERDICTS
 from .verdicts import Judgement as Judgement

@@ -36,10 +36,9 @@ def landmarks(history: History, optimizer: Any, model: Any, train: Source, param
         return Landmarks(reachable=final)
     seen = as_seen_by(model, train)[0]
     chunks = list(islice(filter(len, seen.chunks(0, 0)), 2))
-    # A model that wants the raw target has a loss of its own, which says nothing of the squared error.
-    baseline = (
-        None if model.raw_target else guessing_loss(chunks[0], chunks[0], train.n_classes) * seen.loss_scale
-    )
+    # A model with a loss of its own says nothing of the squared error.
+    is_own = model.raw_target or not (train.n_classes or model.is_quadratic)
+    baseline = None if is_own else guessing_loss(chunks[0], chunks[0], train.n_classes) * seen.loss_scale
     # An L1 penalty inside the optimizer moves the optimum.
     if getattr(optimizer, "l1", 0):
         return Landmarks(baseline)

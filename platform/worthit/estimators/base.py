@@ -1,5 +1,6 @@
 """What the regressor and the classifier share."""
 
+import contextlib
 import dataclasses
 import warnings
 from numbers import Integral, Real
@@ -9,10 +10,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import (
+    _safe_indexing,
+    assert_all_finite,
+    check_array,
+    check_consistent_length,
+    check_random_state,
+    column_or_1d,
+)
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from worthit import registry, training
+from worthit import registry, tables, training
 from worthit.errors import InputError
 from worthit.estimators.incremental import Increments
 from worthit.estimators.scaling import Scaling
@@ -36,6 +44,7 @@ class Estimator(BaseEstimator):
     validation_fraction: float
     standardize: bool
     executor: training.Executor | str | None
+    budget: float | str | None
     random_state: Any
     n_features_in_: int
     _increments: Increments | None
@@ -45,10 +54,11 @@ class Estimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = reads_cells(self.model)
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "parameters_" in vars(self)
+        return "parameters_" in vars(self) or "table_model_" in vars(self)
 
     @property
     def coef_(self) -> Array:
@@ -86,7 +96,12 @@ class Estimator(BaseEstimator):
         raise NotImplementedError
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        self.__dict__.pop("parameters_", None)
+        for learned in ("parameters_", "table_model_"):
+            self.__dict__.pop(learned, None)
+        if reads_cells(self.model):
+            return self._fit_table(X, y, sample_weight)
+        if self.budget is not None:
+            raise InputError("budget is for the model auto.")
         batch = self._scaled(X, y, sample_weight, first=True)
         optimizer, seed = self._optimizer(self.optimizer), self._seed()
         validation = None
@@ -109,6 +124,62 @@ class Estimator(BaseEstimator):
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         self.parameters_ = fitted.parameters
         return self
+
+    def _fit_table(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        from worthit.estimators.as_table import fit_table
+
+        X = self._cells(X, first=True)
+        if y is None:
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        y = column_or_1d(y.infer_objects().to_numpy() if hasattr(y, "infer_objects") else y, warn=True)
+        check_consistent_length(X, y)
+        weights = None if sample_weight is None else _checked_weights(sample_weight, len(y))
+        # The rows' numbers stand in for X, and tell which of them count.
+        batch, n_classes = self._labelled(Batch(np.arange(len(y)), y, weights))
+        budget = self.budget if self.budget is None or isinstance(self.budget, str) else f"{self.budget}s"
+        given = {
+            "l2": self.l2,
+            "lr": self.lr,
+            "rounds": self.epochs,
+            "patience": self.patience,
+            "budget": budget,
+        }
+        model = _with_options(registry.create("model", self.model), **given)
+        self.model_ = dataclasses.replace(model, class_weight=None)
+        X = X if len(batch) == len(y) else _safe_indexing(X, batch.X)
+        self.table_model_, self.history_ = fit_table(
+            self.model_, X, batch.y, batch.weights, n_classes, self._seed()
+        )
+        self.n_iter_ = self.history_.epochs or len(self.history_.examples)
+        return self
+
+    def _labelled(self, batch: Batch) -> tuple[Batch, int]:
+        """The rows that count, with class indices or numbers in their own units; and the number of classes."""
+        assert_all_finite(y := batch.y.astype(float), input_name="y")
+        return without_unweighted(Batch(batch.X, y, batch.weights)), 0
+
+    def _cells(self, X: Any, first: bool = False) -> Any:
+        """A data frame stays as it is, with its text and dates."""
+        if hasattr(X, "columns"):
+            return validate_data(self, X, reset=first, skip_check_array=True)
+        return validate_data(
+            self,
+            X,
+            reset=first,
+            accept_sparse="csr",
+            dtype=_FLOATS,
+            ensure_all_finite="allow-nan",
+            ensure_min_samples=1 + first,
+        )
+
+    def _predictions(self, X: Any) -> Array:
+        """Numbers in the units of y, or the probability of each class."""
+        if "table_model_" in vars(self):
+            from worthit.estimators.as_table import estimates
+
+            return estimates(self.table_model_, self._cells(X), len(getattr(self, "classes_", ())))
+        features = self._features(X)
+        return self.model_.predict(self.parameters_, features) * self._spread + self._mean
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
         """A call that fails leaves the model as it was, since what it has learned may not be had again."""
@@ -241,6 +312,19 @@ class Estimator(BaseEstimator):
         return InputError(
             f"{self.history_.optimizer} diverged. Lower lr tenfold, or leave it out to have it chosen."
         )
+
+
+def reads_cells(model: Any) -> bool:
+    """Whether it is one such as `boosted` or `auto`, which trains on all of a table at once."""
+    with contextlib.suppress(InputError):
+        return model is not None and isinstance(
+            registry.create("model", model), tables.TableLearner | tables.Portfolio
+        )
+    return False
+
+
+def learns_in_parts(estimator: Estimator) -> bool:
+    return not reads_cells(estimator.model)
 
 
 def without_unweighted(batch: Batch) -> Batch:

@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from worthit import registry
 from worthit.compiling import kernel
 from worthit.errors import InputError
-from worthit.estimators.base import Estimator, without_unweighted
+from worthit.estimators.base import Estimator, learns_in_parts, without_unweighted
 from worthit.simd import frozen
 from worthit.training import (
     Array,
@@ -60,14 +60,21 @@ class Classifier(ClassifierMixin, Estimator):
         standardize: bool = True,
         executor: Executor | str | None = None,
         random_state: Any = 0,
+        budget: float | str | None = None,
     ) -> None:
         self.model, self.optimizer, self.l2, self.lr, self.epochs = model, optimizer, l2, lr, epochs
         self.patience, self.validation_fraction, self.standardize = patience, validation_fraction, standardize
-        self.class_weight, self.executor, self.random_state = class_weight, executor, random_state
+        self.class_weight, self.executor, self.random_state, self.budget = (
+            class_weight,
+            executor,
+            random_state,
+            budget,
+        )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(X, y, sample_weight)
 
+    @available_if(learns_in_parts)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One more pass, over these rows. The first call must list all the `classes`. `auto` means `sgd` here."""
         if not self.__sklearn_is_fitted__():
@@ -78,8 +85,7 @@ class Classifier(ClassifierMixin, Estimator):
         return self._partial_fit(X, y, sample_weight, classes)
 
     def predict_proba(self, X: Any) -> Array:
-        features = self._features(X)
-        return self.model_.predict(self.parameters_, features)
+        return self._predictions(X)
 
     def predict_log_proba(self, X: Any) -> Array:
         with np.errstate(divide="ignore"):
@@ -120,6 +126,9 @@ class Classifier(ClassifierMixin, Estimator):
             self._factors = class_factors(class_weight, self.classes_.tolist(), self._totals)
             batch = with_class_weights(batch, self._factors)
         return without_unweighted(batch)
+
+    def _labelled(self, batch: Batch) -> tuple[Batch, int]:
+        return self._encoded(batch, True, None, True), len(self.classes_)
 
     def _checked(self, X: Any, y: Any, first: bool) -> tuple[Any, Array]:
         # scikit-learn would turn pandas' nullable booleans and integers into floats.

@@ -2,10 +2,11 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils.metaestimators import available_if
 
 from worthit import registry
 from worthit.data.features.moments import Moments
-from worthit.estimators.base import Estimator, without_unweighted
+from worthit.estimators.base import Estimator, learns_in_parts, without_unweighted
 from worthit.estimators.scaling import moments_of
 from worthit.training import Array, ArraySource, Batch, Executor, Model, Optimizer
 
@@ -14,7 +15,8 @@ class Regressor(RegressorMixin, Estimator):
     """Least squares with an L2 penalty, or any other regression model, trained by any optimizer.
 
     Args:
-        model: A SPEC such as `"mlp:hidden=64"`, or a plugin instance. By default, `linear`.
+        model: A SPEC such as `"mlp:hidden=64"`, `"boosted"` or `"auto"`, or a plugin instance.
+            By default, `linear`.
         optimizer: A SPEC such as `"minibatch:batch_size=100"`, or a plugin instance.
         l2: Overrides the model's λ, which is 1. The penalty is λ/2m ‖w‖², on the scaled features.
         lr: Overrides a rule's step size.
@@ -23,6 +25,7 @@ class Regressor(RegressorMixin, Estimator):
         standardize: Whether to scale the features. Coefficients are in the units of X either way.
         executor: Where a solver's sums are computed. By default, on every core.
         random_state: The seed of the shuffling, the split and the starting weights.
+        budget: The time that the model `auto` may take: seconds, or such as `"2m"`.
 
     Attributes:
         coef_, intercept_: For a linear model.
@@ -46,21 +49,22 @@ class Regressor(RegressorMixin, Estimator):
         standardize: bool = True,
         executor: Executor | str | None = None,
         random_state: Any = 0,
+        budget: float | str | None = None,
     ) -> None:
         self.model, self.optimizer, self.l2, self.lr, self.epochs = model, optimizer, l2, lr, epochs
         self.patience, self.validation_fraction, self.standardize = patience, validation_fraction, standardize
-        self.executor, self.random_state = executor, random_state
+        self.executor, self.random_state, self.budget = executor, random_state, budget
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(X, y, sample_weight)
 
+    @available_if(learns_in_parts)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """One more pass, over these rows. `auto` means `sgd` here."""
         return self._partial_fit(X, y, sample_weight)
 
     def predict(self, X: Any) -> Array:
-        features = self._features(X)
-        return self.model_.predict(self.parameters_, features) * self._spread + self._mean
+        return self._predictions(X)
 
     def _encoded(self, batch: Batch, first: bool, classes: Any, rescales: bool) -> Batch:
         batch = without_unweighted(Batch(batch.X, np.array(batch.y, np.float64), batch.weights))

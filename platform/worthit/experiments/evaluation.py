@@ -1,7 +1,7 @@
 """A stored model on newly labelled rows, beside what it promised."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +27,8 @@ class LabelledPredictions:
     findings: Sequence[Finding] = ()
     keys: np.ndarray | None = None
     seen: np.ndarray | None = None
+    # The predictions as a metric is to see them, for a model that decides by a threshold of its own.
+    as_scored: Callable[[np.ndarray, Metric], np.ndarray] = lambda predictions, metric: predictions
 
     def unseen(self, reference: Reference | None) -> np.ndarray:
         """The rows that the model has surely not learned from."""
@@ -56,7 +58,9 @@ def evaluate(
         message = f"Left out {count:,} of {len(unseen):,} rows, which the model may have learned from."
         findings.append(Finding("rows-known", message, evidence={"rows": count}))
     rows = labelled.rows.take(unseen)
-    found = estimate(metric, score(metric, rows, labelled.predictions[unseen]), rows)
+    found = estimate(
+        metric, score(metric, rows, labelled.as_scored(labelled.predictions[unseen], metric)), rows
+    )
     if promised and promised.metric == found.metric and _falls_short(metric, found, promised):
         findings.append(
             Finding(

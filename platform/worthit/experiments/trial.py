@@ -136,6 +136,8 @@ class TrialResult:
     artifacts: Path | None = None
     # Further curves for MLflow.
     curves: Curves = field(default_factory=dict)
+    # Trials that it ran itself, as a race does its candidates. Each gets a run beneath its own.
+    children: tuple[tuple[Trial, TrialResult | Exception], ...] = ()
     # The path fills in the rest: what the trial reported on its way, and its seconds over all folds.
     losses: list[float] = field(default_factory=list)
     elapsed: float = 0.0

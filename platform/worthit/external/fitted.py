@@ -9,11 +9,12 @@ import numpy as np
 
 from worthit.errors import InputError, WorthitError
 from worthit.external import trust
+from worthit.external.columns import as_pandas
 from worthit.findings import Finding
 from worthit.storage import load_folder, replacing, save_folder
 from worthit.training import History
 
-_FORMAT, _VERSION = "estimator", 1
+_FORMAT, _VERSION = "estimator", 2
 _FILE = "estimator.skops"
 _CELLS_AT_ONCE = 2**24
 
@@ -24,7 +25,7 @@ class FittedExternal:
 
     A regressor learns the target in its own units, so that its options mean what its manual says. `offset` and
     `scale` lead back to the source's standardised target. `history` and `findings` belong to the
-    training run, and are not stored.
+    training run, and are not stored. With `kinds`, it is given these of the user's own columns in place of features.
     """
 
     spec: str
@@ -36,6 +37,7 @@ class FittedExternal:
     scale: float
     history: History = field(default_factory=History)
     findings: tuple[Finding, ...] = ()
+    kinds: dict[str, str] | None = None
 
     def predict(self, X: Any) -> np.ndarray:
         """One number a row for regression; otherwise one probability a row and class."""
@@ -46,6 +48,8 @@ class FittedExternal:
 
     def inputs(self, X: Any) -> Any:
         """The features as the estimator takes them."""
+        if self.kinds:
+            return as_pandas(X, self.kinds)
         if len(self.columns) < X.shape[1]:
             X = X[:, self.columns]
         if not hasattr(X, "indptr"):
@@ -78,7 +82,9 @@ class FittedExternal:
         trust.remember(types)
         with replacing(folder / _FILE) as partial:
             partial.write_bytes(stored)
-        content = {name: getattr(self, name) for name in ("spec", "n_classes", "dense", "offset", "scale")}
+        content = {
+            name: getattr(self, name) for name in ("spec", "n_classes", "dense", "offset", "scale", "kinds")
+        }
         save_folder(folder, _FORMAT, _VERSION, content, {"columns": self.columns})
 
     @classmethod

@@ -5,29 +5,43 @@ from typing import Any
 
 import numpy as np
 
-from worthit.analysis import guessing_loss, mean_loss
+from worthit.analysis import best_constant, own_loss
 from worthit.external.fitted import FittedExternal
 from worthit.external.model import budget_of
-from worthit.training import Batch, History
+from worthit.external.rounds import has_stages, is_lightgbm, stages
+from worthit.training import Batch, History, raw_values
 
 _MOST_ROWS = 50_000
 _POINTS = 50
 
 
 def history_of(
-    fitted: FittedExternal, train: Batch, validation: Batch | None, seconds: float, scale: float
+    fitted: FittedExternal, train: Batch, validation: Batch | None, seconds: float, metric: Any
 ) -> History:
-    """The first point is the model that ignores the features. Boosting then has a point every few rounds."""
-    estimator = fitted.estimator
-    staged = getattr(estimator, "staged_predict_proba" if fitted.n_classes else "staged_predict", None)
-    rounds = _rounds(estimator, staged is not None)
-    points = sorted({*range(0, rounds, math.ceil(rounds / _POINTS) if staged else rounds), rounds})
+    """The first point is the model that ignores the features. Boosting then has a point every few rounds.
+
+    The losses are those of `metric`, which is the one that it learns.
+    """
+    estimator, is_staged = fitted.estimator, has_stages(fitted.estimator)
+    rounds = _rounds(estimator, is_staged)
+    # LightGBM adds up all its trees again for each point.
+    step = math.ceil(rounds / (_POINTS // 4 if is_lightgbm(estimator) else _POINTS))
+    points = sorted({*range(0, rounds, step if is_staged else rounds), rounds})
+
+    def in_user_units(values: np.ndarray) -> np.ndarray:
+        return values if fitted.n_classes else raw_values(values, fitted.offset, fitted.scale)
+
+    guess = best_constant(metric, in_user_units(train.y), train.weights, fitted.n_classes)
 
     def losses(rows: Batch) -> list[float]:
-        stages = enumerate(staged(fitted.inputs(rows.X)), 1) if staged else [(rounds, fitted.predict(rows.X))]
-        shaped = fitted.shaped if staged else np.asarray
-        later = [mean_loss(rows, shaped(output)) for done, output in stages if done in points]
-        return [scale * loss for loss in (guessing_loss(train, rows, fitted.n_classes), *later)]
+        staged = (
+            stages(estimator, fitted.inputs(rows.X), points[1:], bool(fitted.n_classes))
+            if is_staged
+            else None
+        )
+        outputs = map(in_user_units, map(fitted.shaped, staged) if staged else [fitted.predict(rows.X)])
+        y = in_user_units(rows.y)
+        return [own_loss(metric, y, one, rows.weights) for one in (guess.repeat(len(y), axis=0), *outputs)]
 
     budget = budget_of(estimator)
     train_loss = losses(train.spread(_MOST_ROWS))

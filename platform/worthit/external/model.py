@@ -2,14 +2,19 @@
 
 import importlib
 import inspect
+import sys
+import uuid
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import takewhile
+from pickle import PicklingError
 from typing import TYPE_CHECKING, Any
 
 from worthit import registry
 from worthit.errors import InputError, unknown
 from worthit.external.importing import imported, literal
+from worthit.external.rounds import has_stages
 
 if TYPE_CHECKING:
     from worthit.external.fitted import FittedExternal
@@ -18,10 +23,41 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ExternalModel:
-    """An estimator class, or an unfitted instance such as a Pipeline, with options as they were typed."""
+    """An estimator class, or an unfitted instance such as a Pipeline, with options as they were typed.
+
+    An `instance` was given as an object rather than by import path, and `digest` tells it from others of its class.
+    """
 
     name: str
     given: tuple[tuple[str, str], ...] = ()
+    instance: Any = field(default=None, compare=False)
+    digest: str = ""
+    patience: int | None = None
+
+    @classmethod
+    def of(cls, estimator: Any) -> "ExternalModel":
+        """From an estimator object or class. The object itself is never fitted."""
+        import joblib
+        from sklearn.base import clone
+
+        estimator = estimator() if isinstance(estimator, type) else clone(estimator)
+        kind = type(estimator)
+        defaults = {name: one.default for name, one in inspect.signature(kind).parameters.items()}
+        given = tuple(
+            (option, str(value))
+            for option, value in estimator.get_params(deep=False).items()
+            if isinstance(value, int | float | str)
+            and value != defaults.get(option)
+            and literal(str(value)) == value
+        )
+        module = ".".join(takewhile(lambda part: not part.startswith("_"), kind.__module__.split(".")))
+        module = module if hasattr(sys.modules.get(module), kind.__name__) else kind.__module__
+        try:
+            digest = joblib.hash(estimator)
+        except PicklingError:
+            # A class or function of a script or notebook cannot be told from yesterday's.
+            digest = uuid.uuid4().hex
+        return cls(f"{module}.{kind.__name__}", given, estimator, digest[:8])
 
     @property
     def options(self) -> dict[str, Any]:
@@ -29,7 +65,7 @@ class ExternalModel:
 
     def with_options(self, options: Mapping[str, Any]) -> "ExternalModel":
         given = tuple((option, str(options.get(option, text))) for option, text in self.given)
-        return ExternalModel(self.name, given)
+        return replace(self, given=given)
 
     @cached_property
     def _stand_ins(self) -> dict[str, Any]:
@@ -79,6 +115,24 @@ class ExternalModel:
         return budget_of(self.build())
 
     @property
+    def learns(self) -> str | None:
+        """The metric that its options make it minimise, where that is not the squared error or the log-loss."""
+        estimator = self.build()
+        estimator = estimator[-1] if hasattr(estimator, "steps") else estimator
+        options = estimator.get_params()
+        loss = str(
+            options.get("objective")
+            or options.get("loss")
+            or options.get("criterion")
+            or type(estimator).__name__
+        ).lower()
+        if "quantile" in loss:
+            return f"pinball:quantile={options.get('quantile') or options.get('alpha') or 0.9}"
+        if loss in ("mae", "l1", "regression_l1") or "absolute" in loss:
+            return "mae"
+        return "poisson" if "poisson" in loss else None
+
+    @property
     def class_weight(self) -> Any:
         """The class weights that its options ask for, under any library's name for them, or None."""
         for option, value in self.build().get_params().items():
@@ -95,7 +149,9 @@ class ExternalModel:
         """A new estimator. Every `random_state` in it that was left open is given the seed."""
         from sklearn.base import clone
 
-        found = imported(self.name, "estimator", _is_estimator, "fit, predict, get_params and set_params")
+        found = self.instance
+        if found is None:
+            found = imported(self.name, "estimator", is_estimator, "fit, predict, get_params and set_params")
         options = self.options
         own = {option: value for option, value in options.items() if "__" not in option}
         _check_option_names(self.name, found, own)
@@ -121,12 +177,17 @@ class ExternalModel:
         seed: int = 0,
         labels: Sequence[Any] = (),
         curves: bool = True,
+        aside: Any = None,
+        kinds: Mapping[str, str] | None = None,
     ) -> "FittedExternal":
-        """Trains on all of the rows at once, in memory. `labels` name the classes, for its class weights."""
+        """Trains on all of the rows at once, in memory. `labels` name the classes, for its class weights.
+
+        With `patience`, it finds its rounds on the rows that `aside` marks. With `kinds`, the rows are cells.
+        """
         from worthit.external.training import train_external
 
         registry.refuse_ranges(self.name, self.options)
-        return train_external(self, train, validation, seed, labels, curves)
+        return train_external(self, train, validation, seed, labels, curves, aside, kinds)
 
 
 def expand_models(specs: str | Iterable[str]) -> list[Any]:
@@ -162,13 +223,13 @@ def estimator_tags(estimator: Any) -> Any:
 def budget_of(estimator: Any) -> tuple[str, int] | None:
     """See `ExternalModel.budget`. A forest's `n_estimators` is no such limit, but boosting's is."""
     options = estimator.get_params()
-    for option in ("max_iter", "n_estimators") if hasattr(estimator, "staged_predict") else ("max_iter",):
+    for option in ("max_iter", "n_estimators") if has_stages(estimator) else ("max_iter",):
         if isinstance(options.get(option), int) and options[option] > 0:
             return option, options[option]
     return None
 
 
-def _is_estimator(candidate: object) -> bool:
+def is_estimator(candidate: object) -> bool:
     return all(hasattr(candidate, method) for method in ("fit", "predict", "get_params", "set_params"))
 
 

@@ -1,20 +1,23 @@
 """Gathers a source's rows, and trains an estimator on them."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import psutil
 import scipy.sparse
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.utils.validation import has_fit_parameter
 
+from worthit.analysis import own_metric
 from worthit.errors import InputError
 from worthit.external.fitted import FittedExternal
 from worthit.external.history import history_of
 from worthit.external.model import ExternalModel, estimator_tags
+from worthit.external.rounds import best_rounds, has_stages, is_lightgbm
 from worthit.findings import Finding
 from worthit.training import Batch, Source, class_weighted, raw_values, without_class_weights
 
@@ -29,6 +32,8 @@ def train_external(
     seed: int,
     labels: Sequence[Any],
     curves: bool,
+    aside: np.ndarray | None,
+    kinds: Mapping[str, str] | None,
 ) -> FittedExternal:
     """See `ExternalModel.fit`."""
     wanted = "classification" if train.n_classes else "regression"
@@ -51,21 +56,44 @@ def train_external(
         findings.append(Finding("calibrated", message))
     offset, scale = train.target_mean, train.loss_scale**0.5
     fitted = FittedExternal(
-        model.spec, estimator, train.n_classes, columns, dense, offset, scale, findings=tuple(findings)
+        model.spec, estimator, train.n_classes, columns, dense, offset, scale, kinds=kinds and dict(kinds)
     )
     y = rows.y.astype(int) if train.n_classes else raw_values(rows.y, offset, scale)
     weighting = {} if weights is None else {"sample_weight": weights}
 
-    started = time.perf_counter()
+    started, metric, stopped = time.perf_counter(), own_metric(model), False
+    if is_lightgbm(estimator) and not {"verbose", "verbosity"} & set(estimator.get_params()):
+        estimator.set_params(verbosity=-1)
     try:
+        if model.patience and has_stages(estimator) and (budget := model.budget):
+            aside = np.arange(len(y)) % 7 == 0 if aside is None else aside
+            aside = aside & np.isin(y, y[~aside]) if train.n_classes else aside
+            sides = [
+                (fitted.inputs(rows.X[side]), y[side], None if weights is None else weights[side])
+                for side in (~aside, aside)
+            ]
+            best = best_rounds(clone(estimator), *sides, model.patience, metric)  # type: ignore[call-arg]
+            if stopped := best + model.patience <= budget[1]:
+                estimator.set_params(**{budget[0]: best})
+        elif model.patience and "n_iter_no_change" in (options := estimator.get_params()):
+            estimator.set_params(
+                n_iter_no_change=model.patience,
+                **{"early_stopping": True} if "early_stopping" in options else {},
+            )
+        elif model.patience:
+            findings.append(
+                Finding("patience-unused", f"{model.name} shows no rounds, so patience cannot stop it.")
+            )
         estimator.fit(fitted.inputs(rows.X), y, **weighting)
     except (TypeError, ValueError) as error:
         raise InputError(f"{model.spec} cannot train on this data: {error}") from error
     seconds = time.perf_counter() - started
+    fitted = replace(fitted, findings=tuple(findings))
     if not curves:
         return fitted
     held_out = None if validation is None else _gathered(validation, model)
-    return replace(fitted, history=history_of(fitted, rows, held_out, seconds, train.loss_scale))
+    history = history_of(fitted, rows, held_out, seconds, metric)
+    return replace(fitted, history=replace(history, stopped="early") if stopped else history)
 
 
 def _gathered(source: Source, model: ExternalModel) -> Batch:

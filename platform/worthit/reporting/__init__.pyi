@@ -6,6 +6,7 @@ from .figures import draw_curves as draw_curves
 from .figures import line_style as line_style
 from .figures import new_figure as new_figure
 from .figures import plain as plain
+from .figures import style_axes as style_axes
 from .figures import to_png as to_png
 from .formatting import Table as Table
 from .formatting import is_number as is_number

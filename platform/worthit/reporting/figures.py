@@ -43,12 +43,16 @@ def new_figure(
     figure = Figure(figsize=size, dpi=110, layout="constrained")
     FigureCanvasAgg(figure)
     axes = figure.add_subplot()
+    style_axes(axes, title, x_label, y_label)
+    return figure, axes
+
+
+def style_axes(axes: Axes, title: str, x_label: str, y_label: str) -> None:
     axes.set_title(plain(title, 90), loc="left", fontsize=11, fontweight="bold", y=1.0, pad=8)
     axes.set(xlabel=plain(x_label, 80), ylabel=plain(y_label))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e8eaec", linewidth=0.8)
     axes.set_axisbelow(True)
-    return figure, axes
 
 
 def line_style(rank: int) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from worthit.errors import InputError, unknown
 _TRY_IT = {
     "optimizer": "worthit compare houses.csv --target price --optimizer $name --optimizer adam",
     "model": "worthit train houses.csv --target price --model $name",
+    "transform": "worthit compare houses.csv --target price --transform none --transform $name",
     "executor": "worthit train houses.csv --target price --optimizer lbfgs --executor $name",
     "recommender": "worthit recommender compare ratings.csv --recommender $name",
 }

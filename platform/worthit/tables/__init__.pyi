@@ -1,5 +1,9 @@
 from .descent_plot import descent_figure as descent_figure
 from .evaluation import predict_labelled as predict_labelled
+from .explaining import Importance as Importance
+from .explaining import Segment as Segment
+from .explaining import importance as importance
+from .explaining import worst_segments as worst_segments
 from .learner import Round as Round
 from .learner import State as State
 from .learner import TableLearner as TableLearner
@@ -11,8 +15,17 @@ from .planning import models_of as models_of
 from .planning import optimizers_of as optimizers_of
 from .planning import plan_trials as plan_trials
 from .planning import task_of as task_of
+from .planning import transforms_of as transforms_of
+from .portfolio import Candidate as Candidate
+from .portfolio import Portfolio as Portfolio
 from .predictors import Weights as Weights
+from .quality_plots import classifier_figure as classifier_figure
+from .quality_plots import residuals_figure as residuals_figure
+from .racing import with_fewer_folds as with_fewer_folds
 from .rounds import best_round as best_round
+from .rounds import rounds_for_all as rounds_for_all
 from .subset_trial import pool_baseline as pool_baseline
 from .subset_trial import subset_losses as subset_losses
 from .task import TableTask as TableTask
+from .transform import Transform as Transform
+from .tree_probe import probe_trees as probe_trees

@@ -9,7 +9,7 @@ import polars as pl
 from worthit import data
 from worthit.data import Column, Dataset
 from worthit.errors import InputError
-from worthit.experiments import Challenge, HeldOut, KnownRows, Reference, soundness
+from worthit.experiments import Challenge, HeldOut, KnownRows, Metric, Reference, soundness
 from worthit.tables.column_faults import damage, effect, scrambled
 from worthit.tables.metrics import labels_in, mean_loss
 from worthit.tables.model import TableModel
@@ -48,7 +48,12 @@ def known_rows(
 
 
 def challenge(
-    dataset: Dataset, rows: HeldOut, ours: np.ndarray, champion: TableModel, reference: Reference | None
+    dataset: Dataset,
+    rows: HeldOut,
+    ours: np.ndarray,
+    champion: TableModel,
+    reference: Reference | None,
+    metric: Metric,
 ) -> Challenge:
     """`ours` are the challenger's predictions for the held-out `rows`."""
     old, new, profile = champion.target, dataset.target, champion.origin["profile"]
@@ -63,7 +68,7 @@ def challenge(
         {name: written[matches[name]] for name in matches} | {name: [None] * len(rows) for name in gone}
     )
     try:
-        theirs = predictions_of(champion, frame, new.classes)
+        theirs = champion.as_scored(predictions_of(champion, frame, new.classes), metric)
         unseen = None if reference else ~data.may_have_trained_on(champion.origin["split"], written)
     except InputError as error:
         obstacle = f"the champion cannot score the new rows ({str(error).rstrip('.')})"

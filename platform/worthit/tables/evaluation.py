@@ -38,4 +38,4 @@ def predict_labelled(
     if "split" in model.origin:
         seen = data.may_have_trained_on(model.origin["split"], data.unambiguous(examples, features.columns))
     sources = {table.name: table.fingerprint()}
-    return LabelledPredictions(target.task, rows, predictions, sources, findings, keys, seen)
+    return LabelledPredictions(target.task, rows, predictions, sources, findings, keys, seen, model.as_scored)

@@ -41,6 +41,14 @@ class TableRows:
     def __len__(self) -> int:
         return len(self.y)
 
+    def spread(self, count: int) -> TableRows:
+        """At most about `count` rows from all over, and the same ones each time."""
+        import numpy as np
+
+        if len(self) <= count:
+            return self
+        return self.take(np.random.default_rng(0).random(len(self)) < count / len(self))
+
     def take(self, mask: np.ndarray) -> TableRows:
         weights = None if self.weights is None else self.weights[mask]
         return replace(

@@ -4,16 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from worthit import analysis, training
+from worthit import analysis, external, training
 from worthit.data import Dataset, TableFold
 from worthit.experiments import Trial, TrialContext
 from worthit.findings import Finding
-from worthit.tables.learner import TableLearner
+from worthit.tables.learner import State, TableLearner, TableRows
 from worthit.tables.metrics import scored_cells
 from worthit.tables.model import TableModel
 from worthit.tables.predictors import Learned, Predictor, Weights
-from worthit.tables.rounds import fit_learner
-from worthit.training import History, Progress, Source
+from worthit.tables.rounds import fit_learner, rows_to_stop_on
+from worthit.tables.rows import held_out_rows, plain_features, sampled_rows, training_rows
+from worthit.tables.transformed import transformed_fold
+from worthit.training import ArraySource, Batch, History, Progress, Source
 
 _FEWEST_ROWS_TO_STOP_ON = 10
 
@@ -47,21 +49,20 @@ def fit_fold(
 
     A learner runs exactly `rounds`, if those are given.
     """
+    if trial["transform"]:
+        fold = transformed_fold(trial["transform"], dataset, fold)
     model, optimizer, encoder = trial["model"], trial["optimizer"], fold.encoder
-    watched = fold.validation if curves and not isinstance(model, TableLearner) else None
-    predictor: Predictor | Learned
-    findings: tuple[Finding, ...]
     if isinstance(model, TableLearner):
         learned, history, noticed = fit_learner(model, dataset, fold, context, curves, rounds)
-        predictor, findings = Learned(model, learned, encoder.features), tuple(noticed)
         judgement = analysis.judge(history, None, model) if curves else None
-    elif optimizer is None:
-        predictor = fitted = model.fit(
-            fold.train, watched, seed=context.seed, labels=dataset.classes, curves=curves
-        )
+        return FoldFit(learned_model(model, learned, fold), history, tuple(noticed), judgement)
+    predictor: Predictor
+    if optimizer is None:
+        predictor = fitted = _fit_estimator(model, dataset, fold, context.seed, curves)
         history, findings = fitted.history, fitted.findings
         judgement = analysis.judge(history, None, model) if curves else None
     else:
+        watched = fold.validation if curves else None
         train, watched = _stopping_sides(dataset, fold) if optimizer.patience else (fold.train, watched)
         checkpoint = context.checkpoint(name)
 
@@ -99,11 +100,43 @@ def fit_fold(
     return FoldFit(TableModel(encoder.features, encoder.target, predictor, {}), history, findings, judgement)
 
 
+def _fit_estimator(
+    model: external.ExternalModel, dataset: Dataset, fold: TableFold, seed: int, curves: bool
+) -> external.FittedExternal:
+    kinds, aside, sides = None, None, None
+    if external.encodes_columns(model.build()):
+        train, held_out = training_rows(dataset, fold)[0], held_out_rows(dataset, fold)
+        kinds = getattr(fold.encoder.features, "kinds", fold.encoder.features.inputs)
+        sides = [rows and _cell_source(rows, fold, kinds) for rows in (train, held_out)]
+    if model.patience and not dataset.streamed:
+        aside = rows_to_stop_on(dataset, sampled_rows(dataset, fold))
+    source, watched = sides or (fold.train, fold.validation if curves else None)
+    assert source
+    return model.fit(
+        source, watched, seed=seed, labels=dataset.classes, curves=curves, aside=aside, kinds=kinds
+    )
+
+
+def _cell_source(rows: TableRows, fold: TableFold, kinds: dict[str, str]) -> Source:
+    target = fold.encoder.target
+    y = rows.y if rows.n_classes else (rows.y - target.mean) / target.scale
+    source = ArraySource(Batch(external.cell_matrix(rows.cells, kinds), y, rows.weights))
+    fold.encoder.describe(source)
+    return source
+
+
+def learned_model(learner: TableLearner, state: State, fold: TableFold) -> TableModel:
+    features = fold.encoder.features
+    return TableModel(features, fold.encoder.target, Learned(learner, state, plain_features(features)), {})
+
+
 def without_patience(trial: Trial, history: History) -> tuple[Trial, int]:
     """For a fit on every row: the trial that runs for as many epochs as were best, and their number."""
     optimizer = trial["optimizer"]
     epochs = max(history.epochs - optimizer.patience * (history.stopped == "early"), 1)
-    return Trial.of(trial.name, model=trial["model"], optimizer=replace(optimizer, patience=None)), epochs
+    return Trial.of(
+        trial.name, **dict(trial.parts) | {"optimizer": replace(optimizer, patience=None)}
+    ), epochs
 
 
 def _stopping_sides(dataset: Dataset, fold: TableFold) -> tuple[Source, Source | None]:
@@ -119,7 +152,7 @@ def _stopping_sides(dataset: Dataset, fold: TableFold) -> tuple[Source, Source |
 def predict_scored(model: TableModel, dataset: Dataset, fold: TableFold) -> np.ndarray:
     """For the fold's held-out rows, or if it has none, its training rows."""
     source = None
-    if not isinstance(model.predictor, Learned):
+    if model.reads_matrix and model.features is fold.encoder.features:
         source = fold.validation or (None if dataset.streamed else fold.train)
     with np.errstate(all="ignore"):
         return model.estimates(scored_cells(fold), source.sample().X if source else None)

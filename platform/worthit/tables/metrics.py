@@ -8,7 +8,7 @@ import polars as pl
 from worthit import registry
 from worthit.analysis import guesses, row_losses
 from worthit.data import Dataset, TableFold
-from worthit.experiments import HeldOut
+from worthit.experiments import HeldOut, MeanMetric, Metric
 from worthit.findings import Finding
 from worthit.training import Batch
 
@@ -118,3 +118,8 @@ def _unscored_spread(dataset: Dataset, first_scored: float) -> float:
 def _joined(weights: Sequence[np.ndarray | None]) -> np.ndarray | None:
     given = [each for each in weights if each is not None]
     return np.concatenate(given) if given else None
+
+
+def objective_of(metric: Metric, has_classes: object) -> Metric | None:
+    """What blends and explanations go by. Classes go by the log-loss, since counts of mistakes are too coarse."""
+    return metric if not has_classes and isinstance(metric, MeanMetric) and metric.name != "rmse" else None

@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,20 @@ from worthit import registry, training
 from worthit.data import Dataset
 from worthit.errors import InputError
 from worthit.experiments import Metric, Trial, is_plugin, labels_of
-from worthit.external import ExternalModel, expand_models
+from worthit.external import ExternalModel, expand_models, is_estimator
 from worthit.tables.learner import TableLearner
+from worthit.tables.portfolio import Portfolio
 
 
 def models_of(specs: Any) -> list[Any]:
-    """The models of one SPEC or instance, or of several. None gives none."""
-    return registry.gather("model", specs, expand_models)
+    """The models of one SPEC, plugin or estimator, or of several. None gives none."""
+    models: dict[Any, None] = {}
+    for one in specs if isinstance(specs, list | tuple) else [specs]:
+        if isinstance(one, ExternalModel) or is_estimator(one):
+            models[one if isinstance(one, ExternalModel) else ExternalModel.of(one)] = None
+        else:
+            models |= dict.fromkeys(registry.gather("model", one, expand_models))
+    return list(models)
 
 
 def task_of(models: list[Any]) -> str | None:
@@ -38,8 +46,12 @@ def class_weight_of(models: list[Any], class_weight: str | None = None) -> Any:
 def estimator_code(model: ExternalModel) -> str:
     """Changes with the estimator's release and with its module's source, which may be the user's own."""
     module = importlib.import_module(model.name.rpartition(".")[0])
-    source = Path(module.__file__).read_bytes() if module.__file__ else b""
-    return f"{model.name} {model.version} {hashlib.sha256(source).hexdigest()[:16]}"
+    source = (
+        Path(file).read_bytes()
+        if (file := getattr(module, "__file__", None)) and Path(file).is_file()
+        else b""
+    )
+    return f"{model.name} {model.version} {model.digest} {hashlib.sha256(source).hexdigest()[:16]}"
 
 
 def optimizers_of(specs: Any, patience: int | None = None) -> list[Any]:
@@ -52,6 +64,13 @@ def optimizers_of(specs: Any, patience: int | None = None) -> list[Any]:
     )
 
 
+def transforms_of(specs: Any) -> list[Any]:
+    """Like `models_of`. None stands for no transform, which "none" also names."""
+    given = specs if isinstance(specs, list | tuple) else [specs]
+    named = [spec for spec in given if spec not in (None, "none")]
+    return [None] * (len(named) < len(given) or not named) + registry.gather("transform", named)
+
+
 def plan_trials(
     models: list[Any],
     optimizers: list[Any],
@@ -61,6 +80,7 @@ def plan_trials(
     metric: Metric | None = None,
     epochs: int | None = None,
     patience: int | None = None,
+    transforms: Sequence[Any] = (None,),
 ) -> list[Trial]:
     """Every pair, each named by what sets it apart. With no models, the linear one for the task.
 
@@ -83,14 +103,27 @@ def plan_trials(
         if isinstance(model, ExternalModel):
             trials.append(Trial.of(_short(model, models), model=model))
             continue
-        if isinstance(model, TableLearner):
+        if isinstance(model, TableLearner | Portfolio):
             trials.append(Trial.of(labels[model], model=model))
             continue
         for optimizer in optimizers:
             shown = [labels[model]] * (len(models) > 1 or len(optimizers) == 1)
             shown += [labels[optimizer]] * (len(optimizers) > 1 or len(models) == 1)
             trials.append(Trial.of(" + ".join(shown), model=model, optimizer=optimizer))
-    return trials
+    if len(trials) * len(transforms) > registry.MAX_TRIALS:
+        raise InputError(
+            f"With {len(transforms):,} transforms, these are more than {registry.MAX_TRIALS:,} trials."
+        )
+    labels = labels_of(filter(None, transforms))
+    trials = [
+        Trial.of(f"{labels[transform]} + {trial.name}", **dict(trial.parts), transform=transform)
+        if transform
+        else trial
+        for trial in trials
+        for transform in transforms
+    ]
+    # A portfolio takes all the time that is left.
+    return sorted(trials, key=lambda trial: isinstance(trial["model"], Portfolio))
 
 
 def _learning(metric: Metric, models: list[Any]) -> list[Any]:
@@ -103,6 +136,8 @@ def _learning(metric: Metric, models: list[Any]) -> list[Any]:
 
 
 def _with_rounds(model: Any, dataset: Dataset, epochs: int | None, patience: int | None) -> Any:
+    if isinstance(model, ExternalModel):
+        return replace(model, patience=patience)
     if not isinstance(model, TableLearner):
         return model
     if dataset.task not in model.tasks:
@@ -119,8 +154,11 @@ def _class_weighted(model: Any, class_weight: str, dataset: Dataset) -> Any:
     has_own = getattr(model, "class_weight", None) is not None
     if has_own or ("class_weight" not in options and dataset.recipe.class_weight is not None):
         return model
-    spec = model.spec if isinstance(model, ExternalModel) else registry.spec_of(model)
-    name, (given,) = registry.parse_spec(spec)
+    if isinstance(model, ExternalModel):
+        weighted = replace(model, given=tuple((dict(model.given) | {"class_weight": class_weight}).items()))
+        weighted.build()
+        return weighted
+    name, (given,) = registry.parse_spec(registry.spec_of(model))
     return models_of(registry.format_spec(name, given | {"class_weight": class_weight}))[0]
 
 
@@ -128,4 +166,8 @@ def _short(model: ExternalModel, models: list[Any]) -> str:
     """The class's name without its module, unless another module has one of that name too."""
     module, _, name = model.name.rpartition(".")
     namesakes = {other.name for other in models if other.name.rpartition(".")[2] == name}
-    return model.spec if len(namesakes) > 1 else model.spec.removeprefix(f"{module}.")
+    short = model.spec if len(namesakes) > 1 else model.spec.removeprefix(f"{module}.")
+    if steps := getattr(model.instance, "steps", None):
+        short = " → ".join(type(step).__name__ for _, step in steps)
+    has_twin = sum(isinstance(other, ExternalModel) and other.spec == model.spec for other in models) > 1
+    return f"{short} ({model.digest})" if has_twin and model.digest else short

@@ -8,13 +8,13 @@ from itertools import islice
 import numpy as np
 
 from worthit import registry
+from worthit.analysis import best_constant, own_loss, own_metric
 from worthit.data import Dataset, TableFold
 from worthit.errors import WorthitError
 from worthit.experiments import TrialContext
 from worthit.findings import Finding
 from worthit.tables import rows as table_rows
 from worthit.tables.learner import State, TableLearner, TableRows
-from worthit.tables.losses import best_constant, own_loss, own_metric
 from worthit.training import History, usable_cores
 
 _FEWEST_ROWS_TO_STOP_ON = 30
@@ -62,7 +62,7 @@ def run_rounds(
 ) -> Course:
     """`curves` are the rows for the training loss, and then those for the validation loss."""
     metric, limit = own_metric(learner), limit or learner.rounds
-    watched = [*curves, *([stop_on] if stop_on else [])]
+    watched = [*curves, *([stop_on] if stop_on and stop_on not in curves else [])]
     history = History(rows=len(train), planned_epochs=limit, stopped="converged")
     course, started = Course(history=history), time.perf_counter()
 
@@ -126,10 +126,7 @@ def fit_learner(
     rounds: int | None,
 ) -> tuple[State, History, list[Finding]]:
     """It stops on a part of its training rows, unless it is told how many `rounds` to run."""
-    rows, findings = table_rows.training_rows(dataset, fold)
-    held_out = table_rows.held_out_rows(dataset, fold) if curves else None
-    if learner.class_weight and rows.n_classes and fold.encoder.plan.class_weights is None:
-        rows, held_out = table_rows.balanced(rows, held_out)  # type: ignore[assignment]
+    rows, held_out, findings = sides_of(learner, dataset, fold)
     train, stop_on = rows, None
     if rounds is None and learner.stops_early:
         aside = rows_to_stop_on(dataset, rows)
@@ -139,19 +136,35 @@ def fit_learner(
             train, stop_on = rows.take(~aside), rows.take(aside)
     # The latest rows tell most about the future, so they are trained on once the rounds are known.
     again = stop_on is not None and dataset.split.ordered
-    spread = np.arange(len(train)) % -(-len(train) // _MOST_CURVE_ROWS) == 0
-    sides = [train.take(spread), *([held_out] if held_out else [])] if curves else []
+    sides = (
+        [train.spread(_MOST_CURVE_ROWS), *([held_out.spread(_MOST_ROWS_TO_STOP_ON)] if held_out else [])]
+        if curves
+        else []
+    )
     course = run_rounds(
         learner, train, context.share(2.2) if again else context, stop_on=stop_on, curves=sides, limit=rounds
     )
     history, state = course.history, course.states[course.best]
-    history.sampled = not spread.all()
+    history.sampled = len(train) > _MOST_CURVE_ROWS
     if again and history.stopped != "diverged" and not context.should_stop:
         quiet = replace(context, on_progress=lambda fraction, history: None)
         whole = run_rounds(learner, rows, quiet, limit=course.rounds[course.best])
         history.seconds[-1] += whole.history.seconds[-1]
         state = whole.states[-1] if 2 * whole.rounds[-1] >= course.rounds[course.best] else state
     return state(), history, findings
+
+
+def sides_of(
+    learner: TableLearner, dataset: Dataset, fold: TableFold
+) -> tuple[TableRows, TableRows | None, list[Finding]]:
+    """The fold's training and held-out rows, with the learner's own class weights where the run has none."""
+    (rows, findings), held_out = (
+        table_rows.training_rows(dataset, fold),
+        table_rows.held_out_rows(dataset, fold),
+    )
+    if learner.class_weight and rows.n_classes and fold.encoder.plan.class_weights is None:
+        rows, held_out = table_rows.balanced(rows, held_out)  # type: ignore[assignment]
+    return rows, held_out, findings
 
 
 def rows_to_stop_on(dataset: Dataset, rows: TableRows) -> np.ndarray | None:
@@ -170,3 +183,9 @@ def rows_to_stop_on(dataset: Dataset, rows: TableRows) -> np.ndarray | None:
 
 def best_round(history: History) -> int:
     return max(history.examples[history.kept] // history.rows, 1)
+
+
+def rounds_for_all(learner: TableLearner, histories: Sequence[History], rows: int) -> int:
+    """For a fit on this many rows: the mean of these fits' best rounds. More rows bear more rounds."""
+    rounds = np.mean([best_round(one) * (rows / one.rows) ** 0.5 for one in histories])
+    return min(round(rounds), learner.rounds) if learner.stops_early else 1

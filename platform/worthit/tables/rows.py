@@ -1,11 +1,12 @@
 """A fold's rows, as a learner or a transform is given them."""
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
 
-from worthit.data import Dataset, TableFold, group_hashes, stacked
+from worthit.data import Dataset, Features, TableFold, group_hashes, stacked
 from worthit.findings import Finding
 from worthit.tables.learner import TableRows
 from worthit.tables.metrics import labels_in
@@ -13,11 +14,23 @@ from worthit.training import class_factors
 
 # Of a streamed table, as many rows are held in memory as have this many cells.
 MOST_CELLS = 60_000_000
+_gathered: WeakKeyDictionary[TableFold, tuple[TableRows, list[Finding]]] = WeakKeyDictionary()
+
+
+def extended(features: Features, cells: pl.DataFrame) -> pl.DataFrame:
+    """With the columns of the features' transform, if they have one."""
+    return features.extended(cells) if hasattr(features, "extended") else cells
+
+
+def plain_features(features: Features) -> Features:
+    """The features of such cells."""
+    return getattr(features, "plain", features)
 
 
 def rows_of(dataset: Dataset, fold: TableFold, cells: pl.DataFrame, units: np.ndarray) -> TableRows:
     features, split = fold.encoder.features, dataset.split
-    kinds = features.inputs
+    kinds = getattr(features, "kinds", features.inputs)
+    cells, features = extended(features, cells), plain_features(features)
     if split.name == "group" and len(kinds) > 1:
         # The rows to predict are of other groups, so what was learned of these would only mislead.
         kinds.pop(split.column or "", None)
@@ -29,6 +42,12 @@ def rows_of(dataset: Dataset, fold: TableFold, cells: pl.DataFrame, units: np.nd
 def training_rows(dataset: Dataset, fold: TableFold) -> tuple[TableRows, list[Finding]]:
     if not dataset.streamed or fold.source is None:
         return sampled_rows(dataset, fold), []
+    if fold not in _gathered:
+        _gathered[fold] = _gather(dataset, fold)
+    return _gathered[fold]
+
+
+def _gather(dataset: Dataset, fold: TableFold) -> tuple[TableRows, list[Finding]]:
     encoder, total = fold.encoder, fold.train.n_rows
     share, random = MOST_CELLS / (total * len(encoder.plan.columns)), np.random.default_rng(0)
     parts = []

@@ -2,11 +2,11 @@
 
 from statistics import fmean
 
+from worthit.analysis import own_loss
 from worthit.data import Pool
 from worthit.errors import WorthitError
 from worthit.experiments import Trial, TrialContext
 from worthit.tables.learning import fit_fold
-from worthit.tables.losses import own_loss
 from worthit.tables.metrics import held_out_of, labels_in, mean_loss
 
 

@@ -23,21 +23,28 @@ from worthit.experiments import (
 )
 from worthit.findings import Finding
 from worthit.tables import challenge
-from worthit.tables.column_faults import sample_rows
+from worthit.tables.decisions import Residuals, as_decided, choose_threshold, usual_threshold
+from worthit.tables.ensemble import refitted, result_of
 from worthit.tables.learner import TableLearner
 from worthit.tables.learning import FoldFit, fit_fold, predict_scored, without_patience
 from worthit.tables.metrics import few_of_a_class, held_out_of, labels_in, mean_loss, quality
 from worthit.tables.model import TableModel
 from worthit.tables.planning import estimator_code
-from worthit.tables.rounds import best_round
-from worthit.training import History
+from worthit.tables.portfolio import Portfolio
+from worthit.tables.racing import Race
+from worthit.tables.rounds import rounds_for_all
 
 # The folds' matrices are kept from one trial to the next while they hold no more values than this between them.
 _MOST_KEPT_VALUES = 50_000_000
+_THRESHOLDS = "threshold/by_part"
 
 
 class TableTask(LearningTask):
-    """`held_out` has the weights by which trials are ranked: class weights count in the log-loss alone."""
+    """`held_out` has the weights by which trials are ranked: class weights count in the log-loss alone.
+
+    Under a metric of decisions between two classes, a trial's predictions are moved so that the metric sees what its
+    threshold decides. `chances` gives the true probabilities.
+    """
 
     held_out: HeldOut
 
@@ -55,6 +62,11 @@ class TableTask(LearningTask):
             self.weighted if dataset.recipe.class_weight is None else held_out_of(dataset, False)
         )
         self.held_out = self.weighted if self.metric.name == "log-loss" else self.unweighted
+        self.chooses_threshold = (
+            dataset.task == "binary"
+            and usual_threshold(self.metric) is not None
+            and not self.held_out.in_sample
+        )
         self.refit_cost = 1.3 / len(dataset.folds) if refit else 0.0
         self.findings = dataset.findings + few_of_a_class(self.held_out, dataset.target.name)
 
@@ -71,11 +83,46 @@ class TableTask(LearningTask):
         )
 
     def setup(self, trial: Trial) -> str:
-        return (
-            f"{trial.parameters} {self.epochs} {[column.name for column in self.dataset.recipe.plan.inputs]}"
-        )
+        inputs = [column.name for column in self.dataset.recipe.plan.inputs]
+        return f"{trial.parameters}{getattr(trial['model'], 'digest', '')} {self.epochs} {inputs}"
 
     def fit(self, trial: Trial, context: TrialContext) -> TrialResult:
+        if isinstance(trial["model"], Portfolio):
+            race = Race(trial, self.dataset, self.weighted, self.metric, context, self._refits(True))
+            race.run()
+            return self._scored(result_of(race))
+        return self._scored(self._on_every_fold(trial, context))
+
+    def chances(self, result: TrialResult) -> np.ndarray:
+        """The trial's held-out predictions, as its models gave them."""
+        assert result.predictions is not None
+        if _THRESHOLDS not in result.curves:
+            return result.predictions
+        return as_decided(
+            self.metric, self.held_out, result.predictions, result.curves[_THRESHOLDS][1], undo=True
+        )
+
+    def _scored(self, result: TrialResult) -> TrialResult:
+        if (predictions := result.predictions) is None:
+            return result
+        metrics = (
+            {} if self.held_out.in_sample else {"validation_loss": mean_loss(self.weighted, predictions)}
+        )
+        metrics |= quality(self.unweighted, predictions)
+        if self.chooses_threshold:
+            threshold, by_part = choose_threshold(self.metric, self.held_out, predictions)
+            predictions = as_decided(self.metric, self.held_out, predictions, by_part)
+            is_right = usual_threshold(self.metric).decide(predictions) == self.held_out.truth  # type: ignore[union-attr]
+            metrics |= {
+                "threshold": threshold.value,
+                "accuracy": float(np.average(is_right, weights=self.held_out.weights)),
+            }
+            result = replace(
+                result, predictions=predictions, curves={_THRESHOLDS: (list(range(len(by_part))), by_part)}
+            )
+        return replace(result, metrics=result.metrics | metrics)
+
+    def _on_every_fold(self, trial: Trial, context: TrialContext) -> TrialResult:
         """The last fold comes first, since it gives the curves and the verdict."""
         last = len(self.dataset.folds) - 1
         main, predictions = self._fit(trial, last, context)
@@ -98,36 +145,47 @@ class TableTask(LearningTask):
         effort = {"seconds": history.seconds[-1], "examples": history.examples[-1]}
         if judgement.verdict == "diverged":
             return TrialResult(history, "diverged", findings, metrics | effort)
-        predictions = np.concatenate(by_fold)
-        if not self.held_out.in_sample:
-            metrics["validation_loss"] = mean_loss(self.weighted, predictions)
         if isinstance(trial["model"], TableLearner):
-            metrics["rounds"] = self._rounds_for_all(trial["model"], histories)
-        metrics |= quality(self.unweighted, predictions) | effort
-        return TrialResult(history, judgement.verdict, findings, metrics, predictions, main.model)
+            metrics["rounds"] = rounds_for_all(trial["model"], histories, self.dataset.rows)
+        return TrialResult(
+            history, judgement.verdict, findings, metrics | effort, np.concatenate(by_fold), main.model
+        )
 
     def model(self, trial: Trial, result: TrialResult, context: TrialContext) -> TableModel:
-        dataset, optimizer = self.dataset, trial["optimizer"]
-        patient, rounds = bool(optimizer and optimizer.patience), int(result.metrics.get("rounds", 0)) or None
-        stops_early, model = patient or (rounds or 0) > 1, None
-        if self.refit and (
-            dataset.split.name not in ("file", "none") or (stops_early and not dataset.streamed)
-        ):
-            whole, epochs = without_patience(trial, result.history) if patient else (trial, self.epochs)
-            fitted = fit_fold(
-                whole, dataset, dataset.whole(), context, name="refit", epochs=epochs, rounds=rounds
-            )
-            if fitted.diverged:
-                raise WorthitError(
-                    f"{trial.name} diverged when it was trained on all rows. Try a smaller lr."
-                )
-            # A refit that the budget cut short is worse than the last fold's model.
-            is_whole = not context.should_stop or fitted.history.epochs >= 0.7 * (
-                rounds or result.history.epochs
-            )
-            model = fitted.model if is_whole or result.model is None else None
-        model = model or result.model or self._fit(trial, len(dataset.folds) - 1, context)[0].model
-        return replace(model, origin={"profile": dataset.profile, "sample_rows": sample_rows(dataset, model)})
+        if isinstance(trial["model"], Portfolio):
+            model = result.model or self.fit(trial, context).model
+            model = refitted(model, self.dataset, context.seed) if self._refits(True) else model
+        else:
+            model = self._refitted(trial, result, context) or result.model
+            model = model or self._fit(trial, len(self.dataset.folds) - 1, context)[0].model
+        threshold, residuals = usual_threshold(self.metric) if self.dataset.task == "binary" else None, None
+        if threshold and self.chooses_threshold:
+            threshold = replace(threshold, value=result.metrics["threshold"])
+        if not (self.dataset.classes or self.held_out.in_sample or result.predictions is None):
+            residuals = Residuals.of(self.held_out, result.predictions)
+        return replace(
+            model, origin={"profile": self.dataset.profile}, threshold=threshold, residuals=residuals
+        )
+
+    def _refits(self, stops_early: bool) -> bool:
+        """Where no row of the table was held out, only a model that set some aside has more to learn."""
+        has_held_out = self.dataset.split.name not in ("file", "none")
+        return self.refit and (has_held_out or (stops_early and not self.dataset.streamed))
+
+    def _refitted(self, trial: Trial, result: TrialResult, context: TrialContext) -> TableModel | None:
+        patient = bool(trial["optimizer"] and trial["optimizer"].patience)
+        rounds = int(result.metrics.get("rounds", 0)) or None
+        if not self._refits(patient or (rounds or 0) > 1):
+            return None
+        trial, epochs = without_patience(trial, result.history) if patient else (trial, self.epochs)
+        fitted = fit_fold(
+            trial, self.dataset, self.dataset.whole(), context, name="refit", epochs=epochs, rounds=rounds
+        )
+        if fitted.diverged:
+            raise WorthitError(f"{trial.name} diverged when it was trained on all rows. Try a smaller lr.")
+        # A refit that the budget cut short is worse than the last fold's model.
+        is_cut = context.should_stop and fitted.history.epochs < 0.7 * (rounds or result.history.epochs)
+        return None if is_cut and result.model else fitted.model
 
     def known_rows(self) -> KnownRows | None:
         return challenge.known_rows(self.dataset, class_weighted=self.held_out is self.weighted)
@@ -135,18 +193,13 @@ class TableTask(LearningTask):
     def challenge(
         self, champion: TableModel, reference: Reference | None, predictions: np.ndarray
     ) -> Challenge:
-        return challenge.challenge(self.dataset, self.weighted, predictions, champion, reference)
+        return challenge.challenge(self.dataset, self.weighted, predictions, champion, reference, self.metric)
 
     def _loss_so_far(self, predictions: np.ndarray) -> float:
         """On the last folds, which these predictions are for."""
         rows = self.held_out.take(np.arange(len(self.held_out) - len(predictions), len(self.held_out)))
         with np.errstate(all="ignore"):
             return self.metric.as_loss(self.metric.score(rows.truth, predictions, rows.weights))
-
-    def _rounds_for_all(self, learner: TableLearner, histories: Sequence[History]) -> int:
-        """The mean of the folds' best rounds. More rows bear more rounds."""
-        rounds = np.mean([best_round(one) * (self.dataset.rows / one.rows) ** 0.5 for one in histories])
-        return min(round(rounds), learner.rounds) if learner.stops_early else 1
 
     def _fit(self, trial: Trial, index: int, context: TrialContext) -> tuple[FoldFit, np.ndarray]:
         dataset, count = self.dataset, len(self.dataset.folds)

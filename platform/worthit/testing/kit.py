@@ -50,7 +50,8 @@ def checks_for(kind: str, plugin: object = None) -> list[Check]:
     """The checks that a plugin of this kind has to pass. A model that trains itself has its own."""
     if kind not in registry.KINDS:
         raise unknown("plugin kind", kind, registry.KINDS)
-    kind = "table_learner" if isinstance(plugin, tables.TableLearner) else kind
+    own = {tables.TableLearner: "table_learner", tables.Portfolio: "portfolio"}
+    kind = next((module for contract, module in own.items() if isinstance(plugin, contract)), kind)
     return list(importlib.import_module(f"worthit.testing.{kind}").CHECKS)
 
 

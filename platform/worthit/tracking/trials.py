@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from worthit.storage import to_jsonable
 from worthit.tracking import bulk
-from worthit.tracking.run import Run, Status, description_tag, finding_tags
+from worthit.tracking.run import Run, Status, description_tag, finding_tags, plugin_tags
 from worthit.workspace import redact
 
 if TYPE_CHECKING:
@@ -75,6 +75,13 @@ class TrialLog:
             | seconds,
             tags=tags | description_tag(result.findings) | finding_tags(result.findings),
         )
+        for trial, outcome in result.children:
+            tags = {key: value for key, value in self.tags.items() if key != "mlflow.runColor"}
+            child = TrialLog(self, trial.name, trial.parameters, tags | plugin_tags(trial.plugins))
+            if isinstance(outcome, Exception):
+                child.fail(outcome, f"{type(outcome).__name__}: {outcome}")
+            else:
+                child.finish(outcome)
 
     def fail(self, error: Exception, cause: str, artifacts: Path | None = None) -> None:
         texts = {"traceback.txt": redact("".join(traceback.format_exception(error)))}

@@ -1,5 +1,6 @@
 """Class weights. A class's weight multiplies that of each of its rows, which then counts as so many rows."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -67,10 +68,19 @@ def as_seen_by(model: Model, train: Source, validation: Source | None = None) ->
     """Both sides as the model learns and is judged: with its class weights, and its target raw if it asks."""
     if model.raw_target:
         train, validation = with_raw_target(train), validation and with_raw_target(validation)
+    elif getattr(model, "loss_degree", 2) == 1:
+        train, validation = _in_absolute_units(train), validation and _in_absolute_units(validation)
     train = model.prepare(train)
     if validation is not None and train.class_weights is not None:
         validation = class_weighted(validation, train.class_weights.tolist())
     return train, validation
+
+
+def _in_absolute_units(source: Source) -> Source:
+    """For a loss that grows with the target's size, and not with its square."""
+    scaled = copy.copy(source)
+    scaled.loss_scale = source.loss_scale**0.5
+    return scaled
 
 
 def class_totals(batch: Batch, n_classes: int) -> Vector:

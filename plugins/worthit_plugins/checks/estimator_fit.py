@@ -69,6 +69,9 @@ def _verdict(trial: analysis.TrialEvidence, model: external.ExternalModel) -> Fi
     if final > 0.999 * guessing:
         action = "Try a weaker penalty, or another estimator."
         return Finding("stalled", f"Stalled: {compared}.", action, numbers)
+    if history.stopped == "early":
+        message = f"Converged: rows set aside stopped gaining after round {history.epochs:,}, so it was stopped there."
+        return Finding("converged", message, "", numbers)
     if budget is None or history.stopped != "epochs":
         return Finding("converged", f"Converged: {model.name} ended by its own criterion.", "", numbers)
 
@@ -78,11 +81,10 @@ def _verdict(trial: analysis.TrialEvidence, model: external.ExternalModel) -> Fi
     if len(history.examples) > 2:
         side = "validation" if history.validation_loss else "training"
         losses = history.validation_loss or history.train_loss
-        share = (losses[3 * (len(losses) - 1) // 4] - losses[-1]) / losses[0]
-        if share <= _STILL_FALLING:
+        share = _recent_gain(history.examples, losses)
+        # The training loss of boosting falls for ever, so alone it counts only beside the loss at the start.
+        if share * (1 if history.validation_loss else final / guessing) <= _STILL_FALLING:
             message = f"Converged: the last quarter of the rounds hardly lowered the {side} loss."
             return Finding("converged", message, "", numbers)
-        cut_short += (
-            f", and the last quarter of the rounds took {percent(share)} of the starting {side} loss off"
-        )
+        cut_short += f", and the last quarter of the rounds took {percent(share)} of the {side} loss off"
     return Finding("improving", f"{cut_short}.", f"Try --model {more}", numbers | {"try": more})

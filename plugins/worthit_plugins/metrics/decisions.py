@@ -18,6 +18,7 @@ class Accuracy(MeanMetric):
     tasks: ClassVar[tuple[str, ...]] = ("binary", "multiclass")
     higher_is_better: ClassVar[bool] = True
     bounds: ClassVar[tuple[float, float]] = (0, 1)
+    threshold: ClassVar[float] = 0.5
 
     def per_row(self, truth: Array, predicted: Array) -> Array:
         return (predicted.argmax(axis=1) == truth).astype(float)
@@ -32,6 +33,7 @@ class F1(OfPositives):
     tasks: ClassVar[tuple[str, ...]] = ("binary", "multiclass")
     higher_is_better: ClassVar[bool] = True
     bounds: ClassVar[tuple[float, float]] = (0, 1)
+    threshold: ClassVar[float] = 0.5
 
     def score(self, truth: Array, predicted: Array, weights: Array | None = None) -> float:
         import numpy as np
@@ -56,7 +58,11 @@ class Cost(OfPositives, MeanMetric):
     false_positive: float = option(1.0, "The price of calling a negative row positive.", above=0)
     false_negative: float = option(1.0, "The price of missing a positive row.", above=0)
 
+    @property
+    def threshold(self) -> float:
+        return self.false_positive / (self.false_positive + self.false_negative)
+
     def per_row(self, truth: Array, predicted: Array) -> Array:
-        called = predicted[:, self.index] > self.false_positive / (self.false_positive + self.false_negative)
+        called = predicted[:, self.index] > self.threshold
         is_positive = truth == self.index
         return self.false_positive * (called & ~is_positive) + self.false_negative * (is_positive & ~called)

@@ -1,14 +1,36 @@
 """The cost of one example, and its slope by each score, for the compiled loops."""
 
 import math
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from worthit.simd import across, exp_negative, log1p_unit, padded
+
+# The width over which the pinball loss is rounded, in deviations of the target.
+_CORNER = 0.002
 
 
 def squared(score: float, target: float) -> tuple[float, float]:
     error = score - target
     return 0.5 * error * error, error
+
+
+def poisson(score: float, target: float) -> tuple[float, float]:
+    predicted = math.exp(score)
+    return predicted - target + (
+        target * (math.log(target) - score) if target > 0 else 0.0
+    ), predicted - target
+
+
+@cache
+def pinball(quantile: float) -> Callable[[float, float], tuple[float, float]]:
+    def cost(score: float, target: float) -> tuple[float, float]:
+        error = score - target
+        slope = min(max(error / _CORNER, -quantile), 1 - quantile)
+        return slope * (error - slope * _CORNER / 2), slope
+
+    return cost
 
 
 def logistic(score: float, target: float) -> tuple[float, float]:

@@ -3,6 +3,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from worthit.training import Array, LinearModel
+from worthit_plugins.models.poisson import Poisson
+from worthit_plugins.models.quantile import Quantile
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,11 @@ class Linear(LinearModel):
     name: ClassVar[str] = "linear"
     tasks: ClassVar[tuple[str, ...]] = ("regression",)
     is_quadratic: ClassVar[bool] = True
+
+    def for_metric(self, metric: Any) -> LinearModel:
+        if metric.name in ("mae", "pinball"):
+            return Quantile(self.l2, getattr(metric, "quantile", 0.5))
+        return Poisson(self.l2) if metric.name == "poisson" else self
 
     def cost(self) -> Callable[..., Any]:
         from worthit_plugins.models.costs import squared

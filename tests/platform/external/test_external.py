@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import PoissonRegressor
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, mean_poisson_deviance
 
 from worthit import InputError, WorthitError, analysis
 from worthit.external import ExternalModel, FittedExternal, expand_models
@@ -93,7 +93,7 @@ def test_a_regressor_learns_the_target_in_its_own_units():
     fitted = one("sklearn.linear_model.PoissonRegressor").fit(source)
     wanted = PoissonRegressor().fit(X, counts).predict(X)
     np.testing.assert_allclose(fitted.predict(X) * counts.std() + counts.mean(), wanted, rtol=1e-4)
-    assert fitted.history.train_loss[-1] == pytest.approx(np.mean((wanted - counts) ** 2) / 2, rel=1e-4)
+    assert fitted.history.train_loss[-1] == pytest.approx(mean_poisson_deviance(counts, wanted), rel=1e-4)
 
 
 def test_wide_sparse_features_are_trimmed_only_for_an_estimator_that_needs_dense_ones():
@@ -175,6 +175,6 @@ def test_a_damaged_or_newer_folder_is_refused(bare_workspace, tmp_path):
     with pytest.raises(WorthitError, match="damaged"):
         FittedExternal.load(tmp_path)
     record = tmp_path / "estimator.json"
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"version": 2}))
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"version": 99}))
     with pytest.raises(InputError, match="Upgrade worthit"):
         FittedExternal.load(tmp_path)

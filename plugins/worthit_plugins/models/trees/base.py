@@ -21,8 +21,8 @@ class Trees(TableLearner):
         None, "For numbers. By default the metric's; under the RMSE, poisson for a skewed target above 0."
     )
     quantile: float = option(0.5, "The quantile that loss=quantile learns.", above=0, below=1)
-    time: Literal["trend", "level", "ignore"] = option(
-        "trend", "Under a split by time: carry a steady trend on, keep the latest level, or use neither."
+    time: Literal["auto", "trend", "level", "ignore"] = option(
+        "auto", "Under a split by time: carry a steady trend on, keep the latest level, or use neither."
     )
     half_life: float | None = option(
         None, "Under a split by time, the share of the rows back at which a row counts half.", above=0
@@ -52,6 +52,11 @@ class Trees(TableLearner):
     def learn(self, train: TableRows, watched: Sequence[Any], seed: int, threads: int) -> Iterator[Round]:
         from worthit_plugins.models.trees.problem import Problem
 
+        if train.time and self.time == "auto":
+            from worthit_plugins.models.trees.trend import time_helps
+
+            decided = replace(self, time="trend" if time_helps(self, train) else "ignore")
+            return decided.learn(train, watched, seed, threads)
         problem = Problem.of(train, self)
         frame = problem.frame
 

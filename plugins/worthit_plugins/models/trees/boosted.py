@@ -27,8 +27,12 @@ class Boosted(Trees):
 
     name: ClassVar[str] = "boosted"
 
-    lr: float = option(0.05, "The share of each tree that is added.", above=0, at_most=1)
-    leaves: int = option(31, "The most leaves of a tree.", at_least=2, at_most=4096)
+    lr: float | None = option(
+        None, "The share of each tree that is added: 0.05, or 0.1 past 100,000 rows.", above=0, at_most=1
+    )
+    leaves: int | None = option(
+        None, "The most leaves of a tree: from 31 to 127, as the rows grow.", at_least=2, at_most=4096
+    )
     min_leaf: int = option(10, "The fewest rows in a leaf.", at_least=1)
     row_share: float = option(0.8, "The share of the rows that a tree sees.", above=0, at_most=1)
     column_share: float = option(
@@ -103,8 +107,8 @@ class Boosted(Trees):
             "poisson_max_delta_step": 0.1,
             "metric": "none",
             "boost_from_average": False,
-            "learning_rate": self.lr,
-            "num_leaves": self.leaves,
+            "learning_rate": self.lr or (0.05 if rows <= 100_000 else 0.1),
+            "num_leaves": self.leaves or usual_leaves(rows),
             "min_data_in_leaf": min(self.min_leaf, max(rows // 10, 1)),
             "min_data_in_bin": 1 if rows < 1000 else 3,
             "bagging_fraction": self.row_share,
@@ -123,6 +127,10 @@ class Boosted(Trees):
             "force_col_wise": True,
             "verbosity": -1,
         }
+
+
+def usual_leaves(rows: int) -> int:
+    return min(max(int(rows**0.5 / 4), 31), 127)
 
 
 def _start(side: Side) -> Array:

@@ -47,7 +47,7 @@ class TreeInputs:
             times = rows.cells.get_column(rows.time)
             state["latest"] = times.quantile(1 - _LATEST_SHARE) if uses_time else times.min()
             # Within one year, the day of the year is only the time again.
-            state["seasons"] = bool(np.ptp(times.drop_nulls().to_numpy()) > YEAR)
+            state["seasons"] = bool(times.count() and np.ptp(times.drop_nulls().to_numpy()) > YEAR)
         inputs = cls(rows.features, state)
         sample = rows.cells.gather_every(len(rows) // 5000 + 1)
         # Centred, so that float32 keeps their digits, and a gap that training never had counts as the median.

@@ -67,8 +67,6 @@ class Problem:
 
     @classmethod
     def of(cls, rows: TableRows, model: Any) -> "Problem":
-        from worthit_plugins.models.trees.trend import steady_slope
-
         loss, weights, y = _loss(rows, model), _weights(rows, model.half_life), rows.y
         offset, scale, slope, times = 0.0, 1.0, 0.0, None
         if rows.n_classes:
@@ -82,6 +80,8 @@ class Problem:
                 offset = float(np.quantile(y, model.quantile, weights=weights, method="inverted_cdf"))
         y = (y - offset) / scale
         if rows.time and model.time == "trend" and not rows.n_classes:
+            from worthit_plugins.models.trees.trend import steady_slope
+
             slope = steady_slope(rows, np.log(y + 0.1) if loss in _LOG_LINKS else y)
             times = [rows.cells.get_column(rows.time).min(), rows.cells.get_column(rows.time).max()]
         inputs, matrix = TreeInputs.fit(rows, model.most_native(rows), model.time != "ignore")

@@ -1,13 +1,35 @@
-"""A trend over time, which trees cannot carry into the future by themselves."""
+"""Care with time: whether trees should see it at all, and the trend that they cannot carry on by themselves."""
+
+from dataclasses import replace
+from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
+from worthit.analysis import own_loss, own_metric
 from worthit.tables import TableRows
 
 _STRETCHES = 3
 _MOST_ROWS = 20_000
+_PROBE_ROWS, _PROBE_ROUNDS, _PROBE_STARTS = 3000, 20, (0.55, 0.7, 0.85)
+
+
+def time_helps(model: Any, rows: TableRows) -> bool:
+    """By quick fits that each forecast the next stretch of these rows.
+
+    Where other columns carry the season, trees would rather learn it from the date, which tells nothing of the future.
+    """
+    rows, losses = rows.spread(_PROBE_ROWS), {"trend": 0.0, "ignore": 0.0}
+    cuts = [*np.quantile(rows.units, _PROBE_STARTS, method="higher"), np.inf]
+    for start, end in pairwise(cuts):
+        past, future = rows.take(rows.units < start), rows.take((rows.units >= start) & (rows.units < end))
+        for time in losses if len(past) >= 20 and len(future) else ():
+            rounds = replace(model, time=time, lr=0.3).learn(past, [future.cells], 0, 1)
+            [predictions] = list(islice(rounds, _PROBE_ROUNDS))[-1].predictions()
+            losses[time] += own_loss(own_metric(model), future.y, predictions, future.weights)
+    return losses["trend"] <= losses["ignore"]
 
 
 def steady_slope(rows: TableRows, target: np.ndarray) -> float:
