@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.core.errors import NumbaError, TypingError, UnsupportedBytecodeError
+from numba.core.errors import TypingError
 from numba.extending import intrinsic
 
 from worthit.compiling import fingerprint, kernel, names_used
@@ -20,8 +20,6 @@ from worthit.registry import declared_options, spec_of
 from worthit.training.aliases import Vector
 from worthit.training.narrowing import Float32Literals
 from worthit.training.optimizer import Rule
-
-COMPILE_ERRORS = (NumbaError, UnsupportedBytecodeError, NotImplementedError)
 
 
 class NotCompilableError(WorthitError):

@@ -10,7 +10,7 @@ from worthit.simd import aligned_zeros, padded
 from worthit.training.aliases import Array, Shape, Vector
 from worthit.training.batch import Batch
 from worthit.training.blas import one_blas_thread
-from worthit.training.compiled_rule import COMPILE_ERRORS, NotCompilableError, compile_rule
+from worthit.training.compiled_rule import NotCompilableError, compile_rule
 from worthit.training.extended_rule import ForeignRule
 from worthit.training.model import Model
 from worthit.training.optimizer import Rule
@@ -46,6 +46,7 @@ class Stepper:
                 f"{rule.name} remembers each row, so it needs the data in memory and a batch_size that is a number. "
                 "Raise --read memory_mb, or choose another optimizer."
             )
+        self._is_compiled = False
         self.loop: Callable[[Steps], None] | None = None
         has_loop = type(model).compiled_steps is not Model.compiled_steps
         if compiled and has_loop and rule.batch_size != "all" and rule.is_elementwise:
@@ -69,13 +70,11 @@ class Stepper:
             return
         gradient = self.model.compiled_gradient(steps) if self.may_compile else None
         if gradient and (gradient.is_linear or not self.row_slots):
-            try:
-                with one_blas_thread():
-                    self._take_compiled(steps, gradient)
-                return
-            except COMPILE_ERRORS as error:
-                self.updater.give_up_compiling(error)
-                steps.memory.pop("rows", None)
+            with one_blas_thread():
+                if self._take_compiled(steps, gradient):
+                    return
+            # The loop lays out a row's memory in its own way.
+            steps.memory.pop("rows", None)
         self._take_from_python(steps)
 
     def findings(self, seconds_per_step: float) -> tuple[Finding, ...]:
@@ -89,7 +88,8 @@ class Stepper:
         action = "Rewrite that line with arithmetic and numpy's element-wise functions, or raise batch_size."
         return (Finding("rule-not-compiled", message, action, {"microseconds_per_step": micros}),)
 
-    def _take_compiled(self, steps: Steps, gradient: CompiledGradient) -> None:
+    def _take_compiled(self, steps: Steps, gradient: CompiledGradient) -> bool:
+        """False, with no step taken, if the rule cannot be compiled."""
         updater, size = self.updater, min(steps.batch_size, len(steps.batch))
         has_matrices = bool(updater.extended and updater.extended.has_matrices)
         # numba refuses a product of matrices in two types, which a literal beside a float32 would make.
@@ -100,15 +100,23 @@ class Stepper:
         rows = self._row_memory(steps, (self._n_rows * gradient.outputs, self.row_slots))
         visit, step = updater.functions(settings)
         if has_matrices:
-            address = updater.kernel(settings).address(planes.T, planes[0], 0.0, 0.0, 0.0, settings)
+            if not (own := updater.kernel(planes.T, settings)):
+                return False
+            address = own.address(planes.T, planes[0], 0.0, 0.0, 0.0, settings)
             step, settings = step_at_address, (*settings[:2], address, settings)
-        loop_kernel(gradient.forward, gradient.backward, visit, step)(
+        loop = loop_kernel(gradient.forward, gradient.backward, visit, step)
+        arguments = (
             gradient.data(dtype), steps.order, steps.batch_size, planes.T, planes[0], np.zeros_like(planes[0]),
             aligned_zeros(size, padded(gradient.outputs)), gradient.outputs, steps.schedule, steps.done,
             steps.damped and not self.row_slots, steps.costs, self._n_rows, rows, updater.clip_norm,
             updater.decay.astype(dtype), settings,
         )  # fmt: skip
+        if not (self._is_compiled or updater.compiles(loop, *arguments)):
+            return False
+        self._is_compiled = True
+        loop(*arguments)
         steps.table[:] = planes.T
+        return True
 
     def _take_from_python(self, steps: Steps) -> None:
         parameters, penalised = steps.table[:, 0], steps.penalty.any()

@@ -13,7 +13,7 @@ from worthit.compiling import kernel
 from worthit.errors import InputError
 from worthit.training import vector_kernels
 from worthit.training.aliases import Array, Memory, Shape, Vector
-from worthit.training.compiled_rule import COMPILE_ERRORS, cause_of, narrowed, options_read
+from worthit.training.compiled_rule import cause_of, narrowed, options_read
 from worthit.training.extended_rule import Context, ExtendedRule, ForeignRule
 from worthit.training.optimizer import Rule
 
@@ -87,10 +87,20 @@ class Updater:
         step = vector_kernels.step_function(kind, names, self.rule.slots, shared_slots, matrices)
         return vector_kernels.visit_function(kind, names, row_slots), step
 
-    def kernel(self, settings: tuple[Any, ...]) -> Any:
-        """`step` by itself."""
-        self._kernel = self._kernel or kernel(self.functions(settings)[1])
-        return self._kernel
+    def kernel(self, table: Array, settings: tuple[Any, ...]) -> Any:
+        """`step` by itself, compiled for such a table. None if it cannot be."""
+        if self._kernel is None:
+            self._kernel = kernel(self.functions(settings)[1])
+            self.compiles(self._kernel, table, np.zeros(1, table.dtype), 0.0, 0.0, 0.0, settings)
+        return self._kernel if self.may_compile else None
+
+    def compiles(self, function: Any, *arguments: Any) -> bool:
+        try:
+            function.address(*arguments)
+        # numba fails in many ways on code that it does not know.
+        except Exception as error:
+            self.give_up_compiling(error)
+        return self.may_compile
 
     def give_up_compiling(self, error: BaseException) -> None:
         self.may_compile, self.obstacle = False, f"{cause_of(self.rule, error)}, so it ran on numpy arrays"
@@ -127,14 +137,10 @@ class Updater:
         self, table: Array, gradient: Vector, rate: float, number: float, fraction: float, settings: Any
     ) -> None:
         # A plain rule that takes arrays needs no compiling to be fast on a whole vector.
-        if self.may_compile and (self.extended or not self._takes_arrays):
-            try:
-                self.kernel(settings)(
-                    table, np.array(gradient, table.dtype), float(rate), float(number), fraction, settings
-                )
-                return
-            except COMPILE_ERRORS as error:
-                self.give_up_compiling(error)
+        wants_kernel = self.may_compile and (self.extended or not self._takes_arrays)
+        if wants_kernel and (step := self.kernel(table, settings)):
+            step(table, np.array(gradient, table.dtype), float(rate), float(number), fraction, settings)
+            return
         _, penalty, shared, _, layout = settings
         # Copies, because a rule may hand an input back in another place, or change it with `-=`.
         weight, *state = table.T.copy()

@@ -1,5 +1,6 @@
 import inspect
 import math
+import os
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import ClassVar
@@ -126,3 +127,19 @@ def test_the_estimates_from_one_pass_average_to_the_objective():
     values, gradients = zip(*(objective.on(batch, at) for batch in objective.batches(50)), strict=True)
     assert np.mean(values) == pytest.approx(objective(at)[0])
     np.testing.assert_allclose(np.mean(gradients, axis=0), objective(at)[1])
+
+
+def test_a_rule_that_trips_numba_itself_still_runs_on_a_network():
+    @dataclass(frozen=True, kw_only=True)
+    class Watchful(Rule):
+        name = "watchful"
+
+        def update(self, weight, gradient, state, rate, step):
+            return weight - rate * gradient * os.path.exists(os.curdir), state  # noqa: PTH110
+
+    source = problem("mlp", rows=100)
+    fitted = fit("mlp", Watchful(lr=0.1), source, epochs=1)
+    np.testing.assert_allclose(
+        fitted.parameters, fit("mlp", "minibatch:lr=0.1:batch_size=32", source, epochs=1).parameters
+    )
+    assert [finding.code for finding in fitted.findings] == ["rule-not-compiled"]
