@@ -1,4 +1,5 @@
 from .batch_prediction import batch_predict as batch_predict
+from .benchmarks.flow import benchmark as benchmark
 from .ceiling_analysis import ceiling as ceiling
 from .evaluation import evaluate as evaluate
 from .experiment_files import run_experiment as run_experiment

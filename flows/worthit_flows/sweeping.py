@@ -44,7 +44,7 @@ def sweep(
     trials = experiments.trials_of(experiment)
     limit = math.inf if timeout is None else experiments.seconds_of(timeout, "The timeout")
     plugins = [trial["experiment"] for trial in trials]
-    learning = experiments.FunctionTask(metric, maximize, list(dict.fromkeys(map(type, plugins))))
+    learning = experiments.FunctionTask(metric, maximize)
     learning.sources = _files_named(trials)
     # What the function reads is unknown, so a run from an experiment file is never taken to be unchanged.
     current().skip_unchanged = False

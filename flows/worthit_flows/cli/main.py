@@ -13,6 +13,7 @@ COMMANDS = (
     "train",
     "compare",
     "sweep",
+    "benchmark",
     "learning-curve",
     "online",
     "predict",

@@ -55,7 +55,7 @@ def list_(name: str | None, kind: str | None, as_json: bool) -> None:
 def new(kind: str, name: str) -> None:
     """Write an installable package in ./NAME, with a working plugin registered as NAME.
 
-    KIND is optimizer, model, executor, recommender, stage, pipeline, distortion, reader or check.
+    KIND is experiment, optimizer, model, metric, or any other kind that `worthit plugins list --help` shows.
     """
     from worthit.scaffold import write_package
 

@@ -18,6 +18,7 @@ from worthit_flows.cli.options import (
     name_option,
     plugin_option,
     read_option,
+    search_option,
     seed_option,
     stacked,
 )
@@ -78,6 +79,7 @@ scoring_options = stacked(
         help="Whether the kept model also learns from the held-out ratings. By default it does.",
     ),
     budget_option,
+    search_option,
     executor_option,
 )
 listing_options = stacked(

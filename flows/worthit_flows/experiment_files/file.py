@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +10,13 @@ from typing import Any
 from worthit import tracking, workspace
 from worthit.errors import InputError
 from worthit.retrying import Retries
+from worthit.storage import read_toml
 from worthit_flows.experiment_files import keys
 from worthit_flows.experiment_files.timing import Schedule, read_schedule, seconds
 from worthit_flows.experiment_files.values import at, one_or_many, text, whole_number, with_underscores, wrong
 
 VERSION = 1
 _OWN_KEYS = ("version", "flow", "name", "plugin", "retries", "retry_delay", "schedule")
-_MOST_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ def read_experiment(file: str | os.PathLike[str]) -> Experiment:
     """Raises InputError, with the file and the key, for anything that the flow's command would refuse to parse."""
     path = Path(file).expanduser().absolute()
     with at(file):
-        content = with_underscores(_parsed(path))
+        content = with_underscores(read_toml(path))
         with at("version"):
             _check_version(content.get("version", VERSION))
         schedule = read_schedule(content["schedule"]) if "schedule" in content else Schedule()
@@ -80,20 +79,6 @@ def read_experiment(file: str | os.PathLike[str]) -> Experiment:
             given.setdefault("model", name)
         options = keys.read_options(flow, given, _OWN_KEYS)
     return Experiment(path, flow, name, options, plugins, retries, retry_delay, schedule)
-
-
-def _parsed(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as stream:
-            content = stream.read(_MOST_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}.") from None
-    if len(content) > _MOST_BYTES:
-        raise InputError("is larger than 1 MB, so it is no experiment file. Its key `data` names the data.")
-    try:
-        return tomllib.loads(content.decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"is not valid TOML in UTF-8: {error}.") from None
 
 
 def _check_version(version: Any) -> None:

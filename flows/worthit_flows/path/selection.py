@@ -92,13 +92,14 @@ def select(
     seed: int = 0,
     seeds: int = 1,
     budget: Budget | None = None,
-    search: Any = None,
+    search: Any = False,
     timeout: float = math.inf,
     keep_model: bool = True,
 ) -> Selection:
     """Runs and ranks the trials, each under `seeds` seeds from `seed` up. The winner's model is refitted and stored.
 
-    Ranges in a trial are searched by the searcher `search`. A trial that takes over `timeout` seconds fails.
+    Ranges in a trial are refused unless `search` is given: a searcher, or None for the usual one.
+    A trial that takes over `timeout` seconds fails.
     Under the flow's name it also challenges the champion. To spread trials over a cluster, call it in `on_executor`.
     `baselines` run apart, so that a lone trial still spreads its gradient over a cluster rather than itself.
     """
@@ -107,7 +108,10 @@ def select(
     session = current()
     plugins = {type(plugin): plugin for trial in (*trials, *baselines) for plugin in trial.plugins}
     others = [] if executor is None else [registry.create("executor", executor)]
-    if search is not None or any(map(experiments.is_searched, trials)):
+    if search is False:
+        for trial in trials:
+            registry.refuse_ranges(trial.name, trial.options)
+    elif search is not None or any(map(experiments.is_searched, trials)):
         others.append(search := registry.create("searcher", search or "optuna"))
     key = session.inputs(
         learning.sources.values(),
@@ -125,9 +129,9 @@ def select(
             search=search,
             timeout=timeout,
         )
-        runner.run(trials)
         if baselines:
-            runner.run(baselines)
+            runner.run(baselines, as_baselines=True)
+        runner.run(trials)
         ranking = runner.ranking
         chosen = learning.choose(ranking)
         session.note(_findings(runner, chosen))

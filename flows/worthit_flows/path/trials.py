@@ -55,13 +55,13 @@ class TrialRunner:
         self.live = tracking.LiveCurves()
         self._logs: dict[tuple[Trial, int | None], tracking.TrialLog] = {}
 
-    def run(self, trials: Sequence[Trial]) -> None:
+    def run(self, trials: Sequence[Trial], *, as_baselines: bool = False) -> None:
         is_search, owner = any(map(experiments.is_searched, trials)), self.agenda.id
         count = None if is_search else len(trials) * len(self.seeds)
         cluster = cluster_for_trials(count)
 
         def warm_up(needs_process: bool) -> None:
-            call = functools.partial(_warm_up, owner, self.learning if needs_process else None)
+            call = functools.partial(_warm_up, owner, self.learning if needs_process else None, trials)
             cluster.map(call, cluster.client.nthreads()) if cluster else call()
 
         with contextlib.ExitStack() as stack:
@@ -71,7 +71,7 @@ class TrialRunner:
             if cluster:
                 stack.callback(cluster.client.run, experiments.end_processes, owner, on_error="ignore")
             jobs, shared = (
-                self.agenda.jobs(trials, warm_up),
+                self.agenda.baseline_jobs(trials) if as_baselines else self.agenda.jobs(trials, warm_up),
                 (self.learning, self.folder, self.executor, owner),
             )
             for job, outcome in map_trials(run_trial, jobs, *shared, count=count, label=self._label_of):
@@ -147,8 +147,10 @@ def run_trial(
             return experiments.run_anywhere(owner, learning, job, context)
 
 
-def _warm_up(owner: str, learning: LearningTask | None, worker: object = None) -> None:
+def _warm_up(
+    owner: str, learning: LearningTask | None, trials: Sequence[Trial], worker: object = None
+) -> None:
     """What is start-up, and so does not count against a budget."""
     importlib.import_module("prefect.task_engine")
     if learning:
-        experiments.start_process(owner, learning)
+        experiments.start_process(owner, learning, trials)

@@ -27,6 +27,7 @@ def recommender_fit(
     liked: float | None = None,
     refit: bool = True,
     budget: Any = None,
+    search: Any = None,
     user_column: ColumnName = None,
     item_column: ColumnName = None,
     rating_column: ColumnName = None,
@@ -36,7 +37,7 @@ def recommender_fit(
     name: str | None = None,
 ) -> RecommenderResult:
     """Scores one recommender beside the baselines on held-out ratings, then trains it on all of them."""
-    return _select(RatingsOptions.of(locals()), executor, experiments.Budget.of(budget), sweep=False)
+    return _select(RatingsOptions.of(locals()), executor, experiments.Budget.of(budget), search, sweep=False)
 
 
 @flow("recommender-compare")
@@ -55,6 +56,7 @@ def recommender_compare(
     liked: float | None = None,
     refit: bool = True,
     budget: Any = None,
+    search: Any = None,
     user_column: ColumnName = None,
     item_column: ColumnName = None,
     rating_column: ColumnName = None,
@@ -64,7 +66,7 @@ def recommender_compare(
     name: str | None = None,
 ) -> RecommenderResult:
     """Ranks recommenders on the same held-out ratings. Under a name, the best then learns from all of them."""
-    return _select(RatingsOptions.of(locals()), executor, experiments.Budget.of(budget), sweep=True)
+    return _select(RatingsOptions.of(locals()), executor, experiments.Budget.of(budget), search, sweep=True)
 
 
 @flow("recommender-learning-curve")
@@ -119,7 +121,7 @@ def train_subset(
 
 
 def _select(
-    options: RatingsOptions, executor: Any, budget: "experiments.Budget", sweep: bool
+    options: RatingsOptions, executor: Any, budget: "experiments.Budget", search: Any, sweep: bool
 ) -> RecommenderResult:
     learning = path.read_data(options.load)
     if sweep and learning.problem.validation is None:
@@ -139,6 +141,7 @@ def _select(
             executor=executor,
             seed=options.seed,
             budget=budget,
+            search=search,
             keep_model=keep_model,
         )
     return report(learning, selection)

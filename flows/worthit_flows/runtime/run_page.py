@@ -1,9 +1,11 @@
 """What Prefect's UI shows of a run: its log lines, and an artifact with the ranking, the findings and the links."""
 
 import re
+from dataclasses import replace
 
 from worthit import tracking
-from worthit.reporting import Table
+from worthit.reporting import Table, to_markdown
+from worthit.workspace import redact
 from worthit_flows.runtime.addresses import served_at
 from worthit_flows.runtime.failures import describe, show_cause
 from worthit_flows.runtime.logs import log
@@ -78,9 +80,7 @@ def _links(session: Session) -> str:
 
 
 def _table(table: Table) -> str:
-    rules = ["--:" if table.is_numeric(column) else "--" for column in range(len(table.columns))]
-    rows = [list(map(_escaped, row)) for row in [table.columns, *table.texts()[:_MOST_ROWS]]]
-    lines = "\n".join(f"| {' | '.join(row)} |" for row in [rows[0], rules, *rows[1:]])
+    lines = redact(to_markdown(replace(table, rows=table.rows[:_MOST_ROWS]))).rstrip()
     more = len(table.rows) - _MOST_ROWS
     return f"{lines}\n\nThe report has {more:,} more rows." if more > 0 else lines
 

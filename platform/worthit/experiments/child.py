@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import importlib
 import math
 import os
 import pickle
@@ -56,10 +57,12 @@ class Child:
         sys.path[:], files = pickle.loads(self._requests.get() or sys.exit())
         for file in files:
             registry.load_file(file)
-        self._learning, scripts = pickle.loads(self._requests.get() or sys.exit())
+        self._learning, trials, scripts = pickle.loads(self._requests.get() or sys.exit())
         for kind, cls in scripts:
             registry.register(kind, cls)
-        self._learning.warm_up()
+        registry.available()
+        importlib.import_module("numpy")
+        self._learning.warm_up(trials)
 
     def _run(self, request: bytes) -> Any:
         job: Job

@@ -1,10 +1,8 @@
 """A user's own experiments as a task on the experiment path."""
 
 import math
-import numbers
 import re
 import time
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -32,8 +30,10 @@ _HIGHER = re.compile(
 class LoggedMetric(Metric):
     """A number that each trial works out itself."""
 
-    def __init__(self, name: str, higher_is_better: bool = False) -> None:
-        vars(self).update(name=name, title=name, higher_is_better=higher_is_better)
+    def __init__(
+        self, name: str, higher_is_better: bool = False, bounds: tuple[float, float] = Metric.bounds
+    ) -> None:
+        vars(self).update(name=name, title=name, higher_is_better=higher_is_better, bounds=bounds)
 
     def score(self, truth: Any, predicted: Any, weights: Any = None) -> float:
         raise NotImplementedError
@@ -57,46 +57,44 @@ def trials_of(specs: Any) -> list[Trial]:
 
 
 class FunctionTask(LearningTask):
-    """Trials are ranked by the last value that they logged under the metric's name."""
+    """Trials are ranked by the last value that they logged under the metric's name.
+
+    The verdict is on a logged loss, if there is one, unless it `judges_metric`.
+    """
 
     longest_overrun = 10.0
 
     def __init__(
-        self, metric: str | None = None, maximize: bool | None = None, classes: Sequence[type] = ()
+        self, metric: str | None = None, maximize: bool | None = None, judges_metric: bool = False
     ) -> None:
         name = metric or USUAL_METRIC
         higher = is_higher_better(name) if maximize is None else maximize
         self.metric = LoggedMetric(name, bool(higher))
-        # Sending them to another process makes it import their libraries before any trial is timed.
-        self.classes = classes
+        self.judges_metric = judges_metric
         if higher is None:
             message = f"The lowest {name} ranks first, since its name does not tell which way is better."
             self.findings = [
                 Finding("direction-assumed", message, "Settle it with --maximize or --minimize.")
             ]
 
-    def warm_up(self) -> None:
-        registry.available("check")
-        import numpy  # noqa: F401
-
     def fit(self, trial: Trial, context: TrialContext) -> TrialResult:
         name, curves, started = self.metric.name, context.curves, time.perf_counter()
         handle = TrialHandle(context, name, self.metric.as_loss(1.0))
-        returned, is_cut_short = handle.play(trial["experiment"])
+        is_cut_short = handle.play(trial["experiment"])
         seconds = time.perf_counter() - started
-        last_step = max((steps[-1] for steps, _ in curves.values()), default=0)
-        context.add_point(last_step, _final_values(returned, name, curves))
         metrics = {"seconds": seconds} | {key: values[-1] for key, (_, values) in curves.items()}
         if name not in metrics:
             error = unknown("logged name", name, curves)
             raise InputError(f"{error} Log it, as in trial.log(step, {name}=...), or rank by --metric NAME.")
-        history, is_loss = _history(curves, name, handle)
+        history, is_loss = _history({name: curves[name]} if self.judges_metric else curves, name, handle)
         judgement = self._judge(history, trial["experiment"], is_loss)
         findings = judgement.findings
         if is_cut_short:
-            message = f"The budget ended it at step {last_step:,}, so it is ranked by its {name} there."
+            message = (
+                f"The budget ended it at step {handle.last_step:,}, so it is ranked by its {name} there."
+            )
             findings += (Finding("cut-short", message, "Give a larger --budget."),)
-        shown = history if is_loss else replace(history, validation_loss=[])
+        shown = history if is_loss or self.judges_metric else replace(history, validation_loss=[])
         return TrialResult(shown, judgement.verdict, findings, metrics, curves=curves)
 
     def _judge(self, history: History, experiment: Any, is_loss: bool) -> analysis.Judgement:
@@ -113,21 +111,6 @@ class FunctionTask(LearningTask):
         return judgement
 
 
-def _final_values(returned: Any, metric: str, curves: Curves) -> dict[str, float]:
-    """A returned number stands for the metric if that was never logged. NaN always does."""
-    if isinstance(returned, Mapping):
-        values = {str(key): _plain(value) for key, value in returned.items()}
-        return {key: value for key, value in values.items() if value is not None}
-    if (number := _plain(returned)) is None:
-        return {}
-    return {metric if metric not in curves or not math.isfinite(number) else "returned": number}
-
-
-def _plain(value: Any) -> float | None:
-    is_number = isinstance(value, numbers.Real) or getattr(value, "shape", None) == ()
-    return float(value.item() if hasattr(value, "item") else value) if is_number else None
-
-
 def _history(curves: Curves, metric: str, handle: TrialHandle) -> tuple[History, bool]:
     """The curve that gives the verdict, and whether it is a loss: where there is none, it is the metric's."""
     training = next((name for name in _TRAINING_LOSSES if name in curves), None)
@@ -136,7 +119,7 @@ def _history(curves: Curves, metric: str, handle: TrialHandle) -> tuple[History,
     judged = next((name for name in known if len(curves[name][0]) > 2), metric if metric in curves else None)
     steps, values = curves[judged] if judged else ([0], [0.0])
     history = History(examples=list(steps), seconds=handle.seconds_at(steps), stopped="epochs")
-    if judged and judged == training:
+    if judged and judged == training and judged != metric:
         return replace(history, train_loss=list(values)), True
     by_step = dict(zip(*curves[training], strict=True)) if training else {}
     train_loss = [by_step[step] for step in steps] if by_step.keys() >= set(steps) else []

@@ -4,18 +4,19 @@ import math
 import numbers
 import tempfile
 import time
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from worthit.errors import InputError
-from worthit.experiments.trial import ARTIFACTS, Stop, TrialContext
+from worthit.experiments.trial import ARTIFACTS, Curves, Stop, TrialContext
 
 
 class TrialHandle:
     """One run of an experiment, under one seed. Use `seed` for every random choice."""
 
-    def __init__(self, context: TrialContext, metric: str, sign: float) -> None:
+    def __init__(self, context: TrialContext, metric: str, sign: float = 1.0) -> None:
         self.seed = context.seed
         self._context, self._metric, self._sign = context, metric, sign
         self._started = time.perf_counter()
@@ -60,15 +61,20 @@ class TrialHandle:
         (self._context.folder / ARTIFACTS).mkdir(parents=True, exist_ok=True)
         return self._context.folder / ARTIFACTS
 
-    def play(self, experiment: Any) -> tuple[Any, bool]:
-        """Runs the experiment. Gives what it returned, and whether the budget cut it short."""
+    def play(self, experiment: Any) -> bool:
+        """Runs the experiment, and logs what it returns. Says whether the budget cut it short."""
         try:
             returned = experiment(self)
         except OutOfTime:
-            return None, True
+            return True
         if self._stop and self._was_told:
             raise self._stop
-        return returned, self._was_told
+        self._context.add_point(self.last_step, _final_values(returned, self._metric, self._context.curves))
+        return self._was_told
+
+    @property
+    def last_step(self) -> int:
+        return max(self._seconds, default=0)
 
     def seconds_at(self, steps: list[int]) -> list[float]:
         return [self._seconds.get(step, time.perf_counter() - self._started) for step in steps]
@@ -84,3 +90,18 @@ def _number(name: str, value: Any) -> float:
         return float(value.item() if hasattr(value, "item") else value)
     except (TypeError, ValueError, RuntimeError):
         raise InputError(f"trial.log takes single numbers, but {name} is {repr(value)[:60]}.") from None
+
+
+def _final_values(returned: Any, metric: str, curves: Curves) -> dict[str, float]:
+    """A returned number stands for the metric if that was never logged. NaN always does."""
+    if isinstance(returned, Mapping):
+        values = {str(key): _plain(value) for key, value in returned.items()}
+        return {key: value for key, value in values.items() if value is not None}
+    if (number := _plain(returned)) is None:
+        return {}
+    return {metric if metric not in curves or not math.isfinite(number) else "returned": number}
+
+
+def _plain(value: Any) -> float | None:
+    is_number = isinstance(value, numbers.Real) or getattr(value, "shape", None) == ()
+    return float(value.item() if hasattr(value, "item") else value) if is_number else None

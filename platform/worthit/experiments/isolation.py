@@ -9,14 +9,14 @@ import queue
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import IO, TYPE_CHECKING, Any
 
 from worthit import registry
 from worthit.errors import WorthitError
 from worthit.experiments.running import Job, run_job
-from worthit.experiments.trial import TrialContext, TrialResult
+from worthit.experiments.trial import Trial, TrialContext, TrialResult
 from worthit.workspace import start_child
 
 if TYPE_CHECKING:
@@ -28,9 +28,9 @@ _PARTING_SECONDS = 2.0
 _idle: dict[str, list[TrialProcess]] = {}
 
 
-def start_process(owner: str, learning: LearningTask) -> None:
+def start_process(owner: str, learning: LearningTask, trials: Sequence[Trial]) -> None:
     """Gets a process ready. It serves one trial after another, until `end_processes`."""
-    _idle.setdefault(owner, []).append(TrialProcess(learning))
+    _idle.setdefault(owner, []).append(TrialProcess(learning, trials))
 
 
 def end_processes(owner: str) -> None:
@@ -45,7 +45,7 @@ def run_anywhere(owner: str, learning: LearningTask, job: Job, context: TrialCon
     try:
         process = _idle.setdefault(owner, []).pop()
     except IndexError:
-        process = TrialProcess(learning)
+        process = TrialProcess(learning, [job.trial])
     try:
         return process.run(job, context)
     finally:
@@ -74,24 +74,24 @@ def send(pipe: IO[bytes], *message: Any) -> None:
 class TrialProcess:
     """Its other end is `worthit.experiments.child`."""
 
-    def __init__(self, learning: LearningTask) -> None:
+    def __init__(self, learning: LearningTask, trials: Sequence[Trial]) -> None:
         self._child = start_child("worthit.experiments.child")
         self._messages: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._is_busy = True
         threading.Thread(
             target=read_messages, args=(self._child.stdout, self._messages.put), daemon=True
         ).start()
-        self._load(learning)
+        self._load(learning, trials)
 
     @property
     def is_running(self) -> bool:
         return self._child.poll() is None
 
-    def _load(self, learning: LearningTask) -> None:
+    def _load(self, learning: LearningTask, trials: Sequence[Trial]) -> None:
         scripts = [(one.kind, one.cls) for one in registry.available() if one.origin == "script"]
         try:
             self._send(sys.path, registry.loaded_files())
-            self._send(learning, [(kind, cls) for kind, cls in scripts if kind != "experiment"])
+            self._send(learning, trials, [(kind, cls) for kind, cls in scripts if kind != "experiment"])
             kind, *content = self._receive(math.inf)
         except BaseException:
             self.close()

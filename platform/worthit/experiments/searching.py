@@ -65,11 +65,15 @@ class Search:
     def add(self, values: Mapping[str, float]) -> Trial:
         """The trial with these values, which counts as running from now on."""
         name, parts = self.template.name, dict(self.template.parts)
-        changes: dict[str, dict[str, float]] = {}
+        changes: dict[str, dict[str, Any]] = {}
         for key, (role, option) in self._places.items():
             changes.setdefault(role, {})[option] = values[key]
             written, picked = f"{option}={self.space[key]}", f"{option}={values[key]}"
             name = name.replace(written, picked, 1) if written in name else f"{name}, {picked}"
+            # A part may hold another's SPEC as one of its options.
+            if isinstance(spec := options_of(self.template.parts[0][1]).get(role), str):
+                holder = changes.setdefault(self.template.parts[0][0], {})
+                holder[role] = holder.get(role, spec).replace(written, picked, 1)
         parts |= {role: _with(parts[role], options) for role, options in changes.items()}
         trial = Trial(name, tuple(parts.items()))
         self.tried[trial] = Tried(values)

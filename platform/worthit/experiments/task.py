@@ -7,6 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from worthit.experiments.trial import is_plugin
+
 if TYPE_CHECKING:
     from pathlib import Path
 
@@ -54,8 +56,11 @@ class LearningTask(ABC):
         """Whether `fit` heeds its context's deadline. If not, a budget runs it in a process that can be ended."""
         return False
 
-    def warm_up(self) -> None:  # noqa: B027
+    def warm_up(self, trials: Sequence[Trial]) -> None:
         """Imports what `fit` needs. A new process calls it before any trial's clock starts."""
+        for part in {part.name: part for trial in trials for _, part in trial.parts}.values():
+            if not is_plugin(part) and hasattr(part, "warm_up"):
+                part.warm_up()
 
     def other_inputs(self, trials: Sequence[Trial]) -> str:
         """Whatever decides the result besides the data, the options and the plugins' code."""

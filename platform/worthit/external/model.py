@@ -63,6 +63,10 @@ class ExternalModel:
     def options(self) -> dict[str, Any]:
         return {option: self._stand_ins.get(option, literal(text)) for option, text in self.given}
 
+    def warm_up(self) -> None:
+        importlib.import_module("worthit.external.training")
+        self.build()
+
     def with_options(self, options: Mapping[str, Any]) -> "ExternalModel":
         given = tuple((option, str(options.get(option, text))) for option, text in self.given)
         return replace(self, given=given)

@@ -46,7 +46,7 @@ def fit_recommender(
     if not isinstance(ratings, Ratings):
         file = read_ratings(ratings, columns, read)
         ratings, names = file.ratings, (file.columns["user"], file.columns["item"])
-    plugin = chosen_recommender(recommender, ratings)
+    plugin = registry.create("recommender", chosen_recommender(recommender, ratings))
     if items is not None and not isinstance(items, Items):
         items = read_items(items, ratings.item_ids)
     return replace(TrainingSet(ratings, items).train(plugin, Training(seed, executor)), columns=names)
@@ -54,7 +54,9 @@ def fit_recommender(
 
 def chosen_recommender(spec: Any, ratings: Ratings) -> Recommender:
     """The plugin, or by default the best one for ratings or for a log."""
-    plugin = registry.create("recommender", spec or ("bayesian" if ratings.rated else NEIGHBOURS))
+    plugin = registry.create(
+        "recommender", spec or ("bayesian" if ratings.rated else NEIGHBOURS), ranges=True
+    )
     if plugin.needs_ratings and not ratings.rated:
         usable = [entry.name for entry in registry.available("recommender") if not entry.cls.needs_ratings]  # type: ignore[attr-defined]
         raise InputError(

@@ -28,7 +28,7 @@ def plan_trials(recommenders: Any, optimizers: Any, epochs: int | None, ratings:
         if len(plugins) + len(takers) * (len(values) - 1) > registry.MAX_TRIALS:
             raise InputError(f"These make more than {registry.MAX_TRIALS:,} trials, which is the limit.")
         plugins = [
-            registry.create("recommender", replace(plugin, **changes))
+            registry.create("recommender", replace(plugin, **changes), ranges=True)
             for plugin in plugins
             for changes in ([{option: value} for value in values] if values and plugin in takers else [{}])
         ]
@@ -40,5 +40,5 @@ def _trial_of(recommender: Recommender) -> Trial:
     return Trial.of(
         registry.spec_of(recommender),
         recommender=recommender,
-        optimizer=registry.create("optimizer", optimizer) if optimizer else None,
+        optimizer=registry.create("optimizer", optimizer, ranges=True) if optimizer else None,
     )

@@ -10,10 +10,14 @@ from worthit.registry.ranges import refuse_ranges
 from worthit.registry.spec import MAX_TRIALS, format_spec, parse_spec
 
 
-def create(kind: str, spec: object) -> Any:
-    """One plugin from its SPEC. An instance is checked and passed through; a class is given its defaults."""
+def create(kind: str, spec: object, *, ranges: bool = False) -> Any:
+    """One plugin from its SPEC. An instance is checked and passed through; a class is given its defaults.
+
+    Only with `ranges` may its options be ranges, which a search has yet to settle.
+    """
     instance = _one(kind, spec)
-    refuse_ranges(getattr(instance, "name", kind), options_of(instance))
+    if not ranges:
+        refuse_ranges(getattr(instance, "name", kind), options_of(instance))
     return instance
 
 

@@ -1,5 +1,9 @@
 from .colours import COLOURS as COLOURS
 from .convergence import add_convergence_plots as add_convergence_plots
+from .exports import escape_markdown as escape_markdown
+from .exports import to_csv as to_csv
+from .exports import to_latex as to_latex
+from .exports import to_markdown as to_markdown
 from .figures import Curve as Curve
 from .figures import curves_figure as curves_figure
 from .figures import draw_curves as draw_curves

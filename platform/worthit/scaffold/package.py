@@ -13,6 +13,10 @@ _TRY_IT = {
     "model": "worthit train houses.csv --target price --model $name",
     "transform": "worthit compare houses.csv --target price --transform none --transform $name",
     "executor": "worthit train houses.csv --target price --optimizer lbfgs --executor $name",
+    "splitter": "worthit train houses.csv --target price --split $name",
+    "metric": "worthit train houses.csv --target price --metric $name",
+    "searcher": "worthit compare houses.csv --target price --optimizer adam:lr=1e-4..1 --search $name",
+    "experiment": "worthit sweep $name:lr=0.01,0.1",
     "recommender": "worthit recommender compare ratings.csv --recommender $name",
 }
 

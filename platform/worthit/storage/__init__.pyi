@@ -6,3 +6,4 @@ from .folders import to_jsonable as to_jsonable
 from .models import StoredModel as StoredModel
 from .models import load_model as load_model
 from .models import save_model as save_model
+from .toml import read_toml as read_toml

@@ -65,7 +65,8 @@ def plan_pruning(store: Store, older_than: timedelta, keep: int, name: str | Non
             stored = [location for run_id in ids for location in models[run_id]]
             locations = [*(one.info.artifact_uri for one in families[parent.run_id]), *stored]
             folders = filter(None, (folder_in_workspace(store, location) for location in locations))
-            paths = [_report(store, run), *(folder.parent for folder in folders)]
+            tables = _report(store, run).parent.glob(f"{parent.run_id}.[!h]*")
+            paths = [_report(store, run), *tables, *(folder.parent for folder in folders)]
             going = [version for version, run_id in expendable.items() if run_id in ids]
             expired.append(
                 Expired(parent, [one for one in ids if one != parent.run_id], paths, stored, going)

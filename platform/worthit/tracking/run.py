@@ -15,6 +15,7 @@ from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
 from worthit import registry
 from worthit.findings import Finding
+from worthit.reporting import escape_markdown
 from worthit.storage import to_jsonable
 from worthit.tracking.store import Store
 from worthit.workspace import redact
@@ -131,7 +132,7 @@ def finding_tags(findings: Iterable[Finding]) -> dict[str, str]:
 
 def description_tag(paragraphs: Iterable[object]) -> dict[str, str]:
     """The description on a run's page. MLflow reads it as Markdown, so users' text is escaped."""
-    escaped = (re.sub(r"[\\`*_\[\]<>#!|~]", r"\\\g<0>", redact(str(text))) for text in paragraphs)
+    escaped = (escape_markdown(redact(str(text))) for text in paragraphs)
     return {"mlflow.note.content": "\n\n".join(escaped)}
 
 

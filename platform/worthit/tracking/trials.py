@@ -45,9 +45,15 @@ class TrialLog:
         assert self._run
         return self._run
 
-    def log(self, metrics: Mapping[str, float | None], tags: Mapping[str, object]) -> None:
-        """Adds what is only known once other trials have ended."""
-        self._write(metrics=metrics, tags=tags)
+    def log(
+        self,
+        metrics: Mapping[str, float | None],
+        tags: Mapping[str, object],
+        files: Mapping[str, object] | None = None,
+    ) -> None:
+        """Adds what is only known once other trials have ended. `files` are stored as JSON."""
+        texts = {name: json.dumps(to_jsonable(content), indent=1) for name, content in (files or {}).items()}
+        self._write(metrics=metrics, tags=tags, texts=texts)
 
     def send_curves(self) -> None:
         if (curves := self._new_points()) or not self._run:

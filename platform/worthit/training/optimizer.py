@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -24,6 +25,8 @@ class Optimizer:
     """What rules and solvers share. Subclass `Rule` or `Solver`."""
 
     name: ClassVar[str]
+    # The (low, high) of each option that `worthit benchmark` tunes. A rule's lr is tuned unless it is None here.
+    tuning_ranges: ClassVar[Mapping[str, tuple[float, float] | None]] = {}
 
     patience: int | None = option(
         None, "Stop after this many epochs without a better validation loss, and keep the best.", at_least=1

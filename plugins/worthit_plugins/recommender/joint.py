@@ -28,7 +28,7 @@ class Joint(Normalised):
     epochs: int | None = option(None, "Passes of a rule, or the most steps of a solver.", at_least=1)
 
     def __post_init__(self) -> None:
-        registry.create("optimizer", self.optimizer)
+        registry.create("optimizer", self.optimizer, ranges=True)
 
     def factorize(
         self, residuals: recommending.Ratings, reg: float, training: recommending.Training, assemble: Assemble

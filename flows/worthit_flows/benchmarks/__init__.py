@@ -1,0 +1,1 @@
+"""The flow that compares optimizers, and its result."""

@@ -1,0 +1,10 @@
+from .plots import add_benchmark_plots as add_benchmark_plots
+from .problem import Problem as Problem
+from .scores import Goal as Goal
+from .scores import Result as Result
+from .scores import Standing as Standing
+from .scores import standings as standings
+from .study import Study as Study
+from .suite import Suite as Suite
+from .suite import read_suite as read_suite
+from .task import BenchmarkTask as BenchmarkTask
