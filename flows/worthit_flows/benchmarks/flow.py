@@ -55,7 +55,8 @@ def benchmark(
     )
     with on_executor(executor, plugins), experiments.SweepFolder.claimed(session.workspace, key) as folder:
         # The seed that picks a setting is none of those that time it.
-        tuning = _Runs(learning, folder, [seed + loaded.seeds], limit, is_recorded=False)
+        untimed = benchmarking.BenchmarkTask(loaded.problems, is_timed=False)
+        tuning = _Runs(untimed, folder, [seed + loaded.seeds], limit, is_recorded=False)
         timing = _Runs(learning, folder, range(seed, seed + loaded.seeds), limit, is_recorded=True)
         if tune:
             study.tune(tuning, seed)

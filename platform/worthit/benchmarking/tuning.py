@@ -39,9 +39,9 @@ def tuning_ranges(contender: Contender, own_lr: float | None) -> dict[str, regis
 
 
 def other_settings(contender: Contender, own_lr: float | None, count: int, seed: int) -> list[Any]:
-    """A Latin hypercube: each range is cut into `count` equal parts, and the middle of each is tried once."""
+    """A Latin hypercube: of each range, `count` evenly spaced values are tried once each."""
     spans, rng = tuning_ranges(contender, own_lr), np.random.default_rng(seed)
-    shares = {name: (rng.permutation(count) + 0.5) / count for name in spans}
+    shares = {name: rng.permutation(np.linspace(0, 1, count) if count > 1 else [0.5]) for name in spans}
     settings = []
     for index in range(count if spans else 0):
         values = {name: span.at(shares[name][index]) for name, span in spans.items()}
