@@ -10,7 +10,7 @@ import polars as pl
 from worthit.data import Table, as_text, infer_columns, open_table, stacked
 from worthit.data.features.moments import Moments
 from worthit.data.features.numeric import measures
-from worthit.data.features.target import Labels, Target, as_target
+from worthit.data.features.target import LabelCounts, Target, as_target
 from worthit.data.files.notes import Notes
 from worthit.data.files.sampling import Sample
 from worthit.data.files.textfile import TextFile
@@ -71,7 +71,7 @@ def inspect(data: Any, target: str | int | None = None, read: Any = None) -> Ins
     described = None
     for column in columns:
         if column.name == name:
-            labels = reduce(add, (Labels.of(column, frame[name], cells[name]) for frame, cells in parts))
+            labels = reduce(add, (LabelCounts.of(column, frame[name], cells[name]) for frame, cells in parts))
             known = parsed.select(name).drop_nulls()
             fitted, noticed = Target.fit(
                 column, labels, Moments.of(measures([column], known), known.height), None
@@ -95,7 +95,7 @@ def _layout(table: Table) -> dict[str, Any]:
         "files": sum(bool(file.path) for file in table.parts),
         "header": table.has_header,
     }
-    if isinstance(text := table.parts[0].pieces, TextFile):
+    if isinstance(text := table.parts[0].contents, TextFile):
         layout |= {"encoding": text.encoding or "ascii", "first_line": text.layout.skip + 1}
     return layout | ({"separator": table.heading.separator} if table.heading.separator else {})
 

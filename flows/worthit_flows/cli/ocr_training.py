@@ -10,7 +10,7 @@ from worthit_flows.cli.options import executor_option, flow_command, name_option
 _fonts = click.option(
     "--fonts", metavar="DIR", help="Render with the fonts in this folder. By default, all at hand."
 )
-_multiplying = stacked(
+_augmentation_options = stacked(
     click.option(
         "--copies", type=int, metavar="N", help="Examples made from each labelled one.  [default: 16]"
     ),
@@ -59,7 +59,7 @@ def synth(**options: Any) -> Any:
 @click.command("multiply")
 @click.argument("data")
 @click.option("--output", metavar="DIR", help="A new folder to write.  [default: multiplied]")
-@_multiplying
+@_augmentation_options
 @seed_option
 @flow_command
 def multiply(**options: Any) -> Any:
@@ -80,7 +80,7 @@ def multiply(**options: Any) -> Any:
 @click.option("--words", type=int, metavar="N", help="Words to render for the reader.  [default: 60000]")
 @click.option("--scenes", type=int, metavar="N", help="Scenes to render for the detector.  [default: 6000]")
 @click.option("--renders", metavar="DIR", help="Keep the rendered rows here, and reuse those that are there.")
-@_multiplying
+@_augmentation_options
 @_validation(0.2)
 @_training
 @executor_option
@@ -97,7 +97,7 @@ def train(**options: Any) -> Any:
 
 @click.command("compare-distortions")
 @click.argument("data")
-@_multiplying
+@_augmentation_options
 @_validation(0.3)
 @_training
 @flow_command

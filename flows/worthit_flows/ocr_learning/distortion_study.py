@@ -115,7 +115,7 @@ class _DistortionTask(LearningTask):
         self.held_out = HeldOut(np.zeros(len(self._batches)), self._losses(initial))
 
     def other_inputs(self, trials: Sequence[Trial]) -> str:
-        return inputs.materials(self.start, self.fonts)
+        return inputs.start_fingerprint(self.start, self.fonts)
 
     def fit(self, trial: Trial, context: TrialContext) -> TrialResult:
         distortions = [part for role, part in trial.parts if role.startswith("distortion")]

@@ -74,7 +74,7 @@ def fingerprint(labels: Sequence[Labels]) -> str:
     return runtime.fingerprint(source for each in labels for source in each.sources())
 
 
-def materials(weights: OcrWeights | None, fonts: PathLike | None) -> str:
+def start_fingerprint(weights: OcrWeights | None, fonts: PathLike | None) -> str:
     """A hash of the starting weights and of the files in the font folder, which options only name."""
     files = sorted(Path(fonts).rglob("*.[oOtT][tT][fFcC]")) if fonts else []
     return runtime.fingerprint([*(weights.parts.values() if weights else ()), *files])

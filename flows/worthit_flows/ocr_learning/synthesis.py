@@ -34,7 +34,7 @@ def ocr_synth(
         raise unknown("kind of picture", kind, get_args(PictureKind))
     inputs.check_count("count", count, _MOST_PICTURES)
     renderer = inputs.trainable(pipeline)
-    current().inputs([], [renderer], inputs.materials(None, fonts), Path(output, pictures.LABELS))
+    current().inputs([], [renderer], inputs.start_fingerprint(None, fonts), Path(output, pictures.LABELS))
     with pictures.new_folder(output) as folder:
         count = count or (50 if kind == "scenes" else 1000)
         labels = render(renderer, kind, count, str(fonts) if fonts else None, seed, folder)

@@ -41,7 +41,7 @@ def ocr_learning_curve(
     classifier = inputs.classifier_of(plugin, PART)
     rule = registry.create("optimizer", optimizer or classifier.training)
     start = plugin.weights()
-    current().inputs([inputs.fingerprint(labels)], [classifier, rule], inputs.materials(start, fonts))
+    current().inputs([inputs.fingerprint(labels)], [classifier, rule], inputs.start_fingerprint(start, fonts))
     real = rows.plain_rows(classifier, labels, start.parts[PART])
     if real is None:
         raise InputError(f"None of the boxes labelled in {data} lies on its image.")

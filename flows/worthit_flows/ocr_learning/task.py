@@ -84,7 +84,7 @@ class OcrTraining(LearningTask):
         self.histories: dict[str, tuple[History, str]] = {}
 
     def other_inputs(self, trials: Sequence[Trial]) -> str:
-        return inputs.materials(self.start, self.fonts)
+        return inputs.start_fingerprint(self.start, self.fonts)
 
     def fit(self, trial: Trial, context: TrialContext) -> TrialResult:
         fits: dict[str, NetworkFit] = {}

@@ -10,7 +10,7 @@ import polars as pl
 
 from worthit.data.examples import Examples, Plan
 from worthit.data.features.matrix import Features
-from worthit.data.features.target import Labels, Target, Task
+from worthit.data.features.target import LabelCounts, Target, Task
 from worthit.data.files.notes import Notes, listed
 from worthit.data.files.options import Read
 from worthit.data.files.sampling import Sample
@@ -139,7 +139,7 @@ def load_dataset(
     sample = Sample.of(table)
     plan, planned = make_plan(sample, name, dropped, weight_name, task, request.share or 0.0, seed, split_by)
     original = Original(list(table.columns), table.has_header, name, table.heading.separator)
-    recipe = Recipe(table.name, original, plan, Labels(None), task, class_weight)
+    recipe = Recipe(table.name, original, plan, LabelCounts(None), task, class_weight)
     dataset = (_in_memory if fits_in_memory(sample) else _streamed)(sample, recipe, request, map)
     if separate is not None:
         dataset = _with_validation(dataset, separate)

@@ -11,7 +11,7 @@ import polars as pl
 from worthit.data.features.matrix import Statistics
 from worthit.data.features.moments import Moments
 from worthit.data.features.numeric import measures
-from worthit.data.features.target import Labels
+from worthit.data.features.target import LabelCounts
 from worthit.data.files.contracts import Wanted
 from worthit.data.files.frames import detached
 from worthit.data.files.limits import MAX_CLASSES
@@ -51,7 +51,7 @@ class Summary:
     features: Statistics
     # The target's moments come from training rows alone; its classes from all rows.
     moments: Moments
-    labels: Labels
+    labels: LabelCounts
     weight: float
     # The weight of each class's training rows. Empty if there are too many values for classes.
     trained: Counter[Any]
@@ -145,15 +145,15 @@ class Plan:
         factors = class_factors(class_weight, labels, np.array([totals[label] for label in labels], float))
         return replace(self, class_weights=dict(zip(labels, factors.tolist(), strict=True)))
 
-    def labels_of(self, examples: Examples) -> Labels:
+    def labels_of(self, examples: Examples) -> LabelCounts:
         name = self.target.name
-        return Labels.of(self.target, examples.written.get_column(name), examples.cells.get_column(name))
+        return LabelCounts.of(self.target, examples.written.get_column(name), examples.cells.get_column(name))
 
     def summarise(self, examples: Examples, held_out: np.ndarray) -> Summary:
         training = examples.cells.filter(~held_out) if held_out.any() else examples.cells
         return self.summary_of(training, self.labels_of(examples))
 
-    def summary_of(self, training: pl.DataFrame, labels: Labels) -> Summary:
+    def summary_of(self, training: pl.DataFrame, labels: LabelCounts) -> Summary:
         weights, few = self.weights(training), labels.counts and len(labels.counts) <= MAX_CLASSES
         return Summary(
             Statistics.of(self.inputs, training, weights),

@@ -10,7 +10,7 @@ import polars as pl
 from worthit.data.encoding import Encoder
 from worthit.data.examples import Examples, Plan, Summary, needs_classes
 from worthit.data.features.matrix import Features
-from worthit.data.features.target import Labels, Target
+from worthit.data.features.target import LabelCounts, Target
 from worthit.data.parsing.matching import Original
 from worthit.errors import InputError
 from worthit.findings import Finding
@@ -60,7 +60,7 @@ class Recipe:
     table: str
     original: Original
     plan: Plan
-    labels: Labels
+    labels: LabelCounts
     task: str | None
     class_weight: ClassWeight | None
 

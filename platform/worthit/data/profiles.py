@@ -16,7 +16,7 @@ from worthit.findings import Finding
 FORMAT = 1
 
 _QUANTILES = (np.arange(50) + 0.5) / 50
-_MOST_LEVELS = 30
+_MOST_CATEGORIES = 30
 _MOST_ROWS = 20_000
 _COLLAPSE = 0.5
 # The share of a column's rows that must have moved, beyond what chance explains.
@@ -24,7 +24,7 @@ _LEAST_SHIFT = 0.1
 
 
 def profile_of(columns: Sequence[Column], cells: pl.DataFrame, rows: int) -> dict[str, Any]:
-    """JSON: the row count, and each column's kind, missing share, and quantiles or commonest levels."""
+    """JSON: the row count, and each column's kind, missing share, and quantiles or commonest categories."""
     count = max(1000, min(_MOST_ROWS, 2_000_000 // len(columns)))
     if cells.height > count:
         cells = cells[np.random.default_rng(0).choice(cells.height, count, replace=False)]
@@ -75,7 +75,9 @@ def _described(column: Column, cells: pl.Series) -> dict[str, Any]:
     if column.kind == "category":
         counts = known.alias("level").value_counts().sort("count", "level", descending=[True, False])
         return described | {
-            "levels": {level: count / cells.len() for level, count in counts.head(_MOST_LEVELS).rows()}
+            "levels": {
+                category: count / cells.len() for category, count in counts.head(_MOST_CATEGORIES).rows()
+            }
         }
     sizes = (
         known.str.len_chars()
@@ -99,13 +101,14 @@ def _shift(old: Mapping[str, Any], new: Mapping[str, Any], chance: float) -> flo
     elif "levels" in old and "levels" in new:
         # A level outside a full list may be just short of its last.
         floor = max(
-            min(side["levels"].values()) if len(side["levels"]) == _MOST_LEVELS else 0 for side in (old, new)
+            min(side["levels"].values()) if len(side["levels"]) == _MOST_CATEGORIES else 0
+            for side in (old, new)
         )
-        levels = old["levels"].keys() | new["levels"].keys()
+        categories = old["levels"].keys() | new["levels"].keys()
         gaps = [
-            abs(max(floor, old["levels"].get(level, 0)) - max(floor, new["levels"].get(level, 0)))
-            for level in levels
+            abs(max(floor, old["levels"].get(category, 0)) - max(floor, new["levels"].get(category, 0)))
+            for category in categories
         ]
         distance = (math.fsum(gaps) + distance) / 2
-        allowed = chance * (1.5 + 0.4 * math.sqrt(len(levels)))
+        allowed = chance * (1.5 + 0.4 * math.sqrt(len(categories)))
     return distance if distance > max(_LEAST_SHIFT, allowed) else 0.0

@@ -38,7 +38,7 @@ class FileShard:
     spill: Spill
 
     def load(self) -> Batch:
-        if self.partition.part.pieces.columnar and not self.encoder.features.groups:
+        if self.partition.part.contents.columnar and not self.encoder.features.groups:
             return self.encoder.streamed_batch(self.partition)
         if spilled := self.spill.batches.get(self.number):
             return self.spill.read([(self.number, 0, spilled.rows)])

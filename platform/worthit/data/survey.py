@@ -12,7 +12,7 @@ import numpy as np
 
 from worthit.data.examples import Examples, Plan, Summary
 from worthit.data.features.numeric import measures
-from worthit.data.features.target import Labels
+from worthit.data.features.target import LabelCounts
 from worthit.data.files.contracts import Wanted
 from worthit.data.files.notes import Note, Notes
 from worthit.data.files.partition import Partition
@@ -69,7 +69,7 @@ def survey(sample: Sample, plan: Plan, map: Map, class_weight: ClassWeight | Non
             class_weight, reduce(add, map(partial(_class_totals, plan), table.partitions))
         )
     weighted = plan.weight or plan.class_weights
-    typed = all(part.pieces.columnar for part in table.parts)
+    typed = all(part.contents.columnar for part in table.parts)
     numeric = all(
         column.kind == "number" and sample.frame.schema[column.name].is_numeric() for column in plan.inputs
     )
@@ -146,7 +146,7 @@ def _from_sample(sample: Sample, plan: Plan, map: Map) -> Survey | None:
     ):
         return None
     notes, rows = Notes(), 0
-    labels = Labels(None) if summary.labels.counts is None else None
+    labels = LabelCounts(None) if summary.labels.counts is None else None
     for count, counted, missing in map(partial(_count_labels, plan, labels is None), sample.table.partitions):
         rows, labels = rows + count, counted if labels is None else labels + counted
         notes.add(missing)
@@ -163,10 +163,10 @@ def _from_sample(sample: Sample, plan: Plan, map: Map) -> Survey | None:
     )
 
 
-def _count_labels(plan: Plan, few: bool, partition: Partition) -> tuple[int, Labels, list[Note]]:
+def _count_labels(plan: Plan, few: bool, partition: Partition) -> tuple[int, LabelCounts, list[Note]]:
     rows = partition.read(Wanted(columns=(plan.target.name,)))
     parsed = parse_rows(rows, [plan.target], plan.options)[0].to_series()
-    labels = Labels.of(plan.target, rows.frame.to_series(), parsed) if few else Labels(None)
+    labels = LabelCounts.of(plan.target, rows.frame.to_series(), parsed) if few else LabelCounts(None)
     return parsed.count(), labels, [missing_target(rows, parsed)] if parsed.has_nulls() else []
 
 

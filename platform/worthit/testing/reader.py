@@ -39,14 +39,14 @@ def reads_what_it_claims(reader: Any) -> None:
 
 def blocks_match_the_heading(reader: Any) -> None:
     with _example(reader) as path:
-        pieces = _opened(reader, path)
-        blocks, columns = _blocks(pieces), pieces.heading.columns
+        contents = _opened(reader, path)
+        blocks, columns = _blocks(contents), contents.heading.columns
     require(any(block.frame.height for block in blocks), "the example gives no rows")
     require(0 < len(columns) == len(set(columns)), f"the heading needs distinct columns, but has {columns}")
     given = {name for block in blocks for name in plain(block.frame).columns}
     require(given == set(columns), f"the heading has {sorted(columns)}, but the blocks have {sorted(given)}")
-    for block, size in zip(blocks, pieces.sizes, strict=True):
-        require(block.frame.height <= size, f"a piece of size {size} has {block.frame.height} rows")
+    for block, size in zip(blocks, contents.sizes, strict=True):
+        require(block.frame.height <= size, f"a partition of size {size} has {block.frame.height} rows")
         require(len(block.lines) == block.frame.height, "a block needs one line number for each row")
     lines = np.concatenate([block.line_array() for block in blocks])
     require(lines[0] >= 1 and (np.diff(lines) > 0).all(), "line numbers must count from 1, and rise")
@@ -54,11 +54,11 @@ def blocks_match_the_heading(reader: Any) -> None:
 
 def another_process_reads_the_same(reader: Any) -> None:
     with _example(reader) as path:
-        pieces = _opened(reader, path)
-        first = _cells(_blocks(pieces))
-        require(_cells(_blocks(pieces)) == first, "a second reading gives other rows")
+        contents = _opened(reader, path)
+        first = _cells(_blocks(contents))
+        require(_cells(_blocks(contents)) == first, "a second reading gives other rows")
         try:
-            copy = pickle.loads(pickle.dumps(pieces))
+            copy = pickle.loads(pickle.dumps(contents))
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             require(False, f"the open file must pickle, to reach a worker: {error}")
         require(_cells(_blocks(copy)) == first, "a pickled copy gives other rows")
@@ -121,8 +121,8 @@ def _opened(reader: Any, path: Path) -> Pieces:
     return reader.open(path, ReadOptions(), ())
 
 
-def _blocks(pieces: Pieces) -> list[Block]:
-    return [pieces.read(index, Wanted()) for index in range(len(pieces.sizes))]
+def _blocks(contents: Pieces) -> list[Block]:
+    return [contents.read(index, Wanted()) for index in range(len(contents.sizes))]
 
 
 def _cells(blocks: list[Block]) -> tuple[dict[str, list[str]], list[int]]:

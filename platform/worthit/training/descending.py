@@ -12,7 +12,7 @@ from worthit.training.history import Fitted
 from worthit.training.linear.model import LinearModel
 from worthit.training.objective import sample_of
 from worthit.training.prefetch import prefetched
-from worthit.training.run import Run
+from worthit.training.run import RunState
 from worthit.training.stepping import Stepper
 from worthit.training.steps import Steps, rate_at
 
@@ -23,7 +23,7 @@ _MOST_WINDOWS = 10_000
 class Descent:
     """Hands the stepper one stretch of rows at a time, and between stretches measures, averages and reports."""
 
-    def __init__(self, run: Run, stepper: Stepper) -> None:
+    def __init__(self, run: RunState, stepper: Stepper) -> None:
         self.run, self.stepper, self.rule = run, stepper, stepper.rule
         self.objective, self.history, self.values = run.objective, run.history, run.values
         is_linear = isinstance(self.objective.model, LinearModel)

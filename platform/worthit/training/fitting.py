@@ -18,7 +18,7 @@ from worthit.training.history import Fitted, History, Progress, State
 from worthit.training.model import Model, task_of
 from worthit.training.objective import Objective
 from worthit.training.optimizer import Optimizer, Rule, Solver
-from worthit.training.run import Run
+from worthit.training.run import RunState
 from worthit.training.solving import descend_on_all, solve
 from worthit.training.source import Source
 from worthit.training.stepping import Stepper
@@ -77,7 +77,7 @@ def fit(
 
     with place.start(train.shards()) if place and not in_batches else nullcontext() as workers:
         objective = Objective(chosen_model, train, workers, seed)
-        run = Run(objective, validation, chosen.patience, curves, on_progress, history, deadline)
+        run = RunState(objective, validation, chosen.patience, curves, on_progress, history, deadline)
         if state is not None:
             run.resume(state, len(parameters))
         # Overflow is how a run diverges, and the history reports that.

@@ -29,7 +29,7 @@ def _loss_and_weight(batch: Batch, model: Model, parameters: Vector) -> Vector:
 
 
 @dataclass
-class Run:
+class RunState:
     """Everything that changes during a run lives in `history`, `arrays`, `memory` and `values`."""
 
     objective: Objective

@@ -10,14 +10,14 @@ from worthit.training.aliases import Vector
 from worthit.training.blas import one_blas_thread
 from worthit.training.history import Fitted
 from worthit.training.optimizer import Solver
-from worthit.training.run import Run
+from worthit.training.run import RunState
 from worthit.training.stepping import Stepper
 from worthit.training.steps import rate_at
 
 _CALM_STEPS = 3
 
 
-def solve(run: Run, solver: Solver, parameters: Vector, epochs: int | None) -> Fitted:
+def solve(run: RunState, solver: Solver, parameters: Vector, epochs: int | None) -> Fitted:
     objective = run.objective
     objective.tol = solver.tol
     run.plan(epochs, step_sizes.default_steps(objective, len(parameters), solver.default_steps))
@@ -25,7 +25,7 @@ def solve(run: Run, solver: Solver, parameters: Vector, epochs: int | None) -> F
     return run.result(run.arrays["parameters"], ())
 
 
-def descend_on_all(run: Run, stepper: Stepper, parameters: Vector, epochs: int | None) -> Fitted:
+def descend_on_all(run: RunState, stepper: Stepper, parameters: Vector, epochs: int | None) -> Fitted:
     objective, history, rule = run.objective, run.history, stepper.rule
     # Descent creeps, so a small step says less about what is left than a solver's does.
     objective.tol = 1e-12
@@ -57,7 +57,7 @@ def descend_on_all(run: Run, stepper: Stepper, parameters: Vector, epochs: int |
     )
 
 
-def _repeat(run: Run, parameters: Vector, step: Callable[[Vector], Vector | None]) -> None:
+def _repeat(run: RunState, parameters: Vector, step: Callable[[Vector], Vector | None]) -> None:
     objective, history, values = run.objective, run.history, run.values
     with one_blas_thread():
         if not history.examples:
@@ -91,7 +91,7 @@ def _repeat(run: Run, parameters: Vector, step: Callable[[Vector], Vector | None
             run.report(history.epochs / history.planned_epochs)
 
 
-def _begin(run: Run, parameters: Vector) -> None:
+def _begin(run: RunState, parameters: Vector) -> None:
     # Without curves, a solver that starts from a sample is spared a pass at the starting point.
     value, gradient = (
         run.objective.measure(parameters) if run.curves else (run.objective.estimate(parameters), parameters)
@@ -101,7 +101,7 @@ def _begin(run: Run, parameters: Vector) -> None:
     run.record(parameters, 0, value, gradient)
 
 
-def _keep(run: Run, parameters: Vector, value: float, gradient: Vector) -> None:
+def _keep(run: RunState, parameters: Vector, value: float, gradient: Vector) -> None:
     run.arrays.update(parameters=parameters, gradient=gradient)
     run.values.update(value=value, size=[run.objective.n_rows, run.objective.total_weight])
     run.values["unclaimed"] = list(run.objective.unclaimed)

@@ -8,7 +8,7 @@ from worthit.training.history import History
 from worthit.training.linear.model import LinearModel
 from worthit.training.objective import Objective, values_per_row
 from worthit.training.optimizer import Rule
-from worthit.training.run import Run
+from worthit.training.run import RunState
 from worthit.training.steps import Schedule
 
 # Descent has settled by about this many examples, however few distinct rows they are.
@@ -19,7 +19,7 @@ _MOST_PLAIN_STEPS = 20_000
 _MOST_STREAMED_PASSES = 20
 
 
-def choose_rate(run: Run, rule: Rule, parameters: Vector) -> None:
+def choose_rate(run: RunState, rule: Rule, parameters: Vector) -> None:
     """Sets the history's `lr`, `default_lr` and `schedule`."""
     history, full_batch = run.history, rule.batch_size == "all"
     history.default_lr = rule.default_lr

@@ -3,13 +3,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from worthit.online import MAX_CLASSES, MAX_FEATURES, Learner
-
-# How much of each error enters the running means of recent errors.
-TREND_RATES = (1.0, 0.25, 0.05, 0.005)
+from worthit_plugins.online.trends import TREND_RATES
 
 
 @dataclass(frozen=True)
-class Linear(Learner):
+class LinearLearner(Learner):
     """Logistic, softmax or least-squares regression on hashed features, which tunes its own steps.
 
     s = Σᵢ wᵢ xᵢ + Σⱼ gainⱼ trendⱼ

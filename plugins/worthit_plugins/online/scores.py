@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from worthit.online import outputs_of, row_of
-from worthit_plugins.online.linear import TREND_RATES
+from worthit_plugins.online.trends import TREND_RATES
 
 TRENDS = len(TREND_RATES)
 _TREND_SCALES = tuple(2.0 * rate**-0.25 for rate in TREND_RATES)

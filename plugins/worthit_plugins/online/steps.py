@@ -9,8 +9,8 @@ import numpy as np
 from worthit.compiling import kernel
 from worthit.online import outputs_of, row_of
 from worthit_plugins.online.deferring import defer, is_in_a_run, resume
-from worthit_plugins.online.linear import TREND_RATES
 from worthit_plugins.online.scores import TRENDS, error_of, fit_blend, predict, trend_value
+from worthit_plugins.online.trends import TREND_RATES
 
 # Logarithms of the factor on the step size. For classes it stays above 0, since averaging takes out the noise.
 _LOWEST_LOG_STEP, _HIGHEST_LOG_STEP = -1.0, 1.7

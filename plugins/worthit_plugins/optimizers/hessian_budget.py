@@ -1,6 +1,6 @@
 """Decides when a Hessian is worth its cost, and from how many rows.
 
-The pace of the latest steps tells how many passes are left without one. A Hessian of P parameters from s rows
+The latest convergence rate tells how many passes are left without one. A Hessian of P parameters from s rows
 leaves about P / s of the gap after each pass. Each one is taken from more rows than the last, so a problem that
 samples mislead soon has the exact one. Costs are counted, not timed, so that every run gives the same result; their
 unit is about a nanosecond.
@@ -57,6 +57,6 @@ def _passes_left(gains: list[float], to_go: float, memory: Memory) -> float:
     if len(gains) == 1:
         return 0.0 if "rows" in memory else 20.0 if memory.get("was_hard") else 4.0
     span = min(len(gains) - 1, 5)
-    pace = log(max(gains[-1 - span], 1e-300) / gains[-1]) / span
+    convergence_rate = log(max(gains[-1 - span], 1e-300) / gains[-1]) / span
     # The first few steps say little, so they cannot justify a great expense.
-    return min(to_go / max(pace, 1e-3), 6.0 * len(gains))
+    return min(to_go / max(convergence_rate, 1e-3), 6.0 * len(gains))

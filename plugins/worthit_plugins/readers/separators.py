@@ -19,7 +19,7 @@ _SAMPLE_CHARACTERS = 2**17
 
 
 @dataclass(frozen=True)
-class _Shape:
+class _RowShape:
     """The sample as one separator splits it: from row `first` on, rows mostly have `width` cells."""
 
     separator: str
@@ -63,7 +63,7 @@ def sniff_layout(head: str, options: ReadOptions, expect: Sequence[str]) -> Deli
     return DelimitedLayout(heading, skip, shape.separator, top.width, top.kept)
 
 
-def _best_shape(lines: list[str], expect: Sequence[str]) -> _Shape:
+def _best_shape(lines: list[str], expect: Sequence[str]) -> _RowShape:
     text = "\n".join(lines)
     single = _shape(lines, NONE)
     shapes = [_shape(lines, each) for each in _SEPARATORS if (" " if each == SPACES else each) in text]
@@ -83,7 +83,7 @@ def _best_shape(lines: list[str], expect: Sequence[str]) -> _Shape:
     return _shape(lines, FIRST_SPACE) if numbered else single
 
 
-def _without_lookalikes(shapes: list[_Shape]) -> list[_Shape]:
+def _without_lookalikes(shapes: list[_RowShape]) -> list[_RowShape]:
     """Spaces also part what tabs do, and commas what is really numbers such as 1,5 2,5."""
     by_separator = {shape.separator: shape for shape in shapes}
     if spaced := by_separator.get(SPACES):
@@ -94,7 +94,7 @@ def _without_lookalikes(shapes: list[_Shape]) -> list[_Shape]:
     return list(by_separator.values())
 
 
-def _is_table(shape: _Shape, expect: Sequence[str]) -> bool:
+def _is_table(shape: _RowShape, expect: Sequence[str]) -> bool:
     if shape.width < 2:
         return False
     if shape.is_named(expect):
@@ -105,12 +105,12 @@ def _is_table(shape: _Shape, expect: Sequence[str]) -> bool:
     return 3 * shape.support >= count or (figures >= 0.5 and shape.support >= 3)
 
 
-def _shape(lines: list[str], separator: str) -> _Shape:
+def _shape(lines: list[str], separator: str) -> _RowShape:
     if separator not in (SPACES, FIRST_SPACE, NONE) and '"' not in lines[0]:
         check_columns(lines[0].count(separator))
     rows = [record for record in records(lines, separator) if any(record[2])]
     widths = [len(row) for *_, row in rows]
-    best = _Shape(separator, rows, 0, 1, 0)
+    best = _RowShape(separator, rows, 0, 1, 0)
     common = [width for width, _ in Counter(widths).most_common(8)]
     for width in sorted({*common, *widths[-3:]} - {1}, reverse=True):
         # A row of one cell may be a comment or note, which says little against a separator.
@@ -119,7 +119,7 @@ def _shape(lines: list[str], separator: str) -> _Shape:
         )[::-1]
         first = support.index(max(support))
         if support[first] > best.support:
-            best = _Shape(separator, rows, first, width, support[first])
+            best = _RowShape(separator, rows, first, width, support[first])
     # Rows that end early say nothing against a full-width header at the very top.
     headed = best.first and widths[0] == best.width and not any(map(is_figure, rows[0][2]))
     return replace(best, first=0) if headed and 2 * min(widths[: best.first]) > best.width else best

@@ -9,7 +9,7 @@ from worthit import InputError, option, recommending
 
 
 @dataclass(frozen=True)
-class Content(recommending.Recommender):
+class ContentBased(recommending.Recommender):
     """Each user's weights for given item features, such as genres, year and text.
 
     With xᵢ given, each user's θ and b minimise Σ (θ·xᵢ + b + μᵢ − yᵢ)² + reg ‖θ‖² + intercept_reg b².

@@ -50,22 +50,22 @@ def _task_of_numbers(distinct: np.ndarray, rows: int, name: str) -> Task:
 
 
 @dataclass(frozen=True)
-class Labels:
+class LabelCounts:
     """How often each value of the target occurs; None once there are too many for classes. They add up."""
 
     counts: Counter[Any] | None
 
     @classmethod
-    def of(cls, column: Column, written: pl.Series, parsed: pl.Series) -> "Labels":
+    def of(cls, column: Column, written: pl.Series, parsed: pl.Series) -> "LabelCounts":
         values = parsed if column.kind == "number" else as_text(written).filter(parsed.is_not_null())
         if values.head(2 * _MOST_SPELLINGS).n_unique() > _MOST_SPELLINGS:
             return cls(None)
         counts = values.drop_nulls().alias("value").value_counts()
         return cls(Counter(dict(counts.rows())) if counts.height <= _MOST_SPELLINGS else None)
 
-    def __add__(self, other: "Labels") -> "Labels":
+    def __add__(self, other: "LabelCounts") -> "LabelCounts":
         counts = None if self.counts is None or other.counts is None else self.counts + other.counts
-        return Labels(counts if counts is None or len(counts) <= _MOST_SPELLINGS else None)
+        return LabelCounts(counts if counts is None or len(counts) <= _MOST_SPELLINGS else None)
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Target:
 
     @classmethod
     def fit(
-        cls, column: Column, labels: Labels, training: Moments, task: str | None
+        cls, column: Column, labels: LabelCounts, training: Moments, task: str | None
     ) -> tuple["Target", list[Finding]]:
         name, counts = column.name, labels.counts
         if counts is not None and not counts:

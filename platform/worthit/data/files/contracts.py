@@ -76,7 +76,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Wanted:
-    """Which part of a piece is needed. These are hints to save work, which a reader is free to ignore."""
+    """Which part of a partition is needed. These are hints to save work, which a reader is free to ignore."""
 
     rows: slice | None = None
     columns: tuple[str, ...] | None = None
@@ -85,21 +85,21 @@ class Wanted:
 
 
 class Pieces(Protocol):
-    """An open file, as pieces that can be read in any order and by any process: it must pickle."""
+    """An open file, as partitions that can be read in any order and by any process: it must pickle."""
 
     @property
     def heading(self) -> Heading: ...
 
     @property
     def sizes(self) -> Sequence[int]:
-        """The most rows that each piece can hold."""
+        """The most rows that each partition can hold."""
 
     @property
     def columnar(self) -> bool:
         """Whether types are declared and `Wanted` is honoured, so that a sample costs little."""
 
     def read(self, piece: int, wanted: Wanted) -> Block:
-        """One piece."""
+        """One partition."""
 
 
 class Layout(Protocol):

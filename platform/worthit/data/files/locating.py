@@ -83,13 +83,13 @@ def open_file(path: Path, options: ReadOptions, expect: Sequence[str]) -> Pieces
     reader = reader_for(str(path), head, options)
     try:
         if hasattr(reader, "layout"):
-            pieces: Pieces = TextFile.open(path.absolute(), head, reader, options, expect)
+            contents: Pieces = TextFile.open(path.absolute(), head, reader, options, expect)
         else:
-            pieces = reader.open(path.absolute(), options, expect)
-        check_columns(len(pieces.heading.columns))
+            contents = reader.open(path.absolute(), options, expect)
+        check_columns(len(contents.heading.columns))
     except InputError as error:
         raise error if path.name in str(error) else InputError(f"{path}: {error}") from None
-    return pieces
+    return contents
 
 
 def sniff(head: bytes, name: str = "", read: Read = None, expect: Sequence[str] = ()) -> Layout:

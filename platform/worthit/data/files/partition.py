@@ -48,7 +48,7 @@ class Rows:
 class TableFile:
     """One file of a table. `names` gives the file's own name for each column of the table that it has."""
 
-    pieces: Pieces
+    contents: Pieces
     path: Path | None
     columns: tuple[str, ...]
     names: Mapping[str, str]
@@ -75,13 +75,13 @@ class Partition:
 
     def cut(self, rows: int) -> list["Partition"]:
         """The same rows in partitions of at most this many, if the format can read less than a partition."""
-        if not self.part.pieces.columnar:
+        if not self.part.contents.columnar:
             return [self]
         edges = np.linspace(self.start, self.stop, -(-self.size // rows) + 1).astype(int).tolist()
         return [replace(self, start=start, stop=stop) for start, stop in pairwise(edges)]
 
     def read(self, wanted: Wanted = EVERYTHING) -> Rows:
-        return self._rows(self.part.pieces.read(self.index, self._in_own_names(wanted)), wanted)
+        return self._rows(self.part.contents.read(self.index, self._in_own_names(wanted)), wanted)
 
     def _in_own_names(self, wanted: Wanted) -> Wanted:
         names = self.part.names
@@ -91,16 +91,16 @@ class Partition:
 
     def _rows(self, block: Block, wanted: Wanted) -> Rows:
         part = self.part
-        unit = "line" if isinstance(part.pieces, TextFile) else "row"
+        unit = "line" if isinstance(part.contents, TextFile) else "row"
         place = (unit, f" of {part.path.name}" if part.path else "")
         rows = Rows(replace(block, frame=plain(block.frame)), place, one_of_many=part.one_of_many)
         _check_cell_lengths(rows)
-        if part.path and not part.pieces.columnar:
+        if part.path and not part.contents.columnar:
             rows = self._trimmed(rows)
         return self._named(rows, wanted.columns or part.columns)
 
     def _trimmed(self, rows: Rows) -> Rows:
-        block, count = rows.block, len(self.part.pieces.sizes)
+        block, count = rows.block, len(self.part.contents.sizes)
         masks = {"repeated-header": repeated_headers(block)}
         if self.part.drop_footer:
             totals = np.zeros(block.frame.height, bool) if self.every_row else subtotals(block.frame)
@@ -148,7 +148,7 @@ class Partition:
                 if name not in part.names and name not in part.constants and frame.height:
                     notes.append(Note("absent-column", frame.height, rows.place(0), column=name))
             chosen[name] = series
-        for name in sorted(present.keys() - set(part.pieces.heading.columns)):
+        for name in sorted(present.keys() - set(part.contents.heading.columns)):
             if filled := present[name].count():
                 notes.append(
                     Note(

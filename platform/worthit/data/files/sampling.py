@@ -36,7 +36,7 @@ class Sample:
         rows = min(_MOST_ROWS, max(4 * HEAD_ROWS, cells // max(1, len(table.columns))))
         if table.rows <= (rows if len(table.partitions) == 1 else rows // 4):
             return cls(table, list(table.scan()), whole=True)
-        if not all(part.pieces.columnar for part in table.parts):
+        if not all(part.contents.columnar for part in table.parts):
             return cls(table, list(_starts_of_partitions(table, rows // 10)))
         # One run from each equal stretch of rows. The first starts the table, and is stable as the table grows.
         stretch = table.rows / _MOST_SLICES

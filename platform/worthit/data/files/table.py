@@ -30,13 +30,13 @@ class Table:
         self, name: str, parts: Sequence[TableFile], options: ReadOptions, every_row: bool = False
     ) -> None:
         self.name, self.parts, self.options, self.every_row = name, parts, options, every_row
-        self.heading = parts[0].pieces.heading
+        self.heading = parts[0].contents.heading
         self.columns = parts[0].columns
         self.has_header = self.heading.has_header
         self.partitions = [
             Partition(part, index, 0, size, every_row)
             for part in parts
-            for index, size in enumerate(part.pieces.sizes)
+            for index, size in enumerate(part.contents.sizes)
             if size
         ]
         # Blank and malformed lines count too: it is exact only for a clean file.
@@ -47,7 +47,7 @@ class Table:
     @property
     def heading_findings(self) -> list[Finding]:
         return list(
-            {f.code: f for part in reversed(self.parts) for f in part.pieces.heading.findings}.values()
+            {f.code: f for part in reversed(self.parts) for f in part.contents.heading.findings}.values()
         )
 
     @property
@@ -142,9 +142,9 @@ class Table:
         for part in self.parts:
             digest.update(repr(dict(part.constants)).encode())
             if part.path:
-                digest.update(file_digest(part.path, part.status, isinstance(part.pieces, TextFile)))
+                digest.update(file_digest(part.path, part.status, isinstance(part.contents, TextFile)))
             else:
-                digest.update(frame_digest(part.pieces.read(0, EVERYTHING).frame))
+                digest.update(frame_digest(part.contents.read(0, EVERYTHING).frame))
         return digest.hexdigest()[:32]
 
 
@@ -189,9 +189,9 @@ def _parts(
     first = next(iter(opened))
     columns = list(opened[first].heading.columns)
     names = {}
-    for path, pieces in opened.items():
-        own = pieces.heading.columns
-        if pieces.heading.has_header and opened[first].heading.has_header:
+    for path, contents in opened.items():
+        own = contents.heading.columns
+        if contents.heading.has_header and opened[first].heading.has_header:
             names[path] = match_columns(own, columns)
             fits = 2 * len(names[path]) > min(len(own), len(columns))
             added = (
@@ -212,7 +212,7 @@ def _parts(
     every = tuple(dict.fromkeys([*columns, *(key for values in constants.values() for key in values)]))
     return {
         path: TableFile(
-            pieces, path, every, names[path], constants[path], options.footer == "drop", len(opened) > 1
+            contents, path, every, names[path], constants[path], options.footer == "drop", len(opened) > 1
         )
-        for path, pieces in opened.items()
+        for path, contents in opened.items()
     }

@@ -14,7 +14,7 @@ from worthit.data.files.fingerprints import changed_error
 from worthit.data.files.limits import MAX_LINE_BYTES, past_limit
 from worthit.data.files.options import ReadOptions
 
-PIECE_BYTES = 2**22
+PARTITION_BYTES = 2**22
 _BYTES_PER_COLUMN = 2**14
 
 
@@ -29,7 +29,7 @@ class _Span(NamedTuple):
 
 @dataclass(frozen=True)
 class TextFile:
-    """`Pieces` of about 4 MB, or more if it is wide. Rows that are appended after it was opened are not seen."""
+    """Partitions of about 4 MB, or more if it is wide. Rows that are appended after it was opened are not seen."""
 
     content: Content
     layout: Layout
@@ -48,12 +48,12 @@ class TextFile:
         recoded = options.encoding or (wide if wide.startswith(("utf-16", "utf-32")) else None)
         content = Content(path, partial(recode, recoded) if recoded else None)
         with content.open() as file:
-            start = _whole_lines(file, PIECE_BYTES, 1)
+            start = _whole_lines(file, PARTITION_BYTES, 1)
             encoding = "utf-8" if recoded else None if start.isascii() else encoding_of(start)
             layout = reader.layout(plain_lines(start, encoding).decode(), options, expect)
             file.seek(sum(map(len, start.splitlines(keepends=True)[: layout.skip])))
             # Each column of each partition has a fixed cost, but the memory allowed must hold a few partitions.
-            size = max(PIECE_BYTES, _BYTES_PER_COLUMN * len(layout.heading.columns))
+            size = max(PARTITION_BYTES, _BYTES_PER_COLUMN * len(layout.heading.columns))
             size = max(2**10, min(size, int(options.memory_mb * 2**16)))
             spans, line = [], layout.skip + 1
             while data := _whole_rows(file, layout, size, line):

@@ -79,7 +79,7 @@ def unread_as(cells: pl.Series) -> str | None:
 
 def _written_as(column: Column, series: pl.Series, sample: Sample) -> Literal["", "boolean", "text"]:
     file = sample.table.parts[0]
-    if series.dtype == pl.String and (file.path is None or file.pieces.columnar):
+    if series.dtype == pl.String and (file.path is None or file.contents.columnar):
         return "text"
     return "boolean" if column.booleans == ("false", "true") else ""
 

@@ -67,7 +67,7 @@ class ColumnScores:
         return np.log(probability / (1 - probability))
 
     @cached_property
-    def sureness(self) -> float:
+    def certainty(self) -> float:
         """How clearly characters are seen: the mean probability of the best one, over the columns with any."""
         ink = 1 - np.exp(self.classes[:, 0])
         return float(np.exp(self.caseless[:, 1:].max(1)) @ ink / (ink.sum() + 0.1))
@@ -131,14 +131,14 @@ def look(image: np.ndarray, frames: Sequence[Frame], parameters: np.ndarray) -> 
 
 def look_closely(image: np.ndarray, first: ColumnScores) -> ColumnScores:
     """A doubtful strip is also read narrower, wider and in negative, and the surer looks count most."""
-    if first.sureness > SURE:
+    if first.certainty > SURE:
         return first
     crop = first.frame.crop(image)
     others = _scores(
         [sign * strips.to_strip(crop, stretch) for stretch, sign in _SECOND_LOOKS], first.parameters
     )
     looks = [first] + [replace(first, scores=cv2.resize(each, first.scores.shape[::-1])) for each in others]
-    weights = np.exp(15 * np.array([each.sureness for each in looks], np.float32))
+    weights = np.exp(15 * np.array([each.certainty for each in looks], np.float32))
     return replace(first, scores=np.average([each.scores for each in looks], 0, weights))
 
 

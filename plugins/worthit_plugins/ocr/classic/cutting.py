@@ -12,7 +12,7 @@ from worthit_plugins.ocr.classic.glyphs import Glyphs
 from worthit_plugins.ocr.classic.spacing import guided, splits_of, words_of
 
 _LINE_MARGIN = 0.8  # In heights. The detector often stops a character short.
-# With less sureness than these, at the first look and at the second, a stretch of a line holds no text.
+# With less certainty than these, at the first look and at the second, a stretch of a line holds no text.
 _CLUTTER, _STILL_CLUTTER = 0.45, 0.55
 
 
@@ -26,16 +26,16 @@ def cut(image: np.ndarray, regions: Sequence[Word], parameters: np.ndarray, leas
     for line, columns in zip(lines, seen, strict=True):
         for start, end in columns.runs_of_text():
             own = columns.between(start - 2, end + 2)
-            if own.sureness < _CLUTTER:
+            if own.certainty < _CLUTTER:
                 continue
             word = columns.frame_of(start, end).word(line.confidence)
-            if own.sureness > SURE:
+            if own.certainty > SURE:
                 found.append((word, own))
             else:
                 unclear.append(word)
     again = look(image, [Frame.around(word, image) for word in unclear], parameters)
     for word, columns in zip(unclear, again, strict=True):
-        if word.single or columns.sureness > _STILL_CLUTTER:
+        if word.single or columns.certainty > _STILL_CLUTTER:
             found.append((word, look_closely(image, columns)))
     return [
         *(_split(word, columns, *columns.candidate_splits(least)) for word, columns in found),
@@ -57,16 +57,16 @@ def _printed_words(
             edges = word.edges_in(columns.frame) * len(columns)
             found.append((word, guided(columns.between(int(edges[0, 0]) - 2, int(edges[-1, 1]) + 3), word)))
     unclear = [
-        index for index, (word, own) in enumerate(found) if own.sureness < SURE or len(word.boxes) == 1
+        index for index, (word, own) in enumerate(found) if own.certainty < SURE or len(word.boxes) == 1
     ]
     again = look(image, [Frame.around(found[index][0].frame.word(), image) for index in unclear], parameters)
     for index, columns in zip(unclear, again, strict=True):
         word, own = found[index]
         found[index] = (
             word,
-            max(guided(look_closely(image, columns), word), own, key=lambda each: each.sureness),
+            max(guided(look_closely(image, columns), word), own, key=lambda each: each.certainty),
         )
-    return [(word, columns) for word, columns in found if columns.sureness > _STILL_CLUTTER]
+    return [(word, columns) for word, columns in found if columns.certainty > _STILL_CLUTTER]
 
 
 def _split(word: Word, columns: ColumnScores, positions: np.ndarray, probabilities: np.ndarray) -> Word:

@@ -80,7 +80,7 @@ def _confidence(columns: ColumnScores, text: str, splits: np.ndarray) -> float:
     is_pattern = len(text) > 3 and sum(character in "OoDQIli" for character in text) >= 0.75 * len(text)
     confidence = min(float(np.exp(np.mean(logs) * (4 if is_pattern else 1))), 1.0)
     # Traced ink is surely there, so a doubt between two like characters counts for less.
-    return (confidence * columns.sureness) ** 0.5 if columns.traced and confidence < SURE else confidence
+    return (confidence * columns.certainty) ** 0.5 if columns.traced and confidence < SURE else confidence
 
 
 def _within(word: Word, image: np.ndarray) -> Word:

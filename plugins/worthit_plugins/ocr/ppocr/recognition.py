@@ -33,7 +33,7 @@ class _Character(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Line:
+class _ReadLine:
     region: Region
     strip: np.ndarray
     characters: list[_Character]
@@ -79,7 +79,7 @@ def _region(word: Word, page: Page) -> Region:
     )
 
 
-def _best_way_up(read: Callable[[Region], _Line], region: Region) -> _Line:
+def _best_way_up(read: Callable[[Region], _ReadLine], region: Region) -> _ReadLine:
     line = read(region)
     upright = region.height > 1.2 * region.length
     if line.confidence > _SURE and region.height < 2 * region.length:
@@ -92,11 +92,11 @@ def _best_way_up(read: Callable[[Region], _Line], region: Region) -> _Line:
     return other if better else line
 
 
-def _main_direction(lines: list[_Line]) -> complex:
+def _main_direction(lines: list[_ReadLine]) -> complex:
     return sum(line.region.direction * line.evidence for line in lines) + 1
 
 
-def _with_the_page(read: Callable[[Region], _Line], direction: complex, line: _Line) -> _Line:
+def _with_the_page(read: Callable[[Region], _ReadLine], direction: complex, line: _ReadLine) -> _ReadLine:
     """A line that can be read both ways, such as 6 or 9, goes the way that most of the page does."""
     along = max(map(line.region.turned, range(4)), key=lambda each: (each.direction / direction).real)
     if along.direction == line.region.direction:
@@ -105,7 +105,7 @@ def _with_the_page(read: Callable[[Region], _Line], direction: complex, line: _L
     return other if other.evidence > 0.85 * line.evidence else line
 
 
-def _read(network: Recogniser, image: np.ndarray, region: Region) -> _Line:
+def _read(network: Recogniser, image: np.ndarray, region: Region) -> _ReadLine:
     strip = strip_of(image, region)
     probabilities = network(strip)
     best, step = probabilities.argmax(axis=1), strip.shape[1] / len(probabilities)
@@ -121,10 +121,10 @@ def _read(network: Recogniser, image: np.ndarray, region: Region) -> _Line:
         for start, end in pairwise(edges)
         if best[start]
     ]
-    return _Line(region, strip, characters)
+    return _ReadLine(region, strip, characters)
 
 
-def _words(line: _Line, image: np.ndarray) -> Iterator[Word]:
+def _words(line: _ReadLine, image: np.ndarray) -> Iterator[Word]:
     groups = [
         list(group)
         for space, group in groupby(line.characters, lambda each: each.text.isspace())
