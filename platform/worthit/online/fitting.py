@@ -97,7 +97,8 @@ class OnlineFit:
 
     def learn(self, events: Events, cells: pl.Series) -> dict[int, str]:
         """Learns the events in order, given their labels as text. Returns why each that was left out was."""
-        faults, first, opened = {}, 0, []
+        faults: dict[int, str] = {}
+        first, opened = 0, []
         while self.opening is not None and first < len(events):
             if self.is_routine(label := label_of(cells[first])):
                 others = [cell for cell in cells.unique() if label_of(cell) != label]

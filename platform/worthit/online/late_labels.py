@@ -124,10 +124,10 @@ class Waiting:
             (key, (number, Arrival(key, time, tokens[index], label)))
             for index, (number, key, time, label) in enumerate(content["events"])
         )
-        early = {
+        early: dict[str, tuple[float | None, Arrival]] = {
             key: (since, Arrival(key, time, None, label)) for since, key, time, label in content["early"]
         }
-        return cls(**content | {"events": events, "early": early})
+        return cls(content["wait"], content["arrived"], content["times"], events, early)
 
 
 def _plain(cell: str | None) -> str:

@@ -162,7 +162,7 @@ class OnlineModel:
         the class that counts as a click. With a numeric target, the score is the predicted number.
         """
         candidates, output = list(candidates), self._ranked_output(label)
-        offers = [each if isinstance(each, Mapping) else {column: each} for each in candidates]
+        offers: list[Event] = [each if isinstance(each, Mapping) else {column: each} for each in candidates]
         self._require_seen(context, offers)
         rows = [{**context, **offer} for offer in offers]
         if self.columns:

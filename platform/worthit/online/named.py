@@ -76,7 +76,9 @@ class NamedStream:
     def start(self, **settings: Any) -> OnlineModel:
         """The model: a new one, or the saved one if it has the settings that are not None."""
         given = {key: value for key, value in settings.items() if value not in (None, (), [])}
-        roles = {role: folded(given[role]) for role in ("event_id", "event_time") if role in given}
+        roles: dict[str, Any] = {
+            role: folded(given[role]) for role in ("event_id", "event_time") if role in given
+        }
         asked = OnlineModel(**{key: value for key, value in given.items() if key not in roles})
         if self.model is None:
             self.model = asked

@@ -66,7 +66,7 @@ def learn_stream(
         if (labels or settings.get("event_time")) and not named.waiting:
             raise InputError("--labels and --event-time need --event-id and --wait.")
         call = _Call(named, reading, settings, on_save, register)
-        call.learn(_blocks(stream, labels and os.fspath(labels), named, reading, follow))
+        call.learn(_blocks(stream, os.fspath(labels) if labels else None, named, reading, follow))
         if received and not (_is_pipe(stream) or follow):
             raise KeyboardInterrupt if received[0] == signal.SIGINT else SystemExit(128 + received[0])
         outcome = outcome_of(named, call.before, reading, call.sample)

@@ -32,7 +32,7 @@ class DecimalMarks(dict[str, Decimal]):
             return None
         known, commas = decimal_shown(cells) or self.of(heading), cells.filter(cells.str.contains(","))
         self[heading.separator] = known or (presumed_mark(heading) if len(commas) else "point")
-        return None if known else commas.first()
+        return None if known or commas.is_empty() else commas[0]
 
 
 def presumed_mark(heading: Heading) -> Decimal:

@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 
 from worthit.online import MAX_FEATURES
+from worthit_plugins.online.scores import odds_of
 
 _RARE_SHARE, _UNLIKELY, _FEWEST_EVENTS = 0.36, 0.01, 100
+# A run with this share of its class's events moves the odds noticeably.
+_LONG_RUN = 0.1
 _LEVEL_EVENTS, _TOO_LOW = 8, -0.5
 
 
@@ -30,7 +33,9 @@ def defer(state: Any, label: int) -> bool:
     Once the stack is full, the event only counts towards its class's share.
     """
     learned, counts = state.learned, state.memory.class_events
-    learned.run_odds = (counts[1] + 0.5) / (counts[0] + 0.5)
+    learned.run_odds = (
+        (learned.run_length > _LONG_RUN * counts[label]) * (counts[1] + 0.5) / (counts[0] + 0.5)
+    )
     # Above 0, the model gives the label more than its share.
     score = state.scratch.score[1] if label else -state.scratch.score[1]
     learned.run_level += (score - learned.run_level) / min(learned.run_length, _LEVEL_EVENTS)
@@ -54,9 +59,10 @@ def resume(state: Any) -> float:
     top = learned.deferred_size - 1
     label = np.float64(learned.deferred_values[top])
     events = np.uint64(memory.totals.events)
+    odds = odds_of(state, 1)
     # By lot, since the recent errors would learn a regular beat.
     lot = (events * events * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(11)) / 2.0**53
-    if learned.run_label == label or lot >= (learned.run_odds if label else 1.0 / learned.run_odds):
+    if learned.run_label == label or lot >= (odds if label else 1.0 / odds):
         return -1.0
     state.count = np.int64(learned.deferred_keys[top])
     learned.deferred_size = top - state.count

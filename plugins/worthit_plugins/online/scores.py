@@ -38,8 +38,8 @@ def predict(state: Any, weights: Any) -> None:
 
 
 def odds_of(state: Any, output: int) -> float:
-    """Of a class against the first. They stand still between two runs, when the counts lack the coming one."""
-    if state.learned.deferred_size and state.memory.classes == 2:
+    """Of a class against the first. They stand still between two long runs, when the counts lack the coming one."""
+    if state.learned.deferred_size and state.learned.run_odds and state.memory.classes == 2:
         return state.learned.run_odds
     return (state.memory.class_events[output] + 0.5) / (state.memory.class_events[0] + 0.5)
 
