@@ -11,7 +11,7 @@ from worthit.reporting import Report, Table
 from worthit_flows.batch_prediction import choose_version
 from worthit_flows.runtime import FlowResult, current, flow, progress, task
 
-# For each kind of model, the function that predicts labelled data.
+# For each kind of model, the function that predicts labelled data. What it predicts may depend on the metric.
 _PREDICTORS = {
     "table": "worthit.tables:predict_labelled",
     "recommender": "worthit.recommending:predict_labelled",
@@ -77,10 +77,8 @@ def score_rows(version: str, data: Any, metric: Any, read: Any) -> Evaluated:
         )
     promised = reference.promised if reference else _recorded(models.metrics(version))
     wanted = metric or (promised and promised.metric)
-    # What a recommender predicts, ratings or lists, depends on the metric.
-    own = {"metric": wanted} if model.kind == "recommender" else {}
     with progress("Scoring the rows"):
-        labelled = pkgutil.resolve_name(_PREDICTORS[model.kind])(model, data, read, reference, **own)
+        labelled = pkgutil.resolve_name(_PREDICTORS[model.kind])(model, data, read, reference, wanted)
     for name, fingerprint in labelled.sources.items():
         current().run.log_dataset(name, fingerprint)
     rows = labelled.rows

@@ -12,7 +12,7 @@ from worthit.tables.model import TableModel
 
 
 def predict_labelled(
-    model: TableModel, source: Any, read: Any, reference: Reference | None
+    model: TableModel, source: Any, read: Any, reference: Reference | None, metric: Any = None
 ) -> LabelledPredictions:
     """The rows are weighted, and resampled, as those were on which the model made its promise."""
     features, target, details = model.features, model.target, reference.details if reference else {}

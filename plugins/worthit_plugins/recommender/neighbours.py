@@ -45,7 +45,7 @@ class Neighbours(Popular):
             ease.base_scores(neighbours, shares),
             shares if trend is None else shares * trend,
             trend,
-            trends.repeat_factors(ratings, trend),
+            trends.repeat_factors(ratings, trend, period),
             half_life=half_life,
             now=now,
         )

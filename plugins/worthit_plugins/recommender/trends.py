@@ -1,13 +1,14 @@
 """What times and repeats say about each item: whether it is rising, and whether people buy it again."""
 
 import numpy as np
+import polars as pl
 
-from worthit.recommending import Ratings
+from worthit.recommending import Period, Ratings
 
-# In occasions: how many it takes for an item's own share of repeats to count half.
-_REPEAT_PRIOR = 20.0
-# The share of repeats at which an item that a user has stands level with a new one that pulls as strongly.
-_USUAL_REPEATS = 0.3
+# How many chances to buy an item again it takes for its own rate to count half.
+_REPEAT_PRIOR = 30.0
+# The share of repeats in a log at which an item that a user has stands level with a new one that pulls as strongly.
+_USUAL_REPEATS = 0.2
 # What has been rising goes on rising. That says less about buying again than about buying for the first time.
 _MOMENTUM, _TREND_IN_REPEATS = 1.3, 0.3
 
@@ -30,13 +31,26 @@ def item_trends(ratings: Ratings, activity: np.ndarray, half_life: float, now: f
     return (((recent + prior) / (expected + prior)) ** _MOMENTUM).astype(np.float32)
 
 
-def repeat_factors(ratings: Ratings, trend: np.ndarray | None) -> np.ndarray | None:
-    """By the share of each item's sales that were repeats. None if no pair repeats, as in a log of distinct pairs."""
+def repeat_factors(ratings: Ratings, trend: np.ndarray | None, period: Period | None) -> np.ndarray | None:
+    """By how often each item's buyers bought it again. None if no pair repeats, as in a log of distinct pairs."""
     if not ratings.repeats:
         return None
-    sales = np.bincount(ratings.items, ratings.counts)
-    repeats = sales - ratings.by_item.counts
-    shares = (repeats + _REPEAT_PRIOR * repeats.sum() / sales.sum()) / (sales + _REPEAT_PRIOR)
-    return (np.sqrt(shares / _USUAL_REPEATS) * (1 if trend is None else trend**_TREND_IN_REPEATS)).astype(
-        np.float32
+    repeats, chances = _later_days(ratings, period) if period else (ratings.counts - 1, ratings.counts)
+    repeats, chances = (np.bincount(ratings.items, each) for each in (repeats, chances))
+    usual = (repeats.sum() + 1) / (chances.sum() + 1)
+    rates = (repeats + _REPEAT_PRIOR * usual) / (chances + _REPEAT_PRIOR)
+    level = np.sqrt((1 - len(ratings) / len(ratings.repeats.entries)) / _USUAL_REPEATS)
+    factors = level * (rates / usual) ** 0.4 * (1 if trend is None else trend**_TREND_IN_REPEATS)
+    return factors.astype(np.float32)
+
+
+def _later_days(ratings: Ratings, period: Period) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair, the days after its first on which the user bought the item, and those on which they bought any."""
+    every, day = ratings.occasions, pl.col("day")
+    times = pl.Series(every.times, nan_to_null=True).fill_null(strategy="min")
+    days = pl.DataFrame(
+        {"entry": every.entries, "user": ratings.users[every.entries], "day": times // period.day}
     )
+    days = days.with_columns(day.rank("dense", descending=True).over("user"))
+    pairs = days.group_by("entry").agg(again=day.n_unique() - 1, visits=day.max() - 1).sort("entry")
+    return pairs["again"].to_numpy(), pairs["visits"].to_numpy()

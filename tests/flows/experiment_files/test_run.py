@@ -20,8 +20,8 @@ def test_an_example_runs_from_another_folder(cli, examples, prefect_url, mlflow_
     if name == "ocr-train" and not find_spec("torch"):
         pytest.skip("needs the [ocr-train] extra")
     folder = shutil.copytree(examples, Path("my [project]")) / "experiments"
-    if name == "predict":
-        cli("run", folder / "train.toml")
+    if first := {"predict": "train", "recommender-top": "recommender-fit"}.get(name):
+        cli("run", folder / f"{first}.toml")
     result = cli("run", folder / f"{name}.toml", "--json").json
     assert flow_run(prefect_url, result["flow_run_id"])["state_type"] == "COMPLETED"
     run = mlflow_client.get_run(result["run_id"])
