@@ -20,8 +20,8 @@ class Benchmark(FlowResult):
 
     DETAILS_NOTE: ClassVar[str] = (
         "Medians over the seeds, with 90% intervals or, under five seeds, their range. The seconds off the clock went "
-        "on compiling, measuring the curves and timing the start again, in each run. The last column is the share of its tuning trials that "
-        "reached the target."
+        "on compiling, measuring the curves and timing the start again, in each run. The last column is the share of "
+        "its tuning trials that reached the target."
     )
 
     optimizers: list[Standing]
