@@ -49,6 +49,15 @@ class Contender:
     def is_complete(self) -> bool:
         return self.folds_done == len(self.dataset.folds)
 
+    @property
+    def has_hardly_begun(self) -> bool:
+        """Whether its only fold so far was cut short at once."""
+        first = self.histories[0]
+        return self.folds_done == 1 and first.stopped == "epochs" and first.epochs <= 1 < first.planned_epochs
+
+    def start_again(self) -> None:
+        self.seconds, self.histories, self._courses, self._predictions = [], [], [], []
+
     def run_fold(self, context: TrialContext) -> None:
         started, model = time.perf_counter(), self.trial["model"]
         fold = self.dataset.folds[-1 - self.folds_done]

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from worthit.data import Dataset
 from worthit.experiments import Trial, TrialContext, TrialResult
@@ -15,7 +14,7 @@ from worthit.tables.blending import cross_fitted, reaches_of, within_reach
 from worthit.tables.contender import Contender
 from worthit.tables.learning import fit_fold
 from worthit.tables.model import Blend, TableModel
-from worthit.tables.racing import Race
+from worthit.tables.racing import Race, side_by_side
 from worthit.tables.rows import training_rows
 from worthit.training import History
 
@@ -100,7 +99,7 @@ def refitted(model: TableModel, dataset: Dataset, seed: int) -> TableModel:
 
     longest_first = np.argsort(refit.costs)[::-1].tolist()
     with (
-        threadpool_limits(1 if refit.workers > 1 else None, "blas"),
+        side_by_side(refit.workers),
         ThreadPoolExecutor(refit.workers) as pool,
     ):
         models = dict(zip(longest_first, pool.map(again, longest_first), strict=True))

@@ -1,8 +1,11 @@
 """Races a portfolio's candidates over the folds until the time is up. Those that add nothing leave early."""
 
+import contextlib
 import math
+import sys
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import replace
 
@@ -28,6 +31,18 @@ _TRAILING, _LITTLE = 0.12, 0.05
 # Past this many rows, a fifth more of them gains less than the time of a refit does.
 _MOST_REFITTED_ROWS = 100_000
 _ENOUGH_ROWS = 6000
+
+
+@contextlib.contextmanager
+def side_by_side(workers: int) -> Iterator[None]:
+    """For several fits at once. Each gets one core, and none waits long for Python's lock between its short rounds."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(min(usual, 2e-4))
+    try:
+        with threadpool_limits(1 if workers > 1 else None, "blas"):
+            yield
+    finally:
+        sys.setswitchinterval(usual)
 
 
 def with_fewer_folds(dataset: Dataset) -> Dataset:
@@ -85,7 +100,7 @@ class Race:
         waiting, running = list(self.offered), set()
         pool = ThreadPoolExecutor(self.workers, thread_name_prefix="worthit-race")
         try:
-            with threadpool_limits(1 if self.workers > 1 else None, "blas"):
+            with side_by_side(self.workers):
                 while True:
                     while (
                         waiting and len(running) < self.workers and self._has_time_for_another(bool(running))
@@ -123,6 +138,7 @@ class Race:
 
     def _run(self, contender: Contender) -> None:
         limit = time.time() + _LARGEST_SHARE * self.seconds
+        may_restart = len(self.dataset.folds) > 1
         serial = "serial" if self.workers > 1 else None
         context = TrialContext(self.context.seed + self.contenders.index(contender), serial)
         try:
@@ -132,7 +148,11 @@ class Race:
                     return
                 share = max(left, 0) / (self._fits - contender.folds_done)
                 contender.run_fold(replace(context, deadline=time.time() + share))
-                if not contender.is_complete and self._trails(contender):
+                if may_restart and contender.has_hardly_begun and self._seconds_left() > self.seconds / 4:
+                    # Its share went on compiling, which is done now.
+                    contender.start_again()
+                    limit, may_restart = time.time() + _LARGEST_SHARE * self.seconds, False
+                elif not contender.is_complete and self._trails(contender):
                     contender.dropped = "it trailed the others, and added nothing to their blend"
                     return
         except Exception as error:

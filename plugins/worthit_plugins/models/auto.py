@@ -84,15 +84,15 @@ def _smooth(rows: TableRows, seconds: float) -> Iterator[Candidate]:
             optimizer = f"adam:batch_size={64 if count <= 10_000 else 256}"
             yield Candidate(f"mlp:widths={widths}:l2={l2}", order, transform, optimizer, min(epochs, 30))
 
-    yield Candidate(f"{linear}:l2=30", 75, "ranks")
+    yield Candidate(f"{linear}:l2=30", 26, "ranks")
     if can_bend:
         yield Candidate(f"{linear}:l2=100", 25, "splines")
         if not rows.n_classes and rows.y.min() >= 0:
             # The Poisson loss grows with the target's size, and so must its penalty.
             yield Candidate(f"poisson:l2={30 * rows.y.var() / rows.y.mean():.2g}", 50, "splines")
-    yield from network("64", 12, "ranks", 22)
-    yield from network("64x64", 20, "splines", 30)
+    yield from network("64x64", 20, "splines", 22)
+    yield from network("128", 30, "ranks", 32)
     yield from network("64x64", 8, "ranks", 42)
-    yield from network("128", 30, "ranks", 52)
+    yield from network("64", 12, "ranks", 68)
     yield from network("64x64", 3, "ranks", 72)
     yield from network("128", 50, "splines", 78)
