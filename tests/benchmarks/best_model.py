@@ -122,7 +122,7 @@ def million(scratch):
     measured = harness.run(harness.WORTHIT, "train", scratch / "million.csv", *options)
     result = json.loads(measured.stdout)
     print(
-        f"A million rows of 50 columns: {measured.seconds:.0f} s in all, {measured.peak_mb:,.0f} MB. The best RMSE is 1."
+        f"A million rows of 50 columns: {measured.seconds:.0f} s in all, {measured.peak_mb:,.0f} MB. Best RMSE: 1."
     )
     print(
         result["summary"],

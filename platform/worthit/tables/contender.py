@@ -14,7 +14,7 @@ from worthit.tables.learner import TableLearner
 from worthit.tables.learning import fit_fold, learned_model, predict_scored, without_patience
 from worthit.tables.model import TableModel
 from worthit.tables.rounds import Course, best_round, run_rounds, sides_of
-from worthit.tables.transformed import transformed_fold
+from worthit.tables.transforming import transformed_fold
 from worthit.training import History
 
 _CURVE_ROWS = 1000

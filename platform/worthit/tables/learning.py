@@ -13,8 +13,9 @@ from worthit.tables.metrics import scored_cells
 from worthit.tables.model import TableModel
 from worthit.tables.predictors import Learned, Predictor, Weights
 from worthit.tables.rounds import fit_learner, rows_to_stop_on
-from worthit.tables.rows import held_out_rows, plain_features, sampled_rows, training_rows
-from worthit.tables.transformed import transformed_fold
+from worthit.tables.rows import held_out_rows, sampled_rows, training_rows
+from worthit.tables.transformed import kinds_of, plain_features
+from worthit.tables.transforming import transformed_fold
 from worthit.training import ArraySource, Batch, History, Progress, Source
 
 _FEWEST_ROWS_TO_STOP_ON = 10
@@ -106,7 +107,7 @@ def _fit_estimator(
     kinds, aside, sides = None, None, None
     if external.encodes_columns(model.build()):
         train, held_out = training_rows(dataset, fold)[0], held_out_rows(dataset, fold)
-        kinds = getattr(fold.encoder.features, "kinds", fold.encoder.features.inputs)
+        kinds = kinds_of(fold.encoder.features)
         sides = [rows and _cell_source(rows, fold, kinds) for rows in (train, held_out)]
     if model.patience and not dataset.streamed:
         aside = rows_to_stop_on(dataset, sampled_rows(dataset, fold))

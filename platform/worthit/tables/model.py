@@ -17,8 +17,7 @@ from worthit.storage import load_folder, save_folder
 from worthit.tables.blending import blend, within_reach
 from worthit.tables.decisions import Residuals, Threshold, interval_level, usual_threshold
 from worthit.tables.predictors import Learned, Predictor, Weights, load_predictor
-from worthit.tables.rows import extended, plain_features
-from worthit.tables.transformed import TransformedFeatures, with_stored_transform
+from worthit.tables.transformed import TransformedFeatures, extended, plain_features, with_stored_transform
 
 # Version 1 also had the record of its split in `origin`. Version 2 had no threshold, residuals or transform.
 _MODEL_VERSION = 3

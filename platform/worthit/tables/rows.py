@@ -6,10 +6,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import polars as pl
 
-from worthit.data import Dataset, Features, TableFold, group_hashes, stacked
+from worthit.data import Dataset, TableFold, group_hashes, stacked
 from worthit.findings import Finding
 from worthit.tables.learner import TableRows
 from worthit.tables.metrics import labels_in
+from worthit.tables.transformed import extended, kinds_of, plain_features
 from worthit.training import class_factors
 
 # Of a streamed table, as many rows are held in memory as have this many cells.
@@ -17,19 +18,9 @@ MOST_CELLS = 60_000_000
 _gathered: WeakKeyDictionary[TableFold, tuple[TableRows, list[Finding]]] = WeakKeyDictionary()
 
 
-def extended(features: Features, cells: pl.DataFrame) -> pl.DataFrame:
-    """With the columns of the features' transform, if they have one."""
-    return features.extended(cells) if hasattr(features, "extended") else cells
-
-
-def plain_features(features: Features) -> Features:
-    """The features of such cells."""
-    return getattr(features, "plain", features)
-
-
 def rows_of(dataset: Dataset, fold: TableFold, cells: pl.DataFrame, units: np.ndarray) -> TableRows:
     features, split = fold.encoder.features, dataset.split
-    kinds = getattr(features, "kinds", features.inputs)
+    kinds = kinds_of(features)
     cells, features = extended(features, cells), plain_features(features)
     if split.name == "group" and len(kinds) > 1:
         # The rows to predict are of other groups, so what was learned of these would only mislead.

@@ -1,6 +1,6 @@
-"""Features and folds with a transform's columns in them."""
+"""Features with a transform's columns in them."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,17 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from worthit.data import Column, Dataset, Features, TableFold
-from worthit.data.encoding import Encoder
-from worthit.data.features.moments import Moments
-from worthit.data.features.numeric import Numeric, measures
+from worthit.data import Column, Features
 from worthit.errors import InputError
 from worthit.storage import load_folder, save_folder
 from worthit.tables.learner import State
 from worthit.tables.predictors import load_state, save_state
-from worthit.tables.rows import sampled_rows
 from worthit.tables.transform import Transform
-from worthit.training import Batch
 
 _VERSION = 1
 # Up to here a network trains several times as fast on a dense matrix.
@@ -32,12 +27,6 @@ class TransformedFeatures(Features):
     transform: Transform
     state: State
     measured: list[Column]
-
-    @property
-    def kinds(self) -> dict[str, str]:
-        return {column.name: column.kind for column in self.measured} | {
-            name: kind for name, kind in self.inputs.items() if kind not in ("number", "date")
-        }
 
     @property
     def sparse(self) -> bool:
@@ -63,28 +52,21 @@ class TransformedFeatures(Features):
         save_folder(folder, "transformed", _VERSION, {"columns": list(map(asdict, self.measured))})
 
 
-class _Encoder(Encoder):
-    def training_batch(self, cells: pl.DataFrame, lines: range | np.ndarray) -> Batch:
-        return self.batch(cells.filter(~self.plan.split.hold_out_of_partition(cells, lines)))
+def extended(features: Features, cells: pl.DataFrame) -> pl.DataFrame:
+    """With the columns of the features' transform, if they have one."""
+    return features.extended(cells) if isinstance(features, TransformedFeatures) else cells
 
 
-def transformed_fold(transform: Transform, dataset: Dataset, fold: TableFold) -> TableFold:
-    rows, base = sampled_rows(dataset, fold), fold.encoder.features
-    state = transform.fit(rows)
-    new = new_columns(transform, state, rows.cells.select(list(base.inputs)))
-    for column in new:
-        if column.name in rows.cells and base.inputs.get(column.name) != "number":
-            raise InputError(f"The transform {transform.name} may not replace the column {column.name!r}.")
-    columns = [*base.columns, *(Column(one.name, "number") for one in new if one.name not in base.inputs)]
-    moments = Moments.of(measures(columns, rows.cells.with_columns(new)), len(rows), rows.weights)
-    numeric, used = Numeric.fit(columns, moments)
-    measured = [column for column in columns if column.name in used]
-    features = TransformedFeatures(
-        base.original, base.columns, numeric, base.groups, transform, state, measured
-    )
-    return replace(
-        fold, encoder=_Encoder(fold.encoder.plan, features, fold.encoder.target, fold.encoder.dtype)
-    )
+def plain_features(features: Features) -> Features:
+    """The features of such cells."""
+    return features.plain if isinstance(features, TransformedFeatures) else features
+
+
+def kinds_of(features: Features) -> dict[str, str]:
+    """The kind of each of their columns."""
+    measured = features.measured if isinstance(features, TransformedFeatures) else features.columns
+    others = {name: kind for name, kind in features.inputs.items() if kind not in ("number", "date")}
+    return {column.name: column.kind for column in measured} | others
 
 
 def with_stored_transform(features: Features, folder: Path) -> Features:

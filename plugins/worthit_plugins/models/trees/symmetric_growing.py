@@ -36,6 +36,9 @@ def grow(model: Any, problem: Problem, watched: Sequence[Side], seed: int) -> It
     tried = min(max(round(model.column_share * len(columns)), _LEAST_COLUMNS), len(columns))
     truth = np.eye(scores.shape[1])[problem.y.astype(int)] if scores.shape[1] > 1 else problem.y[:, None]
     weights = np.ones(len(truth)) if problem.weights is None else problem.weights
+    weights, root = weights[:, None], np.sqrt(weights[:, None] + 1e-30)
+    pairs, merit = np.zeros(scores.T.shape, np.complex64), np.zeros(model.bins)
+    sums = np.zeros(model.bins << (model.depth - 1), np.complex64)
     longest, applied = np.inf if problem.loss == "squared" else _LONGEST_STEP, 0
 
     def predictions() -> list[np.ndarray]:
@@ -43,7 +46,7 @@ def grow(model: Any, problem: Problem, watched: Sequence[Side], seed: int) -> It
         if applied < len(trees):
             new = _stacked(trees[applied:])
             for values, totals in others:
-                _add_trees(values, *new, totals)
+                _add_trees(values, *new, np.zeros(len(totals), np.uint32), totals)
             applied = len(trees)
         return [problem.frame.link(totals) for _, totals in others]
 
@@ -54,21 +57,32 @@ def grow(model: Any, problem: Problem, watched: Sequence[Side], seed: int) -> It
 
     while True:
         slopes, curvatures = _derivatives(problem.loss, problem.frame.link(scores), truth, model.quantile)
+        slopes, curvatures = slopes * weights, curvatures * weights
         offered = np.ascontiguousarray(random.random((len(levels), len(columns))).argsort(axis=1)[:, :tried])
         chance = model.noise * random.standard_normal((len(levels), tried))
         seen = random.random(len(truth)) < _ROW_SHARE
-        splits, values = np.zeros((2, len(levels)), np.int64), np.zeros((2 ** len(levels), scores.shape[1]))
-        _grow_tree(
-            binned, sizes, slopes, curvatures, weights, seen, offered, chance, model.l2, model.lr, longest, splits,
-            values, scores,
-        )  # fmt: skip
+        pairs.real, pairs.imag = (slopes * seen[:, None]).T, (curvatures * seen[:, None]).T
+        # A useless split gains about this much for each leaf.
+        luck = float(np.square(slopes / root).sum() / (curvatures.sum() + 1e-12))
+        chance *= luck * np.sqrt(2.0 * 2**levels * len(pairs))[:, None]
+        splits, leaf = np.zeros((2, len(levels)), np.int64), np.zeros(len(truth), np.uint32)
+        _choose_splits(binned, sizes, pairs, offered, chance, np.float32(model.l2), sums, merit, splits, leaf)
+        totals = [
+            [np.bincount(leaf, one, 2 ** len(levels)) for one in each.T] for each in (slopes, curvatures)
+        ]
+        values = (
+            model.lr
+            * (-np.array(totals[0]) / (np.array(totals[1]) + model.l2)).clip(-longest, longest).T.copy()
+        )
+        scores += values.take(leaf, axis=0)
         trees.append((splits[0], thresholds[splits[0], splits[1]], values))
         yield Round(predictions, partial(state, len(trees)))
 
 
 def scores_of(state: State, side: Side) -> np.ndarray:
     totals = np.zeros(side.start.shape)
-    _add_trees(_columns(side, state["words"]), state["columns"], state["thresholds"], state["values"], totals)
+    trees = state["columns"], state["thresholds"], state["values"]
+    _add_trees(_columns(side, state["words"]), *trees, np.zeros(len(totals), np.uint32), totals)
     return totals
 
 
@@ -114,47 +128,34 @@ def _derivatives(
 
 
 @kernel
-def _grow_tree(
+def _choose_splits(
     binned: np.ndarray,
     sizes: np.ndarray,
-    slopes: np.ndarray,
-    curvatures: np.ndarray,
-    weights: np.ndarray,
-    seen: np.ndarray,
+    pairs: np.ndarray,
     offered: np.ndarray,
     chance: np.ndarray,
-    l2: float,
-    lr: float,
-    longest: float,
+    l2: np.float32,
+    sums: np.ndarray,
+    merit: np.ndarray,
     splits: np.ndarray,
-    values: np.ndarray,
-    scores: np.ndarray,
+    leaf: np.ndarray,
 ) -> None:
-    """Fills in each level's column and bin and each leaf's value, and adds the tree to the scores."""
-    rows, outputs = slopes.shape
-    leaf, pairs = np.zeros(rows, np.uint32), np.zeros((outputs, rows), np.complex64)
-    squares, total = 0.0, 1e-12
-    for row in range(rows):
-        weight = weights[row] * seen[row]
-        for k in range(outputs):
-            pairs[k, row] = complex(weight * slopes[row, k], weight * curvatures[row, k])
-            squares += weight * slopes[row, k] ** 2
-            total += weight * curvatures[row, k]
-    sums, merit = np.zeros(128 * len(values), np.complex64), np.zeros(256)
-    penalty = np.float32(l2)
+    """Fills in each level's column and bin, and each row's leaf. `sums` and `merit` are room to work in.
+
+    A slope and its curvature are held as one complex number, so that one addition serves both.
+    """
     for level in range(len(offered)):
         leaves, best = 1 << level, -1e300
         for place in range(offered.shape[1]):
             column = offered[level, place]
-            size, bins = sizes[column], binned[column]
+            size = sizes[column]
             for cut in range(size):
-                merit[cut] = 0.0
-            for k in range(outputs):
-                own = pairs[k]
+                merit[cut] = chance[level, place]
+            for k in range(len(pairs)):
                 for cell in range(size * leaves):
                     sums[cell] = 0
-                for row in range(rows):
-                    sums[np.uint32((np.uint32(bins[row]) << level) + leaf[row])] += own[row]
+                for row in range(len(leaf)):
+                    sums[np.uint32((np.uint32(binned[column, row]) << level) + leaf[row])] += pairs[k, row]
                 for cell in range(leaves, size * leaves):
                     sums[np.uint32(cell)] += sums[np.uint32(cell - leaves)]
                 for cut in range(size - 1):
@@ -162,42 +163,33 @@ def _grow_tree(
                     for node in range(leaves):
                         left = sums[np.uint32(cut * leaves + node)]
                         right = sums[np.uint32((size - 1) * leaves + node)] - left
-                        gain += left.real * left.real / (left.imag + penalty)
-                        gain += right.real * right.real / (abs(right.imag) + penalty)
+                        gain += left.real * left.real / (left.imag + l2)
+                        gain += right.real * right.real / (abs(right.imag) + l2)
                     merit[cut] += gain
-            # A useless split gains about squares / total for each leaf.
-            luck = chance[level, place] * squares / total * np.sqrt(2.0 * leaves * outputs)
             for cut in range(size - 1):
-                if merit[cut] + luck > best:
-                    best, splits[0, level], splits[1, level] = merit[cut] + luck, column, cut
-        bins, cut = binned[splits[0, level]], splits[1, level]
-        for row in range(rows):
-            leaf[row] += np.uint32(leaves * (bins[row] > cut))
-    masses = np.zeros(values.shape)
-    for row in range(rows):
-        for k in range(outputs):
-            values[leaf[row], k] -= weights[row] * slopes[row, k]
-            masses[leaf[row], k] += weights[row] * curvatures[row, k]
-    for node in range(len(values)):
-        for k in range(outputs):
-            values[node, k] = lr * min(max(values[node, k] / (masses[node, k] + l2), -longest), longest)
-    for row in range(rows):
-        for k in range(outputs):
-            scores[row, k] += values[leaf[row], k]
+                if merit[cut] > best:
+                    best, splits[0, level], splits[1, level] = merit[cut], column, cut
+        column, cut = splits[0, level], splits[1, level]
+        for row in range(len(leaf)):
+            leaf[row] += np.uint32(leaves * (binned[column, row] > cut))
 
 
 @kernel(fastmath=False)
 def _add_trees(
-    inputs: np.ndarray, columns: np.ndarray, thresholds: np.ndarray, values: np.ndarray, totals: np.ndarray
+    inputs: np.ndarray,
+    columns: np.ndarray,
+    thresholds: np.ndarray,
+    values: np.ndarray,
+    leaf: np.ndarray,
+    totals: np.ndarray,
 ) -> None:
-    leaf = np.zeros(len(totals), np.uint32)
     for tree in range(len(columns)):
         for row in range(len(leaf)):
             leaf[row] = 0
         for level in range(columns.shape[1]):
-            line, threshold = inputs[columns[tree, level]], thresholds[tree, level]
+            column, threshold = columns[tree, level], thresholds[tree, level]
             for row in range(len(leaf)):
-                leaf[row] += np.uint32((line[row] > threshold) << level)
+                leaf[row] += np.uint32((inputs[column, row] > threshold) << level)
         for k in range(totals.shape[1]):
             for row in range(len(leaf)):
                 totals[row, k] += values[tree, leaf[row], k]
