@@ -175,9 +175,16 @@ def _known(kind: str | None, folded_name: str | None = None) -> list[Plugin]:
     found = _discovered().plugins
     found = found + [one for one in _declared.values() if not _is_found(one, found)]
     plugins = [plugin for plugin in found if kind is None or plugin.kind == kind]
+    own = {(plugin.kind, _folded(plugin.name)) for plugin in plugins if not _gives_way(plugin)}
+    plugins = [one for one in plugins if not (_gives_way(one) and (one.kind, _folded(one.name)) in own)]
     if folded_name is not None:
         plugins = [plugin for plugin in plugins if _folded(plugin.name) == folded_name]
     return sorted(plugins, key=lambda plugin: (KINDS.index(plugin.kind), plugin.name))
+
+
+def _gives_way(plugin: Plugin) -> bool:
+    """A newer built-in leaves its name to a user's plugin, which may have had it first."""
+    return bool(vars(plugin.cls).get("gives_way"))
 
 
 def _is_found(declared: Plugin, found: list[Plugin]) -> bool:

@@ -20,6 +20,7 @@ class Auto(Portfolio):
     """The best model that the budget buys: trees, linear and spline models and a network, raced and blended."""
 
     name: ClassVar[str] = "auto"
+    gives_way: ClassVar[bool] = True
 
     def warm_up(self) -> None:
         importlib.import_module("lightgbm")

@@ -14,6 +14,7 @@ class Poisson(LinearModel):
     """
 
     name: ClassVar[str] = "poisson"
+    gives_way: ClassVar[bool] = True
     tasks: ClassVar[tuple[str, ...]] = ("regression",)
     raw_target: ClassVar[bool] = True
     learns: ClassVar[str] = "poisson"

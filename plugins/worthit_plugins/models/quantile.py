@@ -14,6 +14,7 @@ class Quantile(LinearModel):
     """
 
     name: ClassVar[str] = "quantile"
+    gives_way: ClassVar[bool] = True
     tasks: ClassVar[tuple[str, ...]] = ("regression",)
     loss_degree: ClassVar[int] = 1
     max_curvature: ClassVar[float] = 4.0

@@ -11,6 +11,7 @@ from support.tables import learned, stored
 from worthit import InputError, registry, tables
 from worthit.experiments import TrialContext
 from worthit.testing import parametrize_with_checks
+from worthit_plugins.models.linear import Linear
 
 QUICK = ["boosted:lr=0.2", "symmetric:lr=0.2"]
 
@@ -163,3 +164,11 @@ def test_a_transform_is_fitted_inside_the_fold(spec):
     )
     assert result.metrics["train_loss"] < 0.1 * task.baseline_loss
     assert result.metrics["validation_loss"] > 0.95 * task.baseline_loss
+
+
+def test_a_user_s_plugin_keeps_a_name_that_a_newer_built_in_has():
+    own = registry.register("model", dataclass(frozen=True)(type("Own", (Linear,), {"name": "poisson"})))
+    try:
+        assert registry.lookup("model", "poisson") is own
+    finally:
+        registry.reset()

@@ -26,6 +26,7 @@ class Boosted(Trees):
     """
 
     name: ClassVar[str] = "boosted"
+    gives_way: ClassVar[bool] = True
 
     lr: float | None = option(
         None, "The share of each tree that is added: 0.05, or 0.1 past 100,000 rows.", above=0, at_most=1

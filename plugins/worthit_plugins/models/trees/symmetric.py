@@ -21,6 +21,7 @@ class Symmetric(Trees):
     """
 
     name: ClassVar[str] = "symmetric"
+    gives_way: ClassVar[bool] = True
 
     lr: float = option(0.05, "The share of each tree that is added.", above=0, at_most=1)
     depth: int = option(6, "The levels of a tree.", at_least=1, at_most=10)
