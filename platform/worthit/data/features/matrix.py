@@ -163,12 +163,12 @@ class Features:
     def _unseen(self, rows: Rows, cells: pl.DataFrame) -> Iterator[Note]:
         for group in self.groups:
             if isinstance(group, OneHot) and group.kind == "category":
-                keys, written = cells.get_column(group.column), rows.frame.get_column(group.column)
-                unseen = (~keys.is_in(group.values)).arg_true()
-                if unseen.len():
+                unseen = group.unseen(cells.get_column(group.column))
+                if unseen.size:
+                    first, written = int(unseen[0]), rows.frame.get_column(group.column)
                     _refuse_rounded_ids(rows, written)
-                    example = shown(written[unseen[0]])
-                    yield Note("unseen-category", unseen.len(), rows.place(unseen[0]), example, group.column)
+                    example = shown(written[first])
+                    yield Note("unseen-category", unseen.size, rows.place(first), example, group.column)
 
     def read(self, data: Any, read: Read = None) -> tuple[Any, list[Finding]]:
         """The whole matrix for any file or frame, and what was odd in it."""

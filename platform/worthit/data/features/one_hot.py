@@ -17,6 +17,8 @@ _FEW_VALUES = 50
 _MOST_COUNTED = 250_000
 _MOST_COPIES = 10**6
 _MISSING = ""
+# Up to this many rows, a dict has found their categories before Polars has planned its query.
+_FEW_ROWS = 200
 
 
 class Entries(NamedTuple):
@@ -98,13 +100,33 @@ class OneHot:
         """What was subtracted from each feature, and what it was then divided by."""
         return np.zeros(self.width), np.ones(self.width)
 
+    def codes(self, keys: pl.Series) -> np.ndarray:
+        """The number of each row's category, or −1 if it has no feature."""
+        if keys.len() <= _FEW_ROWS:
+            return np.array([self._codes.get(key or _MISSING, -1) for key in keys.to_list()], np.int64)
+        index = keys.fill_null(_MISSING).cast(self._enum, strict=False).to_physical()
+        return index.cast(pl.Int64).fill_null(-1).to_numpy()
+
+    def unseen(self, keys: pl.Series) -> np.ndarray:
+        """The rows whose category is not missing, and has no feature."""
+        rows = np.flatnonzero(self.codes(keys) < 0)
+        return rows[keys.is_not_null().to_numpy()[rows]] if rows.size and keys.has_nulls() else rows
+
     def entries(self, keys: pl.Series) -> Entries:
+        if self.kind == "category":
+            codes = self.codes(keys)
+            rows = np.flatnonzero(codes >= 0)
+            return Entries(rows, codes[rows], 1.0)
         present = _present(self.kind, keys)
         index = present["value"].cast(self._enum, strict=False).to_physical()
         known = index.is_not_null()
         return Entries(
             present["row"].filter(known).to_numpy(), index.drop_nulls().cast(pl.Int64).to_numpy(), 1.0
         )
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {value: code for code, value in enumerate(self.values)}
 
     @cached_property
     def _enum(self) -> pl.Enum:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from functools import lru_cache
+from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
@@ -19,6 +20,7 @@ from worthit.errors import InputError
 Kind: TypeAlias = Literal["number", "category", "text", "date", "vector"]
 
 _NO_ROWS = pl.Series(dtype=pl.UInt32)
+_LONGEST_REMEMBERED = 200
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,13 @@ class Column:
 
     def parse(self, series: pl.Series) -> pl.Series:
         """Numbers and dates as floats, categories and text as keys. Null is missing."""
+        if series.len() == 1 and self.kind in ("category", "date"):
+            cell, dtype = series.item(), series.dtype
+            if dtype in (pl.String, pl.Int64, pl.Boolean) and len(str(cell)) <= _LONGEST_REMEMBERED:
+                return _parsed_cell(self, cell, dtype).alias(series.name)
+        return self._parsed(series)
+
+    def _parsed(self, series: pl.Series) -> pl.Series:
         if self.kind == "number":
             return self._numbers(series)
         if self.kind == "date":
@@ -76,6 +85,12 @@ class Column:
         if self.booleans and numbers.null_count() > series.null_count():
             numbers = numbers.fill_null(self._keys(series).cast(pl.Float64, strict=False))
         return numbers
+
+
+@lru_cache(maxsize=2**12)
+def _parsed_cell(column: Column, cell: Any, dtype: pl.DataType) -> pl.Series:
+    """One cell takes as long to parse as a thousand, and a server is sent the same ones again and again."""
+    return column._parsed(pl.Series([cell], dtype=dtype))
 
 
 def odd_cells(written: pl.Series, parsed: pl.Series) -> pl.Series:
