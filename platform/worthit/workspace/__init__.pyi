@@ -19,5 +19,8 @@ from .privacy import offline as offline
 from .privacy import public_url as public_url
 from .privacy import redact as redact
 from .servers import LocalServer as LocalServer
+from .servers import guarded_server as guarded_server
+from .servers import listen as listen
 from .servers import serve as serve
+from .servers import url_of as url_of
 from .variables import environment as environment

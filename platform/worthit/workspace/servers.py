@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from worthit.errors import InputError, WorthitError
 from worthit.workspace.children import start_child, when_input_closes
@@ -19,6 +19,9 @@ from worthit.workspace.collector import quick_imports
 from worthit.workspace.guard import LOOPBACK_NAMES, App, SameOriginGuard
 from worthit.workspace.passwords import LOOPBACK, PasswordGuard, credentials, require_credentials
 from worthit.workspace.privacy import keep_offline, redact
+
+if TYPE_CHECKING:
+    import uvicorn
 
 _STOP_SECONDS = 15
 
@@ -37,7 +40,7 @@ class LocalServer:
     ) -> None:
         require_credentials(host)
         self.title = title
-        self.host = LOOPBACK if host in ("0.0.0.0", "localhost") else host
+        self.host = _reached_at(host)
         self._wanted = f"port {port} of {host}"
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
         self.process = start_child(module, host, port, env=environment, stderr=self._errors, cwd=folder)
@@ -59,7 +62,7 @@ class LocalServer:
 
     @property
     def url(self) -> str:
-        return f"http://{self.host}:{self.port}"
+        return url_of(self.host, self.port)
 
     def __enter__(self) -> Self:
         return self
@@ -98,10 +101,34 @@ class LocalServer:
         self._errors.close()
 
 
+def listen(host: str, port: int) -> socket.socket:
+    listener = socket.create_server((host, port), backlog=256)
+    # asyncio sets this only on sockets of its own making. Without it, a kept connection waits 40 ms for each answer.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(host: str, port: int) -> str:
+    return f"http://{_reached_at(host)}:{port}"
+
+
+def guarded_server(app: App, *, asks_for_password: bool = False) -> "uvicorn.Server":
+    """The app behind the password, unless it asks for that itself, and out of other pages' reach."""
+    import uvicorn
+
+    if (secret := credentials()) and not asks_for_password:
+        app = PasswordGuard(app, secret)
+    # With a password, the server may go by any name: a page that rebinds its own name to it does not know that.
+    app = SameOriginGuard(app, None if secret else LOOPBACK_NAMES)
+    return uvicorn.Server(
+        uvicorn.Config(app, log_level="error", access_log=False, lifespan="on", timeout_graceful_shutdown=2)
+    )
+
+
 def serve(make_app: Callable[[], App], *, asks_for_password: bool = False) -> None:
     """The child's main function. It ends when its standard input closes, which its parent's death does too."""
     try:
-        listener = socket.create_server((sys.argv[1], int(sys.argv[2])), backlog=256)
+        listener = listen(sys.argv[1], int(sys.argv[2]))
     except OSError as error:
         print(error.strerror)
         return
@@ -109,16 +136,7 @@ def serve(make_app: Callable[[], App], *, asks_for_password: bool = False) -> No
     os.dup2(2, 1)
     keep_offline()
     with quick_imports():
-        import uvicorn
-
-        app = make_app()
-    if (secret := credentials()) and not asks_for_password:
-        app = PasswordGuard(app, secret)
-    # With a password, the server may go by any name: a page that rebinds its own name to it does not know that.
-    app = SameOriginGuard(app, None if secret else LOOPBACK_NAMES)
-    server = uvicorn.Server(
-        uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=2)
-    )
+        server = guarded_server(make_app(), asks_for_password=asks_for_password)
 
     def stop_with_parent() -> None:
         server.should_exit = True
@@ -129,3 +147,7 @@ def serve(make_app: Callable[[], App], *, asks_for_password: bool = False) -> No
     server.run(sockets=[listener])
     # Everything is written by now, and taking the interpreter apart costs half a second.
     os._exit(0 if server.started else 1)
+
+
+def _reached_at(host: str) -> str:
+    return LOOPBACK if host in ("0.0.0.0", "localhost") else host
