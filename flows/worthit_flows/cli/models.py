@@ -1,22 +1,23 @@
 """`worthit models`."""
 
-from typing import TYPE_CHECKING
+import contextlib
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from worthit.reporting import Table
-from worthit_flows.cli.options import json_option, plugin_option, using_the_store
+from worthit_flows.cli.options import json_option, plugin_option, stopping_on_sigterm, using_the_store
 from worthit_flows.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
-    from worthit.tracking import Version
+    from worthit.tracking import Located, Version
 
 
 @click.group("models", invoke_without_command=True, subcommand_metavar="[COMMAND] [ARGS]...")
 @json_option
 @click.pass_context
 def command(context: click.Context, as_json: bool) -> None:
-    """List the registered models, or change a champion."""
+    """List the registered models, change a champion, or serve one."""
     if context.invoked_subcommand:
         return
     with using_the_store():
@@ -77,6 +78,61 @@ def rollback(name: str, as_json: bool) -> None:
 
         version = tracking.open_registry(name).rollback(name)
     _print_champion(name, version, as_json)
+
+
+@command.command()
+@click.argument("name")
+@click.option("--port", type=click.IntRange(0, 65535), help="By default 8000, or else any that is free.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    metavar="ADDRESS",
+    help="Where the server listens. Any other address needs WORTHIT_AUTH=user:password.",
+)
+@click.option(
+    "--max-request-mb",
+    type=click.FloatRange(0.001, 1024),
+    default=8,
+    show_default=True,
+    metavar="MB",
+    help="A larger request is refused.",
+)
+@click.option(
+    "--learn-every",
+    type=click.FloatRange(0),
+    default=10,
+    show_default=True,
+    metavar="SECONDS",
+    help="The least time between the versions that an online model makes of its feedback.",
+)
+@click.option(
+    "--wait",
+    default="30m",
+    show_default=True,
+    metavar="WINDOW",
+    help="How long an event waits for its label, unless the stream has a window already.",
+)
+@plugin_option
+@json_option
+def serve(name: str, as_json: bool, **settings: Any) -> None:
+    """Answer over HTTP until stopped: predictions, top-N lists, rankings and feedback.
+
+    NAME is its champion, which is followed; NAME/3 is version 3, and NAME@ALIAS whichever has that alias. See
+    docs/serving.md.
+    """
+    from worthit_flows.runtime import clear_failures
+    from worthit_flows.serving import serve_model
+
+    def on_start(url: str, located: "Located") -> None:
+        if as_json:
+            print_json({"url": url, "model": located.name, "version": located.version})
+        else:
+            say(url)
+        say(f"Serving {located}. Try it at {url}/docs. Press Ctrl-C to stop.", err=True)
+
+    with contextlib.suppress(KeyboardInterrupt, SystemExit), stopping_on_sigterm(), clear_failures():
+        serve_model(name, on_start=on_start, **settings)
 
 
 def _print_champion(name: str, version: int, as_json: bool) -> None:

@@ -42,6 +42,9 @@ from .files.names import find_column as find_column
 from .files.names import match_columns as match_columns
 from .files.names import name_key as name_key
 from .files.names import name_words as name_words
+from .files.nesting import MAX_LEVELS as MAX_LEVELS
+from .files.nesting import check_levels as check_levels
+from .files.nesting import flat_record as flat_record
 from .files.notes import counted as counted
 from .files.notes import listed as listed
 from .files.notes import shown as shown

@@ -4,6 +4,7 @@ from .contracts import Learner as Learner
 from .example import generate_clicks as generate_clicks
 from .exploring import Choice as Choice
 from .exploring import ClickRate as ClickRate
+from .exploring import epsilon_greedy as epsilon_greedy
 from .exploring import estimate_click_rate as estimate_click_rate
 from .feedback import Feedback as Feedback
 from .model import OnlineModel as OnlineModel

@@ -60,9 +60,14 @@ class Feedback:
             file.flush()
             os.fsync(file.fileno())
 
+    def is_due(self) -> bool:
+        """Whether `learn(register=True)` has anything to do, also from before a crash."""
+        return any(self._folder.iterdir())
+
     def learn(self, *, register: bool = False) -> OnlineModel:
         """Learns all that was recorded, once, and ends the windows that have passed. `register` makes a version."""
         with NamedStream.writing(self.name, None) as named:
+            (unfinished := self._folder / "unfinished").touch()
             named.model = named.model or self.model
             with self._lock:
                 if (inbox := self._folder / "inbox").exists():
@@ -78,6 +83,8 @@ class Feedback:
                 named.save()
             if register:
                 named.register(lambda model: register_version(self.name, model))
+                if not (named.waiting and named.waiting.events and not named.waiting.counts_events):
+                    unfinished.unlink()
             self.model = named.model
             return self.model
 

@@ -7,7 +7,9 @@ from .history import latest_result as latest_result
 from .history import latest_runs as latest_runs
 from .history import mark_dead as mark_dead
 from .links import latest_links as latest_links
+from .loading import Located as Located
 from .loading import load as load
+from .loading import locate as locate
 from .logged_models import erase_model as erase_model
 from .logged_models import log_model as log_model
 from .model_registry import ModelRegistry as ModelRegistry

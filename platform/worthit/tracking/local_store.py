@@ -39,15 +39,16 @@ def prepare(workspace: Workspace) -> str:
     return sqlite_url(database)
 
 
-def model_folder(workspace: Workspace, name: str, separator: str, which: str) -> Path | None:
-    """Where a version, given by alias (@) or number (/), lies in the workspace. It writes nothing."""
+def find_model(workspace: Workspace, name: str, separator: str, which: str) -> tuple[int, Path] | None:
+    """The number and folder of a version in the workspace, given by alias (@) or number (/). It writes nothing."""
     if not (database := workspace.mlflow_database).exists():
         return None
     alias, number = (which, None) if separator == "@" else (None, which)
-    source, root = internals.version_source(database, name, alias, number), internals.recorded_root(database)
+    version, source = internals.find_version(database, name, alias, number) or (0, "")
+    root = internals.recorded_root(database)
     if not source or not source.startswith(f"{root}/"):
         return None
-    return workspace.root / "artifacts" / unquote(source.removeprefix(f"{root}/"))
+    return version, workspace.root / "artifacts" / unquote(source.removeprefix(f"{root}/"))
 
 
 def erase_runs(workspace: Workspace, run_ids: list[str]) -> None:

@@ -53,15 +53,13 @@ def schema_revision(database: Path) -> str:
         return str(connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0])
 
 
-def version_source(database: Path, name: str, alias: str | None, version: str | None) -> str | None:
-    """Where a registered model's files are. Importing MLflow to ask would take most of the time of `predict`."""
+def find_version(database: Path, name: str, alias: str | None, version: str | None) -> tuple[int, str] | None:
+    """A version's number, and where its files are. Importing MLflow to ask would be most of the time of `predict`."""
     aliased = "SELECT version FROM registered_model_aliases WHERE name = :name AND alias = :alias"
-    query = (
-        f"SELECT source FROM model_versions WHERE name = :name AND version = coalesce(:version, ({aliased}))"
-    )
+    which = f"name = :name AND version = coalesce(:version, ({aliased}))"
+    query = f"SELECT version, source FROM model_versions WHERE {which}"
     with connect(database) as connection:
-        found = connection.execute(query, {"name": name, "alias": alias, "version": version}).fetchone()
-    return found[0] if found else None
+        return connection.execute(query, {"name": name, "alias": alias, "version": version}).fetchone()
 
 
 def recorded_root(database: Path) -> str | None:

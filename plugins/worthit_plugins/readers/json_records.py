@@ -14,15 +14,18 @@ import polars as pl
 from worthit import InputError
 from worthit.data import (
     MAX_DOCUMENT_BYTES,
+    MAX_LEVELS,
     Block,
     Heading,
     Loaded,
     Malformed,
     ReadOptions,
     check_keys,
+    check_levels,
     count_byte,
     encoding_findings,
     encoding_of,
+    flat_record,
     load_frame,
     past_limit,
     plain,
@@ -32,8 +35,6 @@ from worthit.data import (
 )
 
 _FEW_LINES = 200
-# Polars takes memory and time far beyond the size of a deeply nested record.
-_MOST_LEVELS = 32
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class JsonLinesLayout:
     def parse(self, data: bytes, first_line: int, numbers: Sequence[str] = ()) -> Block:
         count = count_byte(data, b"\n")
         opened = count_byte(data, b"{") + count_byte(data, b"[")
-        if opened > count + _MOST_LEVELS:
+        if opened > count + MAX_LEVELS:
             _check_depth(data)
         if data.startswith(b"{") and data.count(b"\n{") == count - 1:
             try:
@@ -77,14 +78,9 @@ class JsonLinesLayout:
 def _check_depth(data: bytes) -> None:
     """Only a line with many brackets can be deep, and lines with the same brackets are equally so."""
     lines = pl.Series(data.decode().split("\n"))
-    lines = lines.filter(lines.str.count_matches(r"[\[{]") > _MOST_LEVELS)
+    lines = lines.filter(lines.str.count_matches(r"[\[{]") > MAX_LEVELS)
     for brackets in lines.str.replace_all(r'"(?:[^"\\]|\\.)*"|[^\[\]{}"]+|"', "").unique():
-        if max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0) > _MOST_LEVELS:
-            raise _too_deep()
-
-
-def _too_deep() -> InputError:
-    return past_limit("A record", _MOST_LEVELS + 1, _MOST_LEVELS, "levels of nesting", "Flatten it.")
+        check_levels(max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0))
 
 
 def _leaves(dtypes: Iterable[Any]) -> int:
@@ -122,7 +118,7 @@ def load_document(path: Path, options: ReadOptions) -> Loaded:
     rows = values[0] if len(values) == 1 and isinstance(values[0], list) else values
     if not rows or not all(isinstance(row, dict) for row in rows):
         raise InputError('The JSON must be a list of objects, such as [{"age": 31}, {"age": 45}].')
-    loaded = load_frame([dict(_flat(row)) for row in rows])
+    loaded = load_frame([flat_record(row) for row in rows])
     return replace(loaded, heading=replace(loaded.heading, findings=findings))
 
 
@@ -142,7 +138,7 @@ def _line_by_line(data: bytes, first_line: int) -> Block:
             row = json.loads(text)
             if not isinstance(row, dict):
                 raise ValueError("it is some other value")
-            rows.append(dict(_flat(row)))
+            rows.append(flat_record(row))
             lines.append(line)
         except (ValueError, RecursionError) as error:
             malformed.append(
@@ -150,20 +146,3 @@ def _line_by_line(data: bytes, first_line: int) -> Block:
             )
     frame = load_frame(rows).block.frame
     return Block(frame, np.array(lines if frame.width else [], np.int64), tuple(malformed))
-
-
-def _flat(row: dict[str, Any], prefix: str = "", level: int = 1) -> Iterator[tuple[str, Any]]:
-    for key, value in row.items():
-        if isinstance(value, dict) and level < _MOST_LEVELS:
-            yield from _flat(value, f"{prefix}{key}.", level + 1)
-        else:
-            _check_levels(value, level)
-            yield prefix + key, value
-
-
-def _check_levels(value: Any, level: int) -> None:
-    if isinstance(value, dict | list):
-        if level >= _MOST_LEVELS:
-            raise _too_deep()
-        for inner in value.values() if isinstance(value, dict) else value:
-            _check_levels(inner, level + 1)

@@ -81,9 +81,8 @@ def test_a_move_leaves_no_old_path_and_erasing_leaves_no_row(bare_workspace, con
     logged = tracking.log_model(Constant(1), run)
     store.client.create_registered_model("a")
     store.client.create_model_version("a", logged.artifact_location)
-    assert (
-        internals.version_source(bare_workspace.mlflow_database, "a", None, "1") == logged.artifact_location
-    )
+    found = internals.find_version(bare_workspace.mlflow_database, "a", None, "1")
+    assert found == (1, logged.artifact_location)
     moved = Workspace(Path(shutil.copytree(bare_workspace.root, tmp_path / "moved")))
     tracking.open_store(moved).client.delete_registered_model("a")
     assert not [line for line in dump(moved.mlflow_database) if str(bare_workspace.root) in line]

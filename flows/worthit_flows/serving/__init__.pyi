@@ -1,0 +1,1 @@
+from .server import serve_model as serve_model
