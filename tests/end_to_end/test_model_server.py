@@ -153,6 +153,8 @@ def test_a_table_model_answers_as_predict_does(client, tables, model, tmp_path):
     assert_answers_as_predict(client, rows, tmp_path)
     assert [each["code"] for each in post(client, "/predict", rows=rows)["findings"]] == ["unseen-category"]
     assert_examples_work(client, "/predict")
+    with_interval = post(client, "/predict", rows=[ROW], interval=0.9)["predictions"]
+    assert with_interval == tables[model].predict([ROW], interval=0.9).to_dicts()
 
 
 def test_bad_input_is_refused_by_its_field(client, tables):
