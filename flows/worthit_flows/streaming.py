@@ -11,6 +11,7 @@ from typing import Any
 
 from worthit import online as streams
 from worthit import tracking
+from worthit.experiments import Estimate
 from worthit.reporting import Report, Table, printable
 from worthit_flows import housekeeping
 from worthit_flows.runtime import FlowResult, current, flow, progress, task
@@ -27,6 +28,7 @@ class OnlineResult(FlowResult):
     total_events: int
     malformed: int
     waiting: int = 0
+    estimate: Estimate | None = None
     metrics: dict[str, float] = field(default_factory=dict)
     total_metrics: dict[str, float] = field(default_factory=dict)
     set_aside: Path | None = None
@@ -38,7 +40,8 @@ class OnlineResult(FlowResult):
             else "Nothing is new"
         )
         waiting = f", and {self.waiting:,} are waiting for their labels" if self.waiting else ""
-        return f"{new}; the model has learned {self.total_events:,} in all{waiting}."
+        score = f" Their {self.estimate.metric} was {self.estimate}." if self.estimate else ""
+        return f"{new}; the model has learned {self.total_events:,} in all{waiting}.{score}"
 
     def table(self) -> Table | None:
         predictors = streams.PREDICTORS
@@ -86,6 +89,7 @@ def online(
         total_events=outcome.total_events,
         malformed=outcome.malformed,
         waiting=outcome.waiting,
+        estimate=streams.estimate_of(outcome.windows, outcome.classifying),
         metrics=outcome.metrics,
         total_metrics=outcome.total_metrics,
         set_aside=outcome.set_aside,
@@ -141,7 +145,8 @@ def report(name: str, outcome: streams.StreamOutcome, result: OnlineResult) -> N
     """Records the totals, and writes a report if anything was learned."""
     session = current()
     counts = {"events": result.events, "total_events": result.total_events, "malformed": result.malformed}
-    session.run.log(metrics=result.metrics | counts, step=result.total_events)
+    estimate = {f"estimate/{end}": getattr(result.estimate, end, None) for end in ("value", "low", "high")}
+    session.run.log(metrics={**result.metrics, **counts, **estimate}, step=result.total_events)
     if table := result.table():
         page = Report(f"Online learning: {name}", result.summary())
         page.add_table("Progressive scores", table, "Each event was predicted before it was learned.")

@@ -23,6 +23,8 @@ def test_learn_twice_then_predict(cli, mlflow_client):
     assert second["total_metrics"] == pytest.approx(expected.metrics)
     mean_of_calls = (first["metrics"]["log_loss"] + 2 * second["metrics"]["log_loss"]) / 3
     assert mean_of_calls == pytest.approx(expected.metrics["log_loss"])
+    estimate = second["estimate"]
+    assert estimate["low"] < estimate["value"] == pytest.approx(second["metrics"]["log_loss"])
     curve = mlflow_client.get_metric_history(second["run_id"], "progressive/majority_accuracy")
     assert sorted(point.step for point in curve) == list(range(1100, 3001, 100))
     assert "Progressive scores" in Path(second["report"]).read_text()

@@ -19,3 +19,4 @@ from .streaming import learn_stream as learn_stream
 from .windows import PREDICTORS as PREDICTORS
 from .windows import StreamEvidence as StreamEvidence
 from .windows import Window as Window
+from .windows import estimate_of as estimate_of

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from worthit import experiments, registry
 from worthit.online.state import TOTALS
 
 # Who predicted, by the prefix of a metric's name.
@@ -19,6 +20,7 @@ PREDICTORS = {
 _FIRST_WIDTH = 100
 _WINDOWS_IN_A_CALL = 128
 _EARLIER_WINDOWS = 32
+_STRETCHES = 5
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,22 @@ class Window:
             f"previous_{hits}": "previous_hits",
         }
         return {name: float(self.sums[field] / self.sums["scored"]) for name, field in names.items()}
+
+
+def estimate_of(windows: Sequence[Window], classifying: bool) -> experiments.Estimate | None:
+    """The progressive log-loss or RMSE, with the interval of a split by time in which each window is a row."""
+    scored = [window for window in windows if window.sums["scored"]]
+    if not scored:
+        return None
+    losses, order = np.array([window.mean("loss")[0] for window in scored]), np.arange(len(scored))
+    counts = np.array([window.sums["scored"] for window in scored], float)
+    rows = experiments.HeldOut(
+        0 * losses, losses, counts, order, _STRETCHES * order // len(scored), ordered=True
+    )
+    # The rows that would give these losses: a true class of this probability, or an error of this size.
+    predicted = np.exp(-losses)[:, None] if classifying else np.sqrt(2 * losses)
+    metric = registry.create("metric", "log-loss" if classifying else "rmse")
+    return experiments.estimate(metric, experiments.score(metric, rows, predicted), rows)
 
 
 @dataclass(frozen=True)
