@@ -26,7 +26,7 @@ class Subset(NamedTuple):
 
 @dataclass(kw_only=True)
 class CurveResult(FlowResult):
-    """Whether more data is worth it. `rows` counts the training rows at hand."""
+    """Whether more data is worth it. `rows` counts those that the final model learns from."""
 
     verdict: str
     dominant: str
@@ -59,7 +59,7 @@ class CurveResult(FlowResult):
 
 def train_on_all(
     learning: "experiments.LearningTask", trial: "experiments.Trial", seed: int, keep_model: bool
-) -> "experiments.Estimate | None":
+) -> "tuple[experiments.Estimate | None, experiments.TrialResult]":
     """The trial on all the training rows. If it does not converge, the curve is the optimizer's and not the data's."""
     session = current()
     selection = path.select(learning, [trial], seed=seed, keep_model=keep_model)
@@ -68,7 +68,8 @@ def train_on_all(
     session.findings = [
         finding for finding in session.findings if finding.code not in ("converged", "overfitting")
     ]
-    return selection.ranking.estimate(selection.chosen)
+    assert selection.chosen.result
+    return selection.ranking.estimate(selection.chosen), selection.chosen.result
 
 
 def measure_curve(
@@ -109,9 +110,19 @@ def record_curve(
     baseline_loss: float | None = None,
     unit: str = "rows",
     loss_name: str = "loss",
+    level: "analysis.Level | None" = None,
+    sampled: bool = True,
 ) -> CurveResult:
     """Forecasts the curve, logs it to MLflow with rows as the step, and writes the report."""
-    curve = analysis.assess_curve(measurements, question, rows=rows, baseline_loss=baseline_loss, unit=unit)
+    curve = analysis.assess_curve(
+        measurements,
+        question,
+        rows=rows,
+        baseline_loss=baseline_loss,
+        unit=unit,
+        level=level,
+        sampled=sampled,
+    )
     result = CurveResult(
         verdict=curve.verdict,
         dominant=curve.dominant,

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 from sklearn import datasets
 
@@ -17,12 +18,18 @@ class RealTable:
     held_out: bool = False
     drop: tuple[str, ...] = ()
     task: str | None = None
+    # How later rows, or those of other groups, are told apart: "time" or "group", and the column.
+    by: tuple[str, str] | None = None
+
+    @property
+    def split(self):
+        return "{}:column={}".format(*self.by) if self.by else "random"
 
     def data(self, folder):
         """A path in the folder of public data, or a frame that scikit-learn ships."""
         if hasattr(datasets, self.source):
             return pl.from_pandas(getattr(datasets, self.source)(as_frame=True).frame)
-        return folder / "tabular" / self.source
+        return folder / ("" if self.source.startswith("tasks/") else "tabular") / self.source
 
     def frame(self, folder):
         """The rows, and the name of the target among them."""
@@ -43,6 +50,38 @@ TABLES = [
     RealTable("Criteo sample", "criteo_sample/train.csv", "1", held_out=True),
     RealTable("Breast cancer", "load_breast_cancer", "target", held_out=True),
 ]
+
+
+def _task(name, target, **more):
+    return RealTable(name, f"tasks/{name}/train.csv.gz", target, **more)
+
+
+MORE_TABLES = [
+    RealTable("Concrete", "concrete/concrete.csv", "strength"),
+    _task("ames", "price"),
+    _task("visits", "visits"),
+    _task("churn", "churn"),
+    _task("lending", "Class"),
+    _task("cells", "class"),
+    _task("hotel", "avg_price_per_room", by=("time", "arrival_date")),
+    _task("births", "births", by=("time", "date")),
+    _task("flights", "dep_delay", by=("time", "date")),
+    _task("wages", "ln_wage", by=("group", "idcode")),
+    _task("liver", "hepato", by=("group", "id")),
+    RealTable("Phoneme", "phoneme/phoneme.csv", "6", held_out=True),
+    _task("diamonds", "price", held_out=True),
+    _task("jobs", "class", held_out=True),
+    _task("texas", "median", by=("time", "month"), held_out=True),
+    _task("pupils", "math", by=("group", "childid"), held_out=True),
+]
+
+
+def some_rows(table, frame, count, seed):
+    """About this many rows in their own order, drawn at random or as whole groups. One seed's draws are nested."""
+    grouped = table.by and table.by[0] == "group"
+    unit = frame[table.by[1]].rank("dense").to_numpy() - 1 if grouped else np.arange(frame.height)
+    draws = np.random.default_rng(seed).permutation(unit.max() + 1)[unit]
+    return frame.filter(draws <= np.sort(draws)[min(count, frame.height) - 1])
 
 
 def cached(folder, name, compute):

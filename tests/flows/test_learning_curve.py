@@ -26,7 +26,8 @@ def test_a_wide_table_is_worth_growing_and_everything_is_recorded(cli, mlflow_cl
     assert forecast["rows"] == 2000
     assert forecast["low"] < (1 + 40 / 1959) / 2 < forecast["high"]
     assert last["train_loss"] < forecast["loss"] < last["validation_loss"]
-    assert result["wanted"]["price"] == 3 * (result["wanted"]["rows"] - last["rows"]) > 0
+    assert result["wanted"]["price"] == 3 * (result["wanted"]["rows"] - 250) > 0
+    assert last["validation_loss"] == pytest.approx(result["estimate"]["value"] ** 2 / 2)
 
     for side in ("train", "validation"):
         logged = mlflow_client.get_metric_history(result["run_id"], f"{side}/loss")
@@ -49,7 +50,7 @@ def test_a_sample_of_a_long_table_says_that_more_will_not_help(workspace):
         "out-of-reach",
     )
     assert result.points[-1].rows < 2000
-    assert result.forecast[0].rows == pytest.approx(16_000, rel=0.05)
+    assert result.forecast[0].rows == pytest.approx(20_000, rel=0.05)
     assert "curve-from-sample" in [finding.code for finding in result.findings]
 
 

@@ -99,12 +99,14 @@ def recommender_learning_curve(
     [trial] = options.trials(problem)
     sizes = analysis.subset_sizes(len(problem.train))
     question.require_within(sizes[0])
-    estimate = curves.train_on_all(learning, trial, seed, keep_model=False)
+    estimate, _ = curves.train_on_all(learning, trial, seed, keep_model=False)
     result = curves.record_curve(
         f"Would more ratings help {trial.name} on {problem.name}?",
         curves.measure_curve(train_subset, sizes, repeats, learning, trial, seed),
         question,
         baseline_loss=float(((learning.held_out.truth - learning.held_out.baseline) ** 2).mean() / 2),
+        rows=len(problem.whole),
+        sampled=False,
         unit="ratings",
         loss_name="mean squared error / 2",
     )

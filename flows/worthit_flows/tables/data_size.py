@@ -49,7 +49,7 @@ def learning_curve(
 
     def load() -> "tables.TableTask":
         dataset, pool = datasets.load_pool(
-            **options.loading, sample=datasets.SAMPLE_ROWS if sample is None else sample
+            **options.loading, sample=datasets.SAMPLE_ROWS if sample is None else sample, refit=refit
         )
         pools.append(pool)
         return tables.TableTask(dataset, metric, epochs, refit)
@@ -58,7 +58,7 @@ def learning_curve(
     [pool], [trial] = pools, options.trials(learning.dataset)
     sizes = analysis.subset_sizes(pool.size)
     question.require_within(sizes[0])
-    estimate = curves.train_on_all(learning, trial, seed, keep_model=current().name is not None)
+    estimate, trained = curves.train_on_all(learning, trial, seed, keep_model=current().name is not None)
     with on_executor(executor, trial.plugins):
         measurements = curves.measure_curve(train_subset, sizes, repeats, trial, pool, epochs)
     result = curves.record_curve(
@@ -66,7 +66,9 @@ def learning_curve(
         measurements,
         question,
         rows=pool.total,
-        baseline_loss=tables.pool_baseline(pool, repeats),
+        sampled=pool.sampled,
+        level=experiments.level_of(experiments.UsualLoss(), learning.weighted, learning.chances(trained)),
+        baseline_loss=learning.baseline_loss,
         loss_name="log-loss" if pool.dataset.classes else "half the mean squared error",
     )
     result.split, result.estimate = pool.dataset.split.to_json(), estimate

@@ -8,7 +8,9 @@ from .assessment import assess_curve as assess_curve
 from .checking import EVIDENCE_KINDS as EVIDENCE_KINDS
 from .checking import Check as Check
 from .checking import run_checks as run_checks
+from .curve import FEWEST_SIZES as FEWEST_SIZES
 from .curve import CurvePoint as CurvePoint
+from .curve import Level as Level
 from .curve import Measurement as Measurement
 from .curve import subset_sizes as subset_sizes
 from .curve_plot import learning_curve_figure as learning_curve_figure

@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Literal
 
 from worthit.analysis.checking import run_checks
-from worthit.analysis.curve import CurvePoint, Measurement, curve_points
+from worthit.analysis.curve import CurvePoint, Level, Measurement, curve_points
 from worthit.analysis.forecasting import Forecast, Forecaster
 from worthit.errors import InputError
 from worthit.findings import Finding
@@ -69,7 +69,7 @@ class Need:
 
 @dataclass(frozen=True)
 class CurveEvidence:
-    """What a `learning-curve` check reads. `rows` counts the training rows at hand, even if a sample was used."""
+    """What a `learning-curve` check reads. `rows` are those of the final model, even if the curve is `sampled`."""
 
     verdict: DataVerdict
     dominant: Literal["bias", "variance"]
@@ -84,6 +84,7 @@ class CurveEvidence:
     # The word for what is counted: rows, ratings, images.
     unit: str
     forecaster: Forecaster = field(repr=False, compare=False)
+    sampled: bool
 
     @property
     def is_perfect(self) -> bool:
@@ -104,12 +105,19 @@ def assess_curve(
     rows: int | None = None,
     baseline_loss: float | None = None,
     unit: str = "rows",
+    level: Level | None = None,
+    sampled: bool = True,
 ) -> Assessment:
-    """Answers whether more data is worth it. Give `rows` when the curve was measured on a sample of that many."""
+    """Answers whether more data is worth it.
+
+    Give `rows` when there are more than the curve was measured on: because it is `sampled`, or else because the
+    final model also learns from the validation rows.
+    """
     question = question or Question()
-    points = curve_points(measurements)
-    forecaster = Forecaster(points)
+    points = curve_points(measurements, level)
+    forecaster = Forecaster(points, level)
     at_hand = max(rows or 0, points[-1].rows)
+    sampled = sampled and at_hand > points[-1].rows
 
     def price(size: int | None) -> float | None:
         if size is None or question.cost_per_example is None:
@@ -118,7 +126,7 @@ def assess_curve(
 
     sizes = [int(size) for size in question.forecast]
     if not sizes:
-        sizes = [at_hand] * (at_hand > points[-1].rows) + [at_hand * multiple for multiple in MULTIPLES]
+        sizes = [at_hand] * sampled + [at_hand * multiple for multiple in MULTIPLES]
     question.require_within(points[0].rows)
     perfect = _is_perfect(points[-1], baseline_loss)
     chance = 0.0 if perfect else forecaster.chance_of_gain(WORTHWHILE_GAIN, at_hand, at_hand * MULTIPLES[-1])
@@ -135,6 +143,7 @@ def assess_curve(
         baseline_loss=baseline_loss,
         unit=unit,
         forecaster=forecaster,
+        sampled=sampled,
     )
     return Assessment(**vars(evidence), findings=run_checks("learning-curve", evidence))
 

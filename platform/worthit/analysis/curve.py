@@ -28,6 +28,14 @@ class Measurement:
 
 
 @dataclass(frozen=True)
+class Level:
+    """The validation loss at the largest size over all the folds. `margin` is half its 90% interval, as a share."""
+
+    loss: float
+    margin: float
+
+
+@dataclass(frozen=True)
 class CurvePoint:
     """The mean losses at one size, and their standard deviations over the repeats."""
 
@@ -53,8 +61,11 @@ def subset_sizes(rows: int, count: int = SIZES, fewest: int = FEWEST_ROWS) -> li
     return sizes[::-1]
 
 
-def curve_points(measurements: Iterable[Measurement]) -> list[CurvePoint]:
-    """One point a size, smallest first. Measurements without a finite validation loss are left out."""
+def curve_points(measurements: Iterable[Measurement], level: Level | None = None) -> list[CurvePoint]:
+    """One point a size, smallest first. Measurements without a finite validation loss are left out.
+
+    The repeats give the curve's shape. It is scaled to end at the `level`, which rests on more rows than they may.
+    """
     by_size = defaultdict(list)
     for measurement in measurements:
         if math.isfinite(measurement.validation_loss):
@@ -63,12 +74,14 @@ def curve_points(measurements: Iterable[Measurement]) -> list[CurvePoint]:
         raise WorthitError(
             f"A learning curve needs {FEWEST_SIZES} sizes that trained, but got {len(by_size)}."
         )
-    return [_point(rows, by_size[rows]) for rows in sorted(by_size)]
+    last = fmean(measurement.validation_loss for measurement in by_size[max(by_size)])
+    scale = level.loss / last if level and last > 0 else 1.0
+    return [_point(rows, by_size[rows], scale) for rows in sorted(by_size)]
 
 
-def _point(rows: int, measurements: list[Measurement]) -> CurvePoint:
+def _point(rows: int, measurements: list[Measurement], scale: float) -> CurvePoint:
     train = [float(measurement.train_loss) for measurement in measurements]
-    validation = {measurement.repeat: float(measurement.validation_loss) for measurement in measurements}
+    validation = {one.repeat: scale * float(one.validation_loss) for one in measurements}
     losses = list(validation.values())
     return CurvePoint(rows, fmean(train), fmean(losses), _spread(train), _spread(losses), validation)
 

@@ -4,7 +4,8 @@
 
 so s is the curve's slope at M on logarithmic axes, and c is how fast that slope fades. Every pair (s, c) on a
 grid is weighted by how well it explains the measured falls from one size to the next, and by the gap between
-the two losses: a wide gap means a steep slope that lasts, and no gap means a flat curve.
+the two losses. Where the training loss rises to meet the validation loss, as a linear model's does, the gap says
+closely how much is left. Where it does not, as with boosted trees, the gap says little, and the slope lasts.
 """
 
 import math
@@ -15,12 +16,13 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from worthit.analysis.curve import CurvePoint
+from worthit.analysis.curve import CurvePoint, Level
 
 _Z90 = 1.645
 _SLOPES = np.geomspace(1e-4, 4, 72)[:, None]
 _FADES = np.geomspace(0.1, 2, 16)[None, :]
 _SMALLEST_LOSS = 1e-300
+_WIDEST_GAP = 3.0
 # The standard error of a fall that was measured only once.
 _UNREPEATED_ERROR = 0.02
 
@@ -40,14 +42,17 @@ class Forecast:
 class Forecaster:
     """What a measured curve says of other sizes."""
 
-    def __init__(self, points: Sequence[CurvePoint]) -> None:
-        self.points = points
+    def __init__(self, points: Sequence[CurvePoint], level: Level | None = None) -> None:
+        self.points, self.level = points, level
         self.last = points[-1]
         falls, errors = np.array([_fall(*pair) for pair in pairwise(points)]).T
         sizes = np.array([point.rows for point in points]) / self.last.rows
         # Many models learn nothing from the smallest subsets, and that flat start says nothing of what follows.
         first = max(min(int(falls.argmax()), len(falls) - 3), 0)
-        log_weights = _log_fit(sizes[first:], falls[first:], errors[first:]) + _log_prior(self.last.gap)
+        gap, closing = _gap(points)
+        log_weights = _log_fit(sizes[first:], falls[first:], errors[first:]) + _log_prior(gap, closing)
+        # The validation loss does not fall below a training loss that is rising towards it.
+        self._largest_fall = 0.9 * gap if closing > 0.5 and gap > 0 else math.inf
         self._weights = np.exp(log_weights - log_weights.max())
         self._weights /= self._weights.sum()
 
@@ -72,20 +77,30 @@ class Forecaster:
         reach = math.exp(min(_Z90 * noise, 50))
         return Forecast(rows, loss, loss / reach, loss * reach)
 
+    def fall(self, start: int, end: int) -> tuple[float, float]:
+        """Of log V from `start` rows to `end`, on the same validation rows, and half the width of its interval."""
+        first, doubt_first = self._fall_to(start / self.last.rows)
+        second, doubt_second = self._fall_to(end / self.last.rows)
+        return second - first, _Z90 * math.hypot(doubt_second - doubt_first, self._luck)
+
     def chance_of_gain(self, share: float, start: int, end: int) -> float:
         """The probability that going from `start` rows to `end` lowers the expected loss by this share or more."""
-        falls = _fall_along(end / self.last.rows) - _fall_along(start / self.last.rows)
+        falls = np.maximum(self._falls(end / self.last.rows) - self._falls(start / self.last.rows), 1e-12)
         return float((self._weights * ndtr((np.log(falls) - math.log(-math.log1p(-share))) / 0.35)).sum())
 
     def _fall_to(self, multiple: float) -> tuple[float, float]:
         """The mean fall of log V, and its standard deviation, with an allowance for curves of other shapes."""
-        falls = _fall_along(multiple)
+        falls = self._falls(multiple)
         mean = float((self._weights * falls).sum())
         return mean, math.sqrt((self._weights * (falls - mean) ** 2).sum() + (0.4 * mean) ** 2)
 
-    @staticmethod
-    def _validation_error(point: CurvePoint, multiple: float) -> float:
-        """How far the loss on a grown data set's validation rows may lie from the mean of today's repeats."""
+    def _falls(self, multiple: float) -> np.ndarray:
+        return np.minimum(_fall_along(multiple), self._largest_fall)
+
+    def _validation_error(self, point: CurvePoint, multiple: float) -> float:
+        """How far the loss on a grown data set's validation rows may lie from that on today's."""
+        if self.level:
+            return self.level.margin / _Z90
         repeats = len(point.by_repeat)
         if repeats < 2 or point.validation_loss <= 0:
             return 0.0
@@ -121,11 +136,23 @@ def _log_fit(sizes: np.ndarray, falls: np.ndarray, errors: np.ndarray) -> np.nda
     return total
 
 
-def _log_prior(gap: float) -> np.ndarray:
+def _gap(points: Sequence[CurvePoint]) -> tuple[float, float]:
+    """log(validation / training loss), or NaN; and from 0 to 1, how surely the training loss is closing that gap."""
+    recent, last = points[-5:], points[-1]
+    train = np.array([point.train_loss for point in recent])
+    if not (np.isfinite(train).all() and last.validation_loss > 0):
+        return math.nan, 0.0
+    logs = np.log(np.maximum(train / last.validation_loss, math.exp(-_WIDEST_GAP)))
+    gap, rise = max(-logs[-1], 0.0), np.polyfit(np.log([point.rows for point in recent]), logs, 1)[0]
+    return float(gap), float(np.clip(3 * rise / (gap + 0.03), 0, 1))
+
+
+def _log_prior(gap: float, closing: float) -> np.ndarray:
     """These constants, like the others in this file, are rounded from a fit to the backtest's tuning tables."""
-    gap, doubt = (0.3, 1.5) if math.isnan(gap) else (max(gap, 0), 0.6)
-    slope = _log_student(np.log(_SLOPES / (0.26 * (gap + 0.02))), doubt)
-    return slope - 0.5 * ((np.log(_FADES / 1.2) + 2.6 * gap) / 0.35) ** 2
+    slope, doubt, fade = 0.08, 1.5, 0.55
+    if not math.isnan(gap):
+        slope, doubt, fade = (0.2 + 0.2 * closing) * (gap + 0.02), 1 - 0.7 * closing, 0.15 + 0.65 * closing
+    return _log_student(np.log(_SLOPES / slope), doubt) - 0.5 * (np.log(_FADES / fade) / 0.35) ** 2
 
 
 def _log_student(residual: np.ndarray, scale: np.ndarray | float) -> np.ndarray:

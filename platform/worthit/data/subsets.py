@@ -26,21 +26,26 @@ _MOST_PARTITIONS = 64
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """The rows to draw subsets from. Every fold can train on `size`, which stand for `total` in the whole table.
+    """The rows to draw subsets from. A fold trains on `size` of them on average.
 
-    Each repeat takes the next fold, from the last backwards, so all its sizes are scored on the same rows.
+    `total` counts the rows of the final model: all of the table's, if it is refitted. Each repeat takes the next fold,
+    from the last backwards, so all its sizes are scored on the same rows.
     """
 
     dataset: Dataset
-    size: int
     total: int
     seed: int
+    sampled: bool = False
+
+    @property
+    def size(self) -> int:
+        return round(np.mean([np.count_nonzero(fold.chosen) for fold in self.dataset.folds]))
 
     def fold(self, rows: int, repeat: int) -> TableFold:
-        """The repeat's fold with this many training rows, which include those of every smaller size."""
+        """The repeat's fold with `rows / size` of its training rows, which include those of every smaller size."""
         fold = self.dataset.folds[-1 - repeat % len(self.dataset.folds)]
-        chosen = np.zeros(fold.chosen.size, bool)
-        chosen[self._in_order(np.flatnonzero(fold.chosen), repeat)[:rows]] = True
+        places, chosen = np.flatnonzero(fold.chosen), np.zeros(fold.chosen.size, bool)
+        chosen[self._in_order(places, repeat)[: round(len(places) * rows / self.size)]] = True
         cells, encoder = fold.cells.filter(chosen), fold.encoder
         inputs = encoder.features.columns
         statistics = Statistics.of(inputs, cells, encoder.plan.weights(cells))
@@ -78,6 +83,7 @@ def load_pool(
     sample: int = SAMPLE_ROWS,
     seed: int = 0,
     read: Read = None,
+    refit: bool = True,
     **options: Any,
 ) -> tuple[Dataset, Pool]:
     """As `load_dataset`, but of a table with more than `sample` rows it reads a fair sample of that many."""
@@ -95,12 +101,12 @@ def load_pool(
         dataset = load_dataset(table, target, seed=seed, **options)
     if dataset.validation is None:
         raise InputError(
-            "A learning curve needs validation rows. Give --validation a fraction above 0, or a file."
+            "This needs validation rows. Leave --validation out, or give it a fraction above 0 or a file."
         )
-    size = min(int(fold.chosen.sum()) for fold in dataset.folds)
-    total = round(size * whole.rows / table.rows) if whole.rows > sample else size
+    trained = dataset.rows if refit else int(dataset.folds[-1].chosen.sum())
+    total = round(trained * whole.rows / table.rows) if whole.rows > sample else trained
     dataset = replace(dataset, findings=[*dataset.findings, *notes.findings()])
-    return dataset, Pool(dataset, size, total, seed)
+    return dataset, Pool(dataset, total, seed, whole.rows > sample)
 
 
 def _sampled(table: Table, rows: int, seed: int) -> tuple[Table, Notes]:

@@ -17,6 +17,11 @@ from .function_task import FunctionTask as FunctionTask
 from .function_task import LoggedMetric as LoggedMetric
 from .function_task import is_higher_better as is_higher_better
 from .function_task import trials_of as trials_of
+from .gains import Gain as Gain
+from .gains import UsualLoss as UsualLoss
+from .gains import gain_of as gain_of
+from .gains import level_of as level_of
+from .gains import loss_left as loss_left
 from .handle import TrialHandle as TrialHandle
 from .held_out import HeldOut as HeldOut
 from .intervals import Estimate as Estimate

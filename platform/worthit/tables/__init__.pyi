@@ -24,7 +24,7 @@ from .quality_plots import residuals_figure as residuals_figure
 from .racing import with_fewer_folds as with_fewer_folds
 from .rounds import best_round as best_round
 from .rounds import rounds_for_all as rounds_for_all
-from .subset_trial import pool_baseline as pool_baseline
+from .subset_trial import fold_losses as fold_losses
 from .subset_trial import subset_losses as subset_losses
 from .task import TableTask as TableTask
 from .transform import Transform as Transform

@@ -25,7 +25,7 @@ class DataSize:
             yield _dominant(curve)
         if curve.wanted:
             yield _wanted(curve, curve.wanted)
-        if curve.rows > last.rows:
+        if curve.sampled:
             yield _sampled(curve)
         if curve.baseline_loss is not None and last.validation_loss >= curve.baseline_loss:
             yield Finding(

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from worthit import InputError, WorthitError
-from worthit.analysis import Measurement, Question, assess_curve, learning_curve_figure, subset_sizes
+from worthit.analysis import Level, Measurement, Question, assess_curve, learning_curve_figure, subset_sizes
 from worthit.reporting import to_png
 
 
@@ -55,6 +55,23 @@ def test_a_power_law_is_extended():
     for forecast in curve.forecast:
         assert forecast.loss == pytest.approx(power_law(forecast.rows)[1], rel=0.04)
         assert forecast.low < power_law(forecast.rows)[1] < forecast.high
+
+
+def test_a_steep_fall_stops_short_of_a_rising_training_loss():
+    curve = assess_curve(measured(lambda rows: (0.45 - 30 / rows, 0.2 + 10 / rows**0.5)), Question([10**6]))
+    assert curve.points[-1].train_loss < curve.forecast[0].loss
+
+
+def test_a_curve_ends_at_the_level_of_all_the_folds_and_grows_from_the_refitted_rows():
+    plain = assess_curve(measured(power_law))
+    curve = assess_curve(measured(power_law), rows=1250, level=Level(0.5, 0.2), sampled=False)
+    assert curve.points[-1].validation_loss == pytest.approx(0.5)
+    assert curve.points[0].validation_loss / 0.5 == pytest.approx(
+        plain.points[0].validation_loss / power_law(1000)[1]
+    )
+    assert [forecast.rows for forecast in curve.forecast] == [2500, 5000, 12_500]
+    assert curve.forecast[0].high > 1.2 * curve.forecast[0].loss
+    assert "curve-from-sample" not in codes(curve)
 
 
 def test_a_flat_curve_says_bias_and_puts_a_lower_loss_out_of_reach():
