@@ -1,3 +1,5 @@
+from .advising.flows import advise as advise
+from .advising.flows import recommender_advise as recommender_advise
 from .batch_prediction import batch_predict as batch_predict
 from .benchmarks.flow import benchmark as benchmark
 from .ceiling_analysis import ceiling as ceiling

@@ -42,14 +42,7 @@ def ceiling(
     data: Data, *, pipeline: str | PipelinePlugin | Pipeline, sample: int | None = None, seed: int = 0
 ) -> CeilingResult:
     """Says which stage of a pipeline deserves the work. `data` is a path, or the examples themselves."""
-    if isinstance(pipeline, Pipeline):
-        label, built = " → ".join(stage.name for stage in pipeline.stages), pipeline
-    else:
-        plugin = registry.create("pipeline", pipeline)
-        label, built = registry.spec_of(plugin), build_pipeline(plugin)
-        note_inputs(plugin, built, data)
-    examples = load_examples(built, data, sample, seed)
-    analysis = run_oracles(built, examples)
+    label, analysis = analysed(data, pipeline, sample, seed)
     record_analysis(analysis, label)
     return CeilingResult(
         pipeline=label,
@@ -62,6 +55,18 @@ def ceiling(
         findings=analysis.findings,
         analysis=analysis,
     )
+
+
+def analysed(data: Data, pipeline: Any, sample: int | None, seed: int) -> tuple[str, Analysis]:
+    """The pipeline's label, and its analysis."""
+    if isinstance(pipeline, Pipeline):
+        label, built = " → ".join(stage.name for stage in pipeline.stages), pipeline
+    else:
+        plugin = registry.create("pipeline", pipeline)
+        label, built = registry.spec_of(plugin), build_pipeline(plugin)
+        note_inputs(plugin, built, data)
+    examples = load_examples(built, data, sample, seed)
+    return label, run_oracles(built, examples)
 
 
 def note_inputs(plugin: Any, pipeline: Pipeline, data: Data) -> None:

@@ -7,28 +7,22 @@ is the heading that the user sees.
 from pathlib import Path
 
 
-def compare_optimizers(folder: Path) -> list[object]:
-    """Which optimizer should I use? (569 real biopsies: Wolberg, Street and Mangasarian, shipped with scikit-learn)"""
-    from sklearn.datasets import load_breast_cancer
+def advise(folder: Path) -> list[object]:
+    """What is worth doing next? (569 real biopsies: Wolberg, Street and Mangasarian, shipped with scikit-learn)"""
+    prices = ["--cost-per-example", 40, "--point-worth", 2000]
+    return ["advise", _write_biopsies(folder), "--target", "diagnosis", *prices, "--budget", "8s"]
 
-    biopsies = load_breast_cancer(as_frame=True)
-    biopsies.data.assign(diagnosis=biopsies.target_names[biopsies.target]).to_csv(
-        folder / "biopsies.csv", index=False
-    )
-    biopsies.data.iloc[[0, 19, 40]].to_csv(folder / "new_biopsies.csv", index=False)
+
+def compare_optimizers(folder: Path) -> list[object]:
+    """Which optimizer should I use?"""
     optimizers = ["batch", "sgd", "minibatch:batch_size=10,100", "lbfgs"]
     sweep = [word for spec in optimizers for word in ("--optimizer", spec)]
-    return ["compare", folder / "biopsies.csv", "--target", "diagnosis", *sweep, "--name", "demo-biopsies"]
+    return ["compare", _write_biopsies(folder), "--target", "diagnosis", *sweep, "--name", "demo-biopsies"]
 
 
 def predict(folder: Path) -> list[object]:
     """What does the best model say of three rows?"""
     return ["predict", "demo-biopsies", folder / "new_biopsies.csv"]
-
-
-def learning_curve(folder: Path) -> list[object]:
-    """Would more biopsies be worth collecting, at 40 each?"""
-    return ["learning-curve", folder / "biopsies.csv", "--target", "diagnosis", "--cost-per-example", 40]
 
 
 def compare_recommenders(folder: Path) -> list[object]:
@@ -65,10 +59,19 @@ def learn_from_a_stream(folder: Path) -> list[object]:
     return ["online", clicks, "--target", "click", "--cross", "city*item", "--name", "demo-clicks"]
 
 
+def _write_biopsies(folder: Path) -> Path:
+    from sklearn.datasets import load_breast_cancer
+
+    biopsies, file = load_breast_cancer(as_frame=True), folder / "biopsies.csv"
+    biopsies.data.assign(diagnosis=biopsies.target_names[biopsies.target]).to_csv(file, index=False)
+    biopsies.data.iloc[[0, 19, 40]].to_csv(folder / "new_biopsies.csv", index=False)
+    return file
+
+
 STEPS = [
+    advise,
     compare_optimizers,
     predict,
-    learning_curve,
     compare_recommenders,
     recommend,
     learn_from_a_stream,

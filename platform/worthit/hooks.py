@@ -108,6 +108,11 @@ def register_checks() -> Iterable[type]:
 
 
 @hookspec
+def register_actions() -> Iterable[type]:
+    """Things that could be done next, which `worthit advise` measures and ranks."""
+
+
+@hookspec
 def run_finished(event: RunEvent) -> None:
     """Called once when a flow run ends, however it ended."""
 

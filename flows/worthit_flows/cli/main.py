@@ -9,6 +9,7 @@ from worthit.errors import InputError, WorthitError, unknown
 
 COMMANDS = (
     "demo",
+    "advise",
     "inspect",
     "train",
     "compare",

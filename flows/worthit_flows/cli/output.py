@@ -61,12 +61,16 @@ def print_findings(findings: Iterable[Finding], *, err: bool = False) -> None:
 
 def print_result(result: "FlowResult") -> None:
     """A flow's table, summary, findings, registration and report."""
-    if table := result.table():
-        print_table(table)
-        click.echo()
-    if summary := result.summary():
-        say(summary, bold=True)
-    print_findings(result.findings)
+    if lines := list(result.screen()):
+        for line, bold in lines:
+            say(line, bold=bold)
+    else:
+        if table := result.table():
+            print_table(table)
+            click.echo()
+        if summary := result.summary():
+            say(summary, bold=True)
+        print_findings(result.findings)
     if result.registration and result.registration.promoted and not result.registration.doubtful:
         say(str(result.registration))
     if result.report:

@@ -8,6 +8,7 @@ import click
 
 from worthit import recommending
 from worthit.workspace import quick_imports
+from worthit_flows.cli.advise import NAME_HELP, advice_options, without
 from worthit_flows.cli.learning_curve import question_options
 from worthit_flows.cli.options import (
     Decorator,
@@ -122,6 +123,19 @@ def compare(**options: Any) -> Any:
     from worthit_flows import recommender_compare
 
     return recommender_compare(**options)
+
+
+@without("executor", "refit", name=NAME_HELP)
+@command.command()
+@ratings_options()
+@scoring_options
+@advice_options
+@flow_command
+def advise(**options: Any) -> Any:
+    """Learn what is worth doing next, ranked by what it would gain."""
+    from worthit_flows import recommender_advise
+
+    return recommender_advise(**options)
 
 
 @command.command("learning-curve")

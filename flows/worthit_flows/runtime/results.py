@@ -1,5 +1,6 @@
 """What a flow returns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -33,6 +34,10 @@ class FlowResult:
     def table(self) -> Table | None:
         """What the terminal shows above the summary."""
         return None
+
+    def screen(self) -> Iterable[tuple[str, bool]]:
+        """Lines for the terminal, in place of the table, summary and findings, and whether each is bold."""
+        return ()
 
     def _repr_html_(self) -> str:
         """A notebook shows the report, with its tables and plots."""

@@ -9,6 +9,7 @@ from worthit import registry
 from worthit.errors import InputError, unknown
 
 _TRY_IT = {
+    "action": "worthit advise houses.csv --target price",
     "optimizer": "worthit compare houses.csv --target price --optimizer $name --optimizer adam",
     "model": "worthit train houses.csv --target price --model $name",
     "transform": "worthit compare houses.csv --target price --transform none --transform $name",

@@ -287,7 +287,7 @@ def test_a_sweep_past_the_limit_is_refused(workspace):
 def test_the_demo_runs_the_commands_that_it_shows(cli, monkeypatch):
     from worthit_flows import demo
 
-    monkeypatch.setattr(demo, "STEPS", demo.STEPS[:2])
+    monkeypatch.setattr(demo, "STEPS", demo.STEPS[1:3])
     printed = cli("demo").stdout
     assert "$ worthit compare workspace/demo/biopsies.csv --target diagnosis" in printed
     assert "\nmalignant," in printed

@@ -1,0 +1,1 @@
+"""The flows that say what is worth doing next."""

@@ -1,0 +1,17 @@
+from .action import Action as Action
+from .action import Advice as Advice
+from .action import NotMeasuredError as NotMeasuredError
+from .advising import NextAction as NextAction
+from .advising import actions_for as actions_for
+from .advising import advise as advise
+from .advising import measured as measured
+from .commands import Command as Command
+from .commands import quoted as quoted
+from .pipelines import actions_of_ceiling as actions_of_ceiling
+from .plots import bars as bars
+from .plots import gains_figure as gains_figure
+from .project import Prices as Prices
+from .project import Project as Project
+from .project import spec_of as spec_of
+from .ratings_project import RatingsProject as RatingsProject
+from .table_project import TableProject as TableProject
