@@ -6,7 +6,7 @@ import click
 
 from worthit import data, registry, tables
 from worthit.errors import InputError
-from worthit_flows.experiment_files.file import Experiment
+from worthit_flows.experiment_files.file import ExperimentFile
 from worthit_flows.experiment_files.keys import is_input, parameters_of, placeholder
 from worthit_flows.experiment_files.values import at, wrong
 
@@ -15,7 +15,7 @@ _WRITTEN = ("output", "renders")
 _KINDS = {"split": "splitter", "search": "searcher"}
 
 
-def check_plugins(experiment: Experiment) -> None:
+def check_plugins(experiment: ExperimentFile) -> None:
     """Loads the experiment's plugin files, and builds each of its SPECs."""
     parameters = parameters_of(experiment.flow)
     with experiment.in_its_folder(), at(experiment.path):
@@ -30,7 +30,7 @@ def check_plugins(experiment: Experiment) -> None:
                     _check_specs(_KINDS.get(key, key), value)
 
 
-def check_inputs(experiment: Experiment) -> None:
+def check_inputs(experiment: ExperimentFile) -> None:
     """Checks that the files which the flow reads are there."""
     parameters = parameters_of(experiment.flow)
     with experiment.in_its_folder(), at(experiment.path):
@@ -40,7 +40,7 @@ def check_inputs(experiment: Experiment) -> None:
                     data.find_files(value)
 
 
-def check_schedule(experiment: Experiment) -> None:
+def check_schedule(experiment: ExperimentFile) -> None:
     """Asks Prefect, which is slow to import, whether it takes the schedule."""
     with at(experiment.path), at("schedule.cron"):
         if experiment.schedule.cron:

@@ -20,7 +20,7 @@ _OWN_KEYS = ("version", "flow", "name", "plugin", "retries", "retry_delay", "sch
 
 
 @dataclass(frozen=True)
-class Experiment:
+class ExperimentFile:
     """`options` are the flow's keyword arguments. Their paths, and `plugins`, are relative to the file."""
 
     path: Path
@@ -52,7 +52,7 @@ class Experiment:
             yield
 
 
-def read_experiment(file: str | os.PathLike[str]) -> Experiment:
+def read_experiment(file: str | os.PathLike[str]) -> ExperimentFile:
     """Raises InputError, with the file and the key, for anything that the flow's command would refuse to parse."""
     path = Path(file).expanduser().absolute()
     with at(file):
@@ -78,7 +78,7 @@ def read_experiment(file: str | os.PathLike[str]) -> Experiment:
         if keys.names_a_model(parameters.get("model")):
             given.setdefault("model", name)
         options = keys.read_options(flow, given, _OWN_KEYS)
-    return Experiment(path, flow, name, options, plugins, retries, retry_delay, schedule)
+    return ExperimentFile(path, flow, name, options, plugins, retries, retry_delay, schedule)
 
 
 def _check_version(version: Any) -> None:

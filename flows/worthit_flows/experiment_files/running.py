@@ -12,7 +12,7 @@ from worthit.errors import InputError
 from worthit.hooks import RunEvent
 from worthit.reporting import printable
 from worthit_flows.experiment_files.checking import check_inputs, check_plugins, check_schedule
-from worthit_flows.experiment_files.file import Experiment, read_experiment
+from worthit_flows.experiment_files.file import ExperimentFile, read_experiment
 from worthit_flows.experiment_files.keys import flow_of
 from worthit_flows.experiment_files.timing import spoken
 from worthit_flows.runtime import FlowResult, describe, pinned_server, start_early
@@ -49,7 +49,7 @@ def run_experiment(file: str | os.PathLike[str], *, force: bool = False) -> Flow
 
 
 @contextlib.contextmanager
-def exclusively(experiment: Experiment) -> Iterator[None]:
+def exclusively(experiment: ExperimentFile) -> Iterator[None]:
     """Waits until no other process runs this experiment. The system frees the lock of one that is killed."""
     lock = workspace.current().lock(f"experiment {experiment.title}")
     try:

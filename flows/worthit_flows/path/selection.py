@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from worthit import analysis, experiments, registry
 from worthit.errors import InputError
 from worthit.findings import Finding
-from worthit.reporting import Report, Table, add_convergence_plots, add_search_plots
+from worthit.reporting import Report, Table, add_convergence_plots
 from worthit_flows.path.results import Ranked, TrialRun
+from worthit_flows.path.search_plots import add_search_plots
 from worthit_flows.path.trials import TrialRunner
 from worthit_flows.runtime import current, progress, task
 

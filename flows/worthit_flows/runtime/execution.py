@@ -142,7 +142,7 @@ class Execution:
         if not (session := self.session):
             return
         # If MLflow itself is what failed, the next command ends the run.
-        with contextlib.suppress(Exception), tracking.impatiently():
+        with contextlib.suppress(Exception), tracking.failing_fast():
             session.run.log(
                 tags={"worthit.error": describe(error), **tracking.finding_tags(session.findings)}
             )

@@ -13,7 +13,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from worthit.errors import InputError
 from worthit.workspace import Workspace
-from worthit_flows.experiment_files import Experiment
+from worthit_flows.experiment_files import ExperimentFile
 from worthit_flows.scheduling.log import log
 from worthit_flows.scheduling.scheduled_run import flow_of
 
@@ -23,11 +23,11 @@ class Deployment:
     """Each has a runner of its own, whose limit keeps its runs apart. A concurrency slot would outlast a kill."""
 
     id: UUID
-    experiment: Experiment
+    experiment: ExperimentFile
     runner: Runner
 
 
-def deploy(client: Any, workspace: Workspace, experiments: list[Experiment]) -> list[Deployment]:
+def deploy(client: Any, workspace: Workspace, experiments: list[ExperimentFile]) -> list[Deployment]:
     """Makes or updates a deployment of each experiment, and removes the workspace's others."""
     tag = _owner_tag(workspace)
     found = [(experiment, _existing(client, experiment, tag)) for experiment in experiments]
@@ -49,7 +49,7 @@ def owned(client: Any, workspace: Workspace) -> list[Any]:
     return found
 
 
-def _deploy(client: Any, experiment: Experiment, existing: Any, tag: str) -> Deployment:
+def _deploy(client: Any, experiment: ExperimentFile, existing: Any, tag: str) -> Deployment:
     """A pause, of the deployment or of its schedule, is kept."""
     is_paused = bool(existing and existing.paused)
     is_active = all(one.active for one in existing.schedules) if existing else True
@@ -74,7 +74,7 @@ def _owner_tag(workspace: Workspace) -> str:
     return f"worthit:{workspace.identity()}"
 
 
-def _existing(client: Any, experiment: Experiment, tag: str) -> Any:
+def _existing(client: Any, experiment: ExperimentFile, tag: str) -> Any:
     try:
         deployment = client.read_deployment_by_name(experiment.title)
     except ObjectNotFound:

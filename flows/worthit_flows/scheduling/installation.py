@@ -20,7 +20,7 @@ from worthit.workspace import (
     require_credentials,
     user_cache,
 )
-from worthit_flows.experiment_files import Experiment
+from worthit_flows.experiment_files import ExperimentFile
 from worthit_flows.runtime import addresses, describe, standing_server
 from worthit_flows.runtime.addresses import Addresses
 from worthit_flows.runtime.prefect_server import configured_url
@@ -60,7 +60,7 @@ class Installation:
     """A port of None means the usual one, or else any that is free."""
 
     workspace: Workspace
-    experiments: list[Experiment]
+    experiments: list[ExperimentFile]
     host: str = LOOPBACK
     prefect_port: int | None = None
     mlflow_port: int | None = None

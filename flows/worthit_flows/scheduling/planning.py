@@ -6,7 +6,7 @@ from pathlib import Path
 from worthit import registry
 from worthit.errors import InputError
 from worthit_flows.experiment_files import (
-    Experiment,
+    ExperimentFile,
     check_inputs,
     check_plugins,
     check_schedule,
@@ -18,14 +18,14 @@ from worthit_flows.scheduling.log import log
 _NOT_IN_NAMES = "&<>"
 
 
-def read_experiments(paths: Iterable[str]) -> list[Experiment]:
+def read_experiments(paths: Iterable[str]) -> list[ExperimentFile]:
     """The experiments in these files, and in the `.toml` files of these folders."""
     files = {
         file.resolve(): file
         for path in map(Path, paths)
         for file in (sorted(path.glob("[!.]*.toml")) if path.is_dir() else [path])
     }
-    found: dict[str, Experiment] = {}
+    found: dict[str, ExperimentFile] = {}
     for file in files.values():
         experiment = read_experiment(file)
         if rival := found.get(experiment.title):
@@ -35,7 +35,7 @@ def read_experiments(paths: Iterable[str]) -> list[Experiment]:
     return list(found.values())
 
 
-def _check(experiment: Experiment) -> None:
+def _check(experiment: ExperimentFile) -> None:
     if set(experiment.name) & set(_NOT_IN_NAMES):
         raise InputError(
             f"{experiment.path}: name: Prefect allows none of {_NOT_IN_NAMES} in a deployment's name."

@@ -14,7 +14,7 @@ import msgspec
 
 from worthit import workspace as workspaces
 from worthit.errors import InputError, WorthitError
-from worthit_flows.experiment_files import Experiment
+from worthit_flows.experiment_files import ExperimentFile
 from worthit_flows.runtime import connected, describe
 from worthit_flows.runtime.logs import SILENT_CONSOLE
 from worthit_flows.scheduling.overview import Served, describe_deployments
@@ -25,7 +25,7 @@ _STOP_SECONDS = 45
 
 @dataclasses.dataclass
 class _Orders:
-    experiments: list[Experiment]
+    experiments: list[ExperimentFile]
     at_once: int
 
 
@@ -39,7 +39,9 @@ class _Answer:
 class RunnerProcess:
     """Its first line of input holds its orders, and a second tells it to stop. It dies with its parent."""
 
-    def __init__(self, experiments: list[Experiment], at_once: int, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, experiments: list[ExperimentFile], at_once: int, environment: Mapping[str, str]
+    ) -> None:
         self.served: list[Served] = []
         # Each run reads its options from the file.
         self._orders = _Orders([dataclasses.replace(one, options={}) for one in experiments], at_once)

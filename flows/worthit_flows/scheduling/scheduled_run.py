@@ -18,7 +18,7 @@ from worthit import registry, workspace
 from worthit.errors import InputError, WorthitError
 from worthit.hooks import RunEvent
 from worthit_flows.experiment_files import (
-    Experiment,
+    ExperimentFile,
     check_inputs,
     check_plugins,
     exclusively,
@@ -30,7 +30,7 @@ from worthit_flows.runtime.dead_runs import DIED, is_unmarked
 from worthit_flows.runtime.failures import final_state
 
 
-def flow_of(served: Experiment) -> Any:
+def flow_of(served: ExperimentFile) -> Any:
     """The deployment's flow. Prefect can only tell it whether to force: the files on this machine decide the rest."""
 
     def run(force: bool = False) -> Any:
@@ -44,7 +44,7 @@ def flow_of(served: Experiment) -> Any:
     return prefect.Flow(run, name=served.flow, version=version("worthit"), persist_result=False)
 
 
-def mark_dead(served: Experiment, flow_run_ids: Iterable[UUID]) -> None:
+def mark_dead(served: ExperimentFile, flow_run_ids: Iterable[UUID]) -> None:
     """Ends dead runs in MLflow and tells the hooks, those in the experiment's plugin files too."""
     _end_with_runner()
     home = workspace.current()
@@ -59,7 +59,7 @@ def mark_dead(served: Experiment, flow_run_ids: Iterable[UUID]) -> None:
                     registry.announce(RunEvent(served.flow, "failed", served.name, str(run.id), error=DIED))
 
 
-def _run(served: Experiment, force: bool) -> FlowResult:
+def _run(served: ExperimentFile, force: bool) -> FlowResult:
     """The file is read afresh, so an edit of its options counts from the next run."""
     # Prefect's console is silent here, and a hook's failure must still reach the log.
     logging.getLogger("worthit").addHandler(logging.StreamHandler())
@@ -77,7 +77,7 @@ def _run(served: Experiment, force: bool) -> FlowResult:
             return chosen.run_inside(experiment.options, name=experiment.name, skip_unchanged=not force)
 
 
-def _record_refusal(served: Experiment, error: InputError) -> FlowResult:
+def _record_refusal(served: ExperimentFile, error: InputError) -> FlowResult:
     """Fails as the flow itself would, so that MLflow, `worthit runs` and the hooks all hear of it."""
 
     @flow(served.flow)
@@ -88,7 +88,7 @@ def _record_refusal(served: Experiment, error: InputError) -> FlowResult:
         return refuse.run_inside({}, name=served.name)
 
 
-def _hooks_of(served: Experiment) -> contextlib.ExitStack:
+def _hooks_of(served: ExperimentFile) -> contextlib.ExitStack:
     """Enters the experiment's folder and loads its plugin files, as far as they are still there."""
     stack = contextlib.ExitStack()
     if served.path.parent.is_dir():

@@ -17,7 +17,7 @@ from worthit.data.files.frames import detached
 from worthit.data.files.limits import MAX_CLASSES
 from worthit.data.files.notes import Note, shown
 from worthit.data.files.options import ReadOptions
-from worthit.data.files.partition import Rows
+from worthit.data.files.partition import PartitionRows
 from worthit.data.files.table import stacked
 from worthit.data.parsing.columns import Column, missing_target, parse_rows, plain_numbers
 from worthit.data.split import HoldoutRule
@@ -90,7 +90,7 @@ class Plan:
     def wanted(self) -> Wanted:
         return Wanted(numbers=plain_numbers(self.columns, self.options))
 
-    def parse(self, rows: Rows) -> tuple[Examples, Rows]:
+    def parse(self, rows: PartitionRows) -> tuple[Examples, PartitionRows]:
         """The examples, and the rows that they came from with every note on them."""
         cells, odd = parse_rows(rows, self.columns, self.options)
         used = {column.name for column in self.inputs}
@@ -168,7 +168,7 @@ def needs_classes(target: str) -> InputError:
     return InputError(f"Class weights need classes, but {target!r} is a number to predict.")
 
 
-def _check_weights(rows: Rows, weights: pl.Series) -> None:
+def _check_weights(rows: PartitionRows, weights: pl.Series) -> None:
     for row in (weights.fill_null(-1) < 0).arg_true().head(1):
         written = rows.frame.get_column(weights.name)[row]
         raise InputError(

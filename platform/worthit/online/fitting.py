@@ -13,7 +13,7 @@ import polars as pl
 from worthit.errors import InputError, WorthitError
 from worthit.online.contracts import MAX_FEATURES, Learner
 from worthit.online.events import Events, key_of
-from worthit.online.labels import OPENING_EVENTS, Label, Labels, kind_of, label_of
+from worthit.online.labels import OPENING_EVENTS, Label, LabelEncoder, kind_of, label_of
 from worthit.online.loop import TO_BE_LABELLED, UNLABELLED, loop_for
 from worthit.online.packed import NOT_FLAT, UNPACKABLE, pack, pack_flat
 from worthit.online.settings import Settings
@@ -181,7 +181,7 @@ class OnlineFit:
                 np.pad(stored, (0, field.size - len(stored))).reshape(field.shape) if len(stored) else 0
             )
         self.states["numbers"][0, arrays["number_places"]] = arrays["numbers"]
-        self.labels, self.marks = Labels(content["kind"], content["classes"]), Marks(arrays["marks"])
+        self.labels, self.marks = LabelEncoder(content["kind"], content["classes"]), Marks(arrays["marks"])
         tokens = Events(arrays["opening_tokens"], arrays["opening_offsets"])
         labels = content["opening"]
         self.opening = (
@@ -239,7 +239,7 @@ class OnlineFit:
         return too_large
 
     def _start(self, kind: str) -> None:
-        self.labels, self.marks = Labels(kind), Marks()
+        self.labels, self.marks = LabelEncoder(kind), Marks()
         memory = self.states["memory"]
         memory["classes"] = 2 if self.labels.classifying else 0
         memory["whole_amount"], memory["whole_category"] = (

@@ -24,7 +24,7 @@ NEGATIVE = ("0", "-1", "false", "no", "n", "f", "negative", "neg")
 Label = bool | int | float | str
 
 
-class Labels:
+class LabelEncoder:
     """Gives each label a code: its class's index in order of arrival, its number, or NaN if it is unusable."""
 
     def __init__(self, kind: str, classes: list[Label] | None = None) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from worthit.data import Heading, as_numbers
-from worthit.data.parsing.numbers import Decimal, decimal_shown
+from worthit.data.cells.numbers import Decimal, decimal_shown
 
 _WRITTEN_NUMBER = r"^[-+−(]?\p{Sc}?\s?[.,]?\d[\d.,．，'’\s]*(?:[eE][-+]?\d+)?[%\p{Sc}]?\)?$"
 _UNPLAIN = r"^[^a-zA-Z]*[,%'’\p{Sc}０-９]"

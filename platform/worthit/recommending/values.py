@@ -3,7 +3,7 @@
 import polars as pl
 
 from worthit.data import as_keys, as_numbers
-from worthit.data.parsing.numbers import Decimal
+from worthit.data.cells.numbers import Decimal
 
 _LIKED = "true t yes y like liked up thumbsup recommended positive 👍"
 _DISLIKED = "false f no n dislike disliked down thumbsdown notrecommended negative 👎"

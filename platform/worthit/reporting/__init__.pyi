@@ -18,4 +18,3 @@ from .formatting import number as number
 from .formatting import printable as printable
 from .formatting import rounded as rounded
 from .report import Report as Report
-from .search import add_search_plots as add_search_plots

@@ -11,7 +11,7 @@ from worthit.findings import Finding
 from worthit.tables.learner import State, TableLearner, TableRows
 from worthit.tables.metrics import scored_cells
 from worthit.tables.model import TableModel
-from worthit.tables.predictors import Learned, Predictor, Weights
+from worthit.tables.predictors import Learned, TablePredictor, Weights
 from worthit.tables.rounds import fit_learner, rows_to_stop_on
 from worthit.tables.rows import held_out_rows, sampled_rows, training_rows
 from worthit.tables.transformed import kinds_of, plain_features
@@ -57,7 +57,7 @@ def fit_fold(
         learned, history, noticed = fit_learner(model, dataset, fold, context, curves, rounds)
         judgement = analysis.judge(history, None, model) if curves else None
         return FoldFit(learned_model(model, learned, fold), history, tuple(noticed), judgement)
-    predictor: Predictor
+    predictor: TablePredictor
     if optimizer is None:
         predictor = fitted = _fit_estimator(model, dataset, fold, context.seed, curves)
         history, findings = fitted.history, fitted.findings

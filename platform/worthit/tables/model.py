@@ -16,7 +16,7 @@ from worthit.findings import Finding
 from worthit.storage import load_folder, save_folder
 from worthit.tables.blending import blend, within_reach
 from worthit.tables.decisions import Residuals, Threshold, interval_level, usual_threshold
-from worthit.tables.predictors import Learned, Predictor, Weights, load_predictor
+from worthit.tables.predictors import Learned, TablePredictor, Weights, load_predictor
 from worthit.tables.transformed import TransformedFeatures, extended, plain_features, with_stored_transform
 
 # Version 1 also had the record of its split in `origin`. Version 2 had no threshold, residuals or transform.
@@ -59,7 +59,7 @@ class TableModel:
 
     features: Features
     target: Target
-    predictor: Predictor | Learned | Blend
+    predictor: TablePredictor | Learned | Blend
     origin: Mapping[str, Any]
     threshold: Threshold | None = None
     residuals: Residuals | None = None

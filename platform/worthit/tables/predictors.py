@@ -19,7 +19,7 @@ from worthit.training import Source
 _VERSION = 1
 
 
-class Predictor(Protocol):
+class TablePredictor(Protocol):
     """Gives, from features, one standardised number a row, or one probability a row and class."""
 
     def predict(self, X: Any) -> np.ndarray: ...
@@ -72,7 +72,7 @@ class Learned:
         save_state(folder, "learned", self.model, self.state)
 
 
-def load_predictor(folder: Path, features: Features) -> Predictor | Learned:
+def load_predictor(folder: Path, features: Features) -> TablePredictor | Learned:
     if (folder / "estimator.json").exists():
         return external.FittedExternal.load(folder)
     if (folder / "learned.json").exists():

@@ -33,7 +33,6 @@ from .settings import configured_ui as configured_ui
 from .settings import configured_uri as configured_uri
 from .settings import front_page as front_page
 from .settings import has_store as has_store
-from .settings import impatiently as impatiently
 from .settings import run_page as run_page
 from .store import Store as Store
 from .store import open_store as open_store

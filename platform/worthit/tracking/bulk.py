@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from worthit.tracking import local_store, mlflow_internals
-from worthit.tracking.run import Batch, Run, Status, as_text, now
+from worthit.tracking.run import LogBatch, Run, Status, as_text, now
 
 
 def child_of(parent: Run, name: str, seconds_ago: float, **content: Any) -> Run:
@@ -30,7 +30,7 @@ def add_to(
     """Logs `content` as `Run.log` does, stores `texts` as artifacts and, given a status, ends the run."""
     remaining, workspace = dict(texts or {}), run.store.workspace
     if run.store.is_local:
-        batch, root = Batch.of(**content), f"{local_store.artifact_root(workspace)}/"
+        batch, root = LogBatch.of(**content), f"{local_store.artifact_root(workspace)}/"
         uri = mlflow_internals.write_run(workspace.mlflow_database, run.id, new, *batch, status, now())
         while remaining and uri.startswith(root):
             name, text = remaining.popitem()

@@ -27,7 +27,7 @@ CURVE_POINTS = 320
 _LONGEST_VALUE = 5000
 
 
-class Batch(NamedTuple):
+class LogBatch(NamedTuple):
     """What is logged, as MLflow will keep it. A metric is its key, step and value."""
 
     metrics: list[tuple[str, int, float]]
@@ -43,7 +43,7 @@ class Batch(NamedTuple):
         curves: Mapping[str, tuple[Any, Any]] | None = None,
         step: int = 0,
         points: int = CURVE_POINTS,
-    ) -> "Batch":
+    ) -> "LogBatch":
         numbers = [(safe_key(key), step, y) for key, y in (metrics or {}).items() if y is not None]
         for name, (steps, values) in (curves or {}).items():
             key = safe_key(name)
@@ -93,7 +93,7 @@ class Run:
         points: int = CURVE_POINTS,
     ) -> None:
         """Logs in one batch. A curve is (steps, values); numbers that are not finite are left out."""
-        batch, moment = Batch.of(params, metrics, tags, curves, step, points), now()
+        batch, moment = LogBatch.of(params, metrics, tags, curves, step, points), now()
         self.store.client.log_batch(
             self.id,
             [Metric(key, value, moment, at) for key, at, value in batch.metrics],

@@ -11,7 +11,7 @@ USUAL_UI_PORT = 5000
 # Without this in a link, a fresh browser is shown MLflow's GenAI view.
 VIEW = {"workflowType": "machine_learning"}
 
-_IMPATIENT = {
+_QUICK_TO_FAIL = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
@@ -30,9 +30,9 @@ def quiet_mlflow() -> Iterator[None]:
         yield
 
 
-def impatiently() -> AbstractContextManager[None]:
+def failing_fast() -> AbstractContextManager[None]:
     """Within the block a server is given up on in seconds. Otherwise MLflow retries for minutes, over a restart."""
-    return _unless_set(_IMPATIENT)
+    return _unless_set(_QUICK_TO_FAIL)
 
 
 def _unless_set(defaults: dict[str, str]) -> AbstractContextManager[None]:

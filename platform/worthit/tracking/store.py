@@ -19,7 +19,7 @@ from worthit import workspace as workspaces
 from worthit.errors import InputError, WorthitError, unknown
 from worthit.tracking import local_store, mlflow_internals
 from worthit.tracking.failures import explained
-from worthit.tracking.settings import configured_uri, impatiently
+from worthit.tracking.settings import configured_uri, failing_fast
 from worthit.workspace import Workspace, file_name, redact
 
 _OURS = "worthit"
@@ -115,7 +115,7 @@ def _require_current(database: str) -> None:
 
 def _require_reachable(client: MlflowClient, uri: str) -> None:
     try:
-        with impatiently():
+        with failing_fast():
             client.search_experiments(max_results=1)
     except MlflowException as error:
         if error.error_code != "INTERNAL_ERROR":

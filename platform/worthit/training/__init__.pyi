@@ -9,7 +9,6 @@ from .array_source import ArrayShard as ArrayShard
 from .array_source import ArraySource as ArraySource
 from .batch import Batch as Batch
 from .checkpoint import Checkpoint as Checkpoint
-from .compiled_rule import CompiledRule as CompiledRule
 from .compiled_rule import NotCompilableError as NotCompilableError
 from .compiled_rule import compile_rule as compile_rule
 from .executor import Cluster as Cluster
@@ -37,6 +36,7 @@ from .prefetch import read_ahead as read_ahead
 from .source import Shard as Shard
 from .source import Source as Source
 from .steps import CompiledGradient as CompiledGradient
+from .steps import CompiledRule as CompiledRule
 from .steps import Schedule as Schedule
 from .steps import Steps as Steps
 from .steps import rate_at as rate_at

@@ -5,7 +5,6 @@ import linecache
 import re
 from collections import namedtuple
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,33 +19,11 @@ from worthit.registry import declared_options, spec_of
 from worthit.training.aliases import Vector
 from worthit.training.narrowing import Float32Literals
 from worthit.training.optimizer import Rule
+from worthit.training.steps import CompiledRule
 
 
 class NotCompilableError(WorthitError):
     """numba cannot compile a rule. The message names the line."""
-
-
-@dataclass(frozen=True)
-class CompiledRule:
-    """A rule for use inside a kernel: close over `apply`, and pass `options` as an argument.
-
-    `apply(table, j, gradient, rate, step, options)` updates row j of a float64 table in place: the weight in column
-    0, then the rule's slots. `apply` is the same object for the same code, whatever the options, so a factory of
-    kernels can be cached on it. `apply_all(table, gradients, rate, step, options)` is a kernel that does every row.
-    """
-
-    apply: Callable[..., None]
-    apply_all: Callable[..., None]
-    options: tuple[Any, ...]
-    slots: int
-    # Whether the rule is w − α g, for which a loop can apply the penalty to all weights at once.
-    is_descent: bool
-    # `apply` for a float32 table, to be given float32 numbers and `narrow_options`.
-    narrow_apply: Callable[..., None]
-
-    @property
-    def narrow_options(self) -> tuple[Any, ...]:
-        return narrowed(self.options)
 
 
 _compiled: dict[str, tuple[Callable[..., None], ...]] = {}
@@ -89,10 +66,6 @@ def options_read(rule: Rule, methods: Iterable[Any]) -> tuple[tuple[str, ...], t
         *(float(value) if name in floats and type(value) is int else value for name, value in values),
         0.0,
     )
-
-
-def narrowed(options: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(np.float32(value) if isinstance(value, float) else value for value in options)
 
 
 def _functions(

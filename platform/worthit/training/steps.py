@@ -62,6 +62,35 @@ class Steps:
 
 
 @dataclass(frozen=True)
+class CompiledRule:
+    """A rule for use inside a kernel: close over `apply`, and pass `options` as an argument.
+
+    `apply(table, j, gradient, rate, step, options)` updates row j of a float64 table in place: the weight in column
+    0, then the rule's slots. `apply` is the same object for the same code, whatever the options, so a factory of
+    kernels can be cached on it. `apply_all(table, gradients, rate, step, options)` is a kernel that does every row.
+    """
+
+    apply: Callable[..., None]
+    apply_all: Callable[..., None]
+    options: tuple[Any, ...]
+    slots: int
+    # Whether the rule is w − α g, for which a loop can apply the penalty to all weights at once.
+    is_descent: bool
+    # `apply` for a float32 table, to be given float32 numbers and `narrow_options`.
+    narrow_apply: Callable[..., None]
+
+    @property
+    def narrow_options(self) -> tuple[Any, ...]:
+        return narrowed(self.options)
+
+
+def narrowed(options: tuple[Any, ...]) -> tuple[Any, ...]:
+    import numpy as np
+
+    return tuple(np.float32(value) if isinstance(value, float) else value for value in options)
+
+
+@dataclass(frozen=True)
 class CompiledGradient:
     """A batch's gradient as two plain functions for numba, the same objects each time, between which a rule may act.
 

@@ -13,9 +13,10 @@ from worthit.compiling import kernel
 from worthit.errors import InputError
 from worthit.training import vector_kernels
 from worthit.training.aliases import Array, Memory, Shape, Vector
-from worthit.training.compiled_rule import cause_of, narrowed, options_read
+from worthit.training.compiled_rule import cause_of, options_read
 from worthit.training.extended_rule import Context, ExtendedRule, ForeignRule
 from worthit.training.optimizer import Rule
+from worthit.training.steps import narrowed
 
 # Takes the gradient, the step size, the step's number and the batch's share of the rows.
 Update = Callable[[Vector, float, float, float], None]

@@ -16,7 +16,7 @@ from worthit.data.files.contracts import Wanted
 from worthit.data.files.limits import check_format
 from worthit.data.files.notes import Note, Notes, shown
 from worthit.data.files.options import Read
-from worthit.data.files.partition import Rows
+from worthit.data.files.partition import PartitionRows
 from worthit.data.parsing.columns import Column, parse_rows, plain_numbers
 from worthit.data.parsing.matching import Original
 from worthit.errors import InputError
@@ -160,7 +160,7 @@ class Features:
                 for finding in notes.findings()
             ]
 
-    def _unseen(self, rows: Rows, cells: pl.DataFrame) -> Iterator[Note]:
+    def _unseen(self, rows: PartitionRows, cells: pl.DataFrame) -> Iterator[Note]:
         for group in self.groups:
             if isinstance(group, OneHot) and group.kind == "category":
                 unseen = group.unseen(cells.get_column(group.column))
@@ -209,7 +209,7 @@ def _group_from_json(stored: Mapping[str, Any]) -> OneHot | Vectors:
     return kind(*(stored[_STORED_AS.get(field.name, field.name)] for field in fields(kind)))
 
 
-def _refuse_rounded_ids(rows: Rows, written: pl.Series) -> None:
+def _refuse_rounded_ids(rows: PartitionRows, written: pl.Series) -> None:
     """pandas makes floats of a column of whole numbers as soon as one is missing."""
     for row in (written.fill_nan(None).abs() > 2**53).arg_true().head(1) if written.dtype.is_float() else ():
         raise InputError(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from worthit.data.parsing.cells import tokens
+from worthit.data.cells.text import tokens
 from worthit.data.parsing.columns import Column
 
 MOST_VALUES = {"category": 20_000, "text": 50_000}

@@ -8,14 +8,14 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
+from worthit.data.cells.numbers import as_numbers
+from worthit.data.cells.text import as_keys, as_text
 from worthit.data.features.moments import Moments
 from worthit.data.files.limits import MAX_CLASSES, past_limit
 from worthit.data.files.names import name_words, word_set
 from worthit.data.files.notes import listed, shown
-from worthit.data.parsing.cells import as_keys, as_text
 from worthit.data.parsing.columns import Column, odd_cells
 from worthit.data.parsing.kinds import unread_as
-from worthit.data.parsing.numbers import as_numbers
 from worthit.errors import InputError
 from worthit.findings import Finding
 

@@ -119,7 +119,7 @@ class Layout(Protocol):
         """Whole lines, in UTF-8 and each ending in a line feed, as rows."""
 
 
-class Reader(Protocol):
+class FormatReader(Protocol):
     """A file format. Also implement `LineReader.layout` or `FileReader.open`."""
 
     name: ClassVar[str]
@@ -128,14 +128,14 @@ class Reader(Protocol):
         """From 0 to 1, how sure it is of a file, given its name in lower case and its first bytes, unpacked."""
 
 
-class LineReader(Reader, Protocol):
+class LineReader(FormatReader, Protocol):
     """A format of text lines. The platform unpacks, decodes and cuts the file, so it works for streams too."""
 
     def layout(self, head: str, options: ReadOptions, expect: Sequence[str]) -> Layout:
         """From the first lines. `expect` holds column names that the caller hopes to find."""
 
 
-class FileReader(Reader, Protocol):
+class FileReader(FormatReader, Protocol):
     """Any other format."""
 
     def open(self, path: Path, options: ReadOptions, expect: Sequence[str]) -> Pieces: ...

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
+from worthit.data.cells.spellings import NO_NUMBER
 from worthit.data.files.contracts import Heading
 from worthit.data.files.limits import check_columns
 from worthit.data.files.names import distinct, name_key, numbered
 from worthit.data.files.notes import counted, listed
 from worthit.data.files.options import ReadOptions
-from worthit.data.parsing.spellings import NO_NUMBER
 from worthit.errors import InputError
 from worthit.findings import Finding
 

@@ -21,7 +21,7 @@ EVERYTHING = Wanted()
 
 
 @dataclass(frozen=True)
-class Rows:
+class PartitionRows:
     """A block under the table's column names, with what was left out of it."""
 
     block: Block
@@ -80,7 +80,7 @@ class Partition:
         edges = np.linspace(self.start, self.stop, -(-self.size // rows) + 1).astype(int).tolist()
         return [replace(self, start=start, stop=stop) for start, stop in pairwise(edges)]
 
-    def read(self, wanted: Wanted = EVERYTHING) -> Rows:
+    def read(self, wanted: Wanted = EVERYTHING) -> PartitionRows:
         return self._rows(self.part.contents.read(self.index, self._in_own_names(wanted)), wanted)
 
     def _in_own_names(self, wanted: Wanted) -> Wanted:
@@ -89,17 +89,17 @@ class Partition:
         numbers = tuple(names[name] for name in wanted.numbers if name in names)
         return Wanted(slice(self.start, self.stop), columns or None, numbers)
 
-    def _rows(self, block: Block, wanted: Wanted) -> Rows:
+    def _rows(self, block: Block, wanted: Wanted) -> PartitionRows:
         part = self.part
         unit = "line" if isinstance(part.contents, TextFile) else "row"
         place = (unit, f" of {part.path.name}" if part.path else "")
-        rows = Rows(replace(block, frame=plain(block.frame)), place, one_of_many=part.one_of_many)
+        rows = PartitionRows(replace(block, frame=plain(block.frame)), place, one_of_many=part.one_of_many)
         _check_cell_lengths(rows)
         if part.path and not part.contents.columnar:
             rows = self._trimmed(rows)
         return self._named(rows, wanted.columns or part.columns)
 
-    def _trimmed(self, rows: Rows) -> Rows:
+    def _trimmed(self, rows: PartitionRows) -> PartitionRows:
         block, count = rows.block, len(self.part.contents.sizes)
         masks = {"repeated-header": repeated_headers(block)}
         if self.part.drop_footer:
@@ -135,7 +135,7 @@ class Partition:
             notes.append(Note("empty-rows", len(block.empty), rows.place_of_line(block.empty[0])))
         return replace(rows, block=block, notes=tuple(notes))
 
-    def _named(self, rows: Rows, columns: Sequence[str]) -> Rows:
+    def _named(self, rows: PartitionRows, columns: Sequence[str]) -> PartitionRows:
         frame, part, notes = rows.frame, self.part, list(rows.notes)
         if frame.columns == list(columns) == [part.names.get(name) for name in columns]:
             return rows
@@ -161,7 +161,7 @@ class Partition:
         return replace(rows, block=replace(rows.block, frame=pl.DataFrame(chosen)), notes=tuple(notes))
 
 
-def _check_cell_lengths(rows: Rows) -> None:
+def _check_cell_lengths(rows: PartitionRows) -> None:
     for series in rows.frame if pl.String in rows.frame.dtypes else ():
         if series.dtype == pl.String and series.estimated_size() > MAX_CELL_BYTES:
             lengths = series.str.len_bytes().fill_null(0).to_numpy()

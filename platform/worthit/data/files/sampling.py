@@ -8,7 +8,7 @@ import numpy as np
 from worthit.data.files.contracts import Wanted
 from worthit.data.files.frames import detached
 from worthit.data.files.notes import Notes
-from worthit.data.files.partition import EVERYTHING, Rows
+from worthit.data.files.partition import EVERYTHING, PartitionRows
 from worthit.data.files.table import Table, stacked
 
 # What is judged on these first rows alone stays the same when rows are appended.
@@ -23,7 +23,7 @@ _MOST_PARSED_PARTITIONS = 16
 class Sample:
     """The whole table if it is small; else its first rows, and runs of rows from all over it."""
 
-    def __init__(self, table: Table, parts: Sequence[Rows], whole: bool = False) -> None:
+    def __init__(self, table: Table, parts: Sequence[PartitionRows], whole: bool = False) -> None:
         notes = Notes()
         notes.add(note for part in parts for note in part.notes)
         table.check_rows(sum(part.frame.height for part in parts), notes)
@@ -54,7 +54,7 @@ class Sample:
             parts.append(replace(run, block=replace(run.block, frame=detached(run.frame))))
         return cls(table, parts)
 
-    def every_partition(self, wanted: Wanted = EVERYTHING) -> Iterable[Rows]:
+    def every_partition(self, wanted: Wanted = EVERYTHING) -> Iterable[PartitionRows]:
         """The whole table, which is read again only if the sample is not all of it."""
         return self.parts if self.whole else self.table.scan(wanted=wanted)
 
@@ -66,7 +66,7 @@ class Sample:
         return part.place(row)
 
 
-def _starts_of_partitions(table: Table, rows: int) -> Iterable[Rows]:
+def _starts_of_partitions(table: Table, rows: int) -> Iterable[PartitionRows]:
     count = min(len(table.partitions), _MOST_PARSED_PARTITIONS)
     share = max(HEAD_ROWS, rows // count)
     for index in np.linspace(0, len(table.partitions) - 1, count).round().astype(int):
@@ -75,7 +75,7 @@ def _starts_of_partitions(table: Table, rows: int) -> Iterable[Rows]:
         yield _spread(replace(partition, stop=min(partition.stop, share)).read(), share)
 
 
-def _spread(rows: Rows, count: int) -> Rows:
+def _spread(rows: PartitionRows, count: int) -> PartitionRows:
     """The first rows of a partition, and others from all over it."""
     keep = np.random.default_rng(0).random(rows.frame.height) * rows.frame.height < count
     keep[: min(HEAD_ROWS, count)] = True

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from worthit.data.cells.numbers import as_numbers
 from worthit.data.files.header import is_figure
-from worthit.data.parsing.numbers import as_numbers
 
 SUM_WORDS = "totals?|sum|gesamt|summe|totale|totaal|somme|suma|итого|合计|合計"
 _PLAINLY = "(?:grand|sub|sous)[ -]?totals?|zwischensumme|小计|小計"

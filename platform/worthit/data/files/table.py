@@ -17,7 +17,7 @@ from worthit.data.files.locating import find_files, open_file, partition_values
 from worthit.data.files.names import find_column, match_columns
 from worthit.data.files.notes import Notes, listed, shown
 from worthit.data.files.options import Read, ReadOptions
-from worthit.data.files.partition import EVERYTHING, Partition, Rows, TableFile
+from worthit.data.files.partition import EVERYTHING, Partition, PartitionRows, TableFile
 from worthit.data.files.textfile import TextFile
 from worthit.errors import InputError
 from worthit.findings import Finding
@@ -42,7 +42,7 @@ class Table:
         # Blank and malformed lines count too: it is exact only for a clean file.
         self.rows = sum(partition.size for partition in self.partitions)
         self.notes = Notes()
-        self._only: Rows | None = None
+        self._only: PartitionRows | None = None
 
     @property
     def heading_findings(self) -> list[Finding]:
@@ -72,14 +72,14 @@ class Table:
         ]
         return Table(self.name, parts, self.options, every_row)
 
-    def read_partition(self, partition: Partition, wanted: Wanted = EVERYTHING) -> Rows:
+    def read_partition(self, partition: Partition, wanted: Wanted = EVERYTHING) -> PartitionRows:
         """As `partition.read`, but a table of one partition is parsed only once."""
         if len(self.partitions) > 1 or partition is not self.partitions[0]:
             return partition.read(wanted)
         self._only = self._only or partition.read()
         return self._only
 
-    def scan(self, every_row: bool = False, wanted: Wanted = EVERYTHING) -> Iterator[Rows]:
+    def scan(self, every_row: bool = False, wanted: Wanted = EVERYTHING) -> Iterator[PartitionRows]:
         """Every partition in order. With `every_row`, each record gives a row, and a malformed one is an error."""
         self.notes = Notes()
         for partition in self.partitions:
@@ -119,7 +119,7 @@ class Table:
             return self.read()
         return stacked([drawn.frame for drawn in self.draw(rows, seed, most_partitions)])
 
-    def draw(self, rows: int, seed: int, most_partitions: int) -> Iterator[Rows]:
+    def draw(self, rows: int, seed: int, most_partitions: int) -> Iterator[PartitionRows]:
         """A sample, partition by partition. Of more partitions than the most, evenly spaced ones stand for the rest."""
         random = np.random.default_rng(seed)
         partitions = self.partitions

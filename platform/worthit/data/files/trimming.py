@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from worthit.data.cells.numbers import as_numbers
 from worthit.data.files.contracts import Block
 from worthit.data.files.header import is_figure
 from worthit.data.files.names import name_key
 from worthit.data.files.subtotals import SUM_WORDS, holds_figures
-from worthit.data.parsing.numbers import as_numbers
 
 _TOTAL = re.compile(
     rf"(?i)(?P<plainly>(grand|sub)[ -]?)?({SUM_WORDS}|average|mean|count)( général| general)?:?"

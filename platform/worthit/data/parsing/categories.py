@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import polars as pl
 
+from worthit.data.cells.spellings import BOOLEANS, MISSING
+from worthit.data.cells.text import as_keys, as_text
 from worthit.data.files.names import name_words, word_set
 from worthit.data.files.notes import shown
 from worthit.data.files.sampling import Sample
-from worthit.data.parsing.cells import as_keys, as_text
 from worthit.data.parsing.columns import Column
-from worthit.data.parsing.spellings import BOOLEANS, MISSING
 from worthit.findings import Finding
 
 _PLACE_WORDS = word_set("region continent country market territory geo")

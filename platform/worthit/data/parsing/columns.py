@@ -7,14 +7,14 @@ from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
+from worthit.data.cells.numbers import Decimal, as_numbers, decimal_shown
+from worthit.data.cells.spellings import BOOLEANS, NO_NUMBER
+from worthit.data.cells.text import as_keys, as_text
 from worthit.data.files.frames import VECTOR
 from worthit.data.files.notes import Note, shown
 from worthit.data.files.options import ReadOptions
-from worthit.data.files.partition import Rows
-from worthit.data.parsing.cells import as_keys, as_text
+from worthit.data.files.partition import PartitionRows
 from worthit.data.parsing.dates import LAST_YEAR, Order, as_times, order_shown
-from worthit.data.parsing.numbers import Decimal, as_numbers, decimal_shown
-from worthit.data.parsing.spellings import BOOLEANS, NO_NUMBER
 from worthit.errors import InputError
 
 Kind: TypeAlias = Literal["number", "category", "text", "date", "vector"]
@@ -104,7 +104,7 @@ def odd_cells(written: pl.Series, parsed: pl.Series) -> pl.Series:
 
 
 def parse_rows(
-    rows: Rows, columns: Iterable[Column], options: ReadOptions
+    rows: PartitionRows, columns: Iterable[Column], options: ReadOptions
 ) -> tuple[pl.DataFrame, list[Note]]:
     """These columns, parsed, and a note for each that has odd cells."""
     written = rows.frame.to_dict()
@@ -121,7 +121,7 @@ def parse_rows(
     return pl.DataFrame(parsed), notes
 
 
-def missing_target(rows: Rows, parsed: pl.Series) -> Note:
+def missing_target(rows: PartitionRows, parsed: pl.Series) -> Note:
     first = parsed.is_null().arg_true()[0]
     written = rows.frame.get_column(parsed.name)[first]
     example = "" if written is None else shown(written)

@@ -8,13 +8,13 @@ from typing import TypeVar
 
 import polars as pl
 
+from worthit.data.cells.numbers import Decimal, decimal_shown, decimal_votes, doubtful_numbers
+from worthit.data.cells.text import as_text
 from worthit.data.files.contracts import Wanted
 from worthit.data.files.notes import shown
 from worthit.data.files.sampling import Sample
-from worthit.data.parsing.cells import as_text
 from worthit.data.parsing.columns import Column
 from worthit.data.parsing.dates import Order, doubtful_dates, order_shown, order_votes
-from worthit.data.parsing.numbers import Decimal, decimal_shown, decimal_votes, doubtful_numbers
 from worthit.errors import InputError
 
 Answer = TypeVar("Answer")

@@ -7,8 +7,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
+from worthit.data.cells.text import as_text, by_distinct, normalised
 from worthit.data.files.names import name_words
-from worthit.data.parsing.cells import as_text, by_distinct, normalised
 
 Order: TypeAlias = Literal["dmy", "mdy"]
 

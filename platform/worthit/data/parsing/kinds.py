@@ -7,17 +7,17 @@ from typing import Literal
 
 import polars as pl
 
+from worthit.data.cells.numbers import as_numbers, counts_minutes
+from worthit.data.cells.spellings import NO_NUMBER
+from worthit.data.cells.text import as_keys, as_text
 from worthit.data.files.frames import VECTOR
 from worthit.data.files.names import name_words
 from worthit.data.files.notes import listed, shown
 from worthit.data.files.sampling import Sample
 from worthit.data.parsing.categories import as_category
-from worthit.data.parsing.cells import as_keys, as_text
 from worthit.data.parsing.columns import Column, Kind, odd_cells
 from worthit.data.parsing.conventions import Conventions
 from worthit.data.parsing.dates import DATE_WORDS, are_versions, as_times, last_year_of
-from worthit.data.parsing.numbers import as_numbers, counts_minutes
-from worthit.data.parsing.spellings import NO_NUMBER
 from worthit.findings import Finding
 
 # Numbers under such a name stand for things, and have no size.

@@ -14,8 +14,7 @@ from worthit.training.model import Model
 from worthit.training.source import Source
 
 if TYPE_CHECKING:
-    from worthit.training.compiled_rule import CompiledRule
-    from worthit.training.steps import CompiledGradient, Steps
+    from worthit.training.steps import CompiledGradient, CompiledRule, Steps
 
 
 @dataclass(frozen=True)

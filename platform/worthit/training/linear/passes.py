@@ -8,11 +8,10 @@ import numpy as np
 from worthit.simd import aligned_zeros, frozen, padded
 from worthit.training.aliases import Array, Vector
 from worthit.training.batch import Batch
-from worthit.training.compiled_rule import CompiledRule
 from worthit.training.linear import batch_gradient, dense, gradient, sparse, stochastic
 from worthit.training.linear.standardised import Standardised, by_score
 from worthit.training.objective import SMALL_VALUES
-from worthit.training.steps import CompiledGradient, Steps
+from worthit.training.steps import CompiledGradient, CompiledRule, Steps
 
 _NO_WEIGHTS = frozen(np.zeros(0))
 

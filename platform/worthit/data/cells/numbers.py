@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from worthit.data.parsing.cells import as_text, by_distinct, converted_where, normalised
+from worthit.data.cells.text import as_text, by_distinct, converted_where, normalised
 
 Decimal: TypeAlias = Literal["point", "comma"]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 
 import polars as pl
 
-from worthit.data.parsing.spellings import MISSING
+from worthit.data.cells.spellings import MISSING
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 # Spaces, control characters, anything outside ASCII, + , and ., and a number with leading zeros.

@@ -1,21 +1,16 @@
 """The plots of a search."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from worthit.reporting.colours import COLOURS
-from worthit.reporting.figures import new_figure, plain
-from worthit.reporting.report import Report
-
-if TYPE_CHECKING:
-    from worthit.experiments import Metric, Search
+from worthit.experiments import Metric, Search
+from worthit.reporting import COLOURS, Report, new_figure, plain
 
 _MOST_PLOTS = 6
 
 
-def add_search_plots(report: Report, searches: "Sequence[Search]", metric: "Metric") -> None:
+def add_search_plots(report: Report, searches: Sequence[Search], metric: Metric) -> None:
     """For each range, the score of every trial against its value."""
     ranges = [(search, key) for search in searches for key in search.space]
     for number, (search, key) in enumerate(ranges[:_MOST_PLOTS], 1):

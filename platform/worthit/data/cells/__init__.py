@@ -1,0 +1,1 @@
+"""Single cells as text and as numbers, which both finding a table in a file and parsing its columns need."""
