@@ -31,6 +31,7 @@ from .run import safe_key as safe_key
 from .settings import USUAL_UI_PORT as USUAL_UI_PORT
 from .settings import configured_ui as configured_ui
 from .settings import configured_uri as configured_uri
+from .settings import failing_fast as failing_fast
 from .settings import front_page as front_page
 from .settings import has_store as has_store
 from .settings import run_page as run_page
