@@ -56,6 +56,15 @@ def changed_numbers(old: np.ndarray, new: np.ndarray, lookalikes: float = 0.0) -
     return _wholesale(~np.isclose(old, new, rtol=1e-5), extent, lookalikes)
 
 
+def reversed_labels(known: HeldOut, champion: np.ndarray) -> str:
+    """For a champion that kept no labels. However poor it is, it has not learned the reverse of its own rows."""
+    if len(known) < _FEWEST_ROWS:
+        return ""
+    if correlation(known, champion) < -max(_SURE / math.sqrt(len(known)), _CLEAR_CORRELATION / 2):
+        return f"the labels of {len(known):,} rows that the champion knows run against what it learned"
+    return ""
+
+
 def _wholesale(changed: np.ndarray, extent: float, lookalikes: float) -> str:
     # A few corrections of wild values can move the mean square, and are no fault either.
     if extent < _WHOLESALE or changed.sum() < max(10 + 3 * lookalikes, 0.01 * len(changed)):

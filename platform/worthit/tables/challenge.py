@@ -104,6 +104,8 @@ def challenge(
     name, size = scrambled(champion, parsed | {old.name: old.column.parse(written[new.name])}, theirs)
     if size > matters and name not in discredited and matches.get(name) not in dropped:
         faults.append(f"column {name!r} has changed in rows that the champion knows, and it relies on it")
+    if unseen is not None:
+        faults.append(soundness.reversed_labels(rows.take(~unseen), theirs[~unseen]))
     if unseen is not None and not new.classes:
         quantiles = np.array(profile["columns"][old.name]["quantiles"])
         faults.append(soundness.moved_unit(theirs[unseen], rows.truth[unseen], quantiles, are_quantiles=True))
