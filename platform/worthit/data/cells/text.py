@@ -7,8 +7,8 @@ import polars as pl
 from worthit.data.cells.spellings import MISSING
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
-# Spaces, control characters, anything outside ASCII, + , and ., and a number with leading zeros.
-_NOT_PLAIN = r"[^!-*/-~-]|^0[0-9]+$"
+# Control characters, anything outside ASCII, + , and ., two spaces, and a number with leading zeros.
+_NOT_PLAIN = r"[^ -*/-~-]|  |^0[0-9]+$"
 _TOKEN = rf"[{_UNSPACED}]|[\w&&[^{_UNSPACED}]]+|[\p{{Sc}}\p{{Emoji_Presentation}}!?%]"
 
 
@@ -46,6 +46,8 @@ def normalised(text: pl.Series) -> pl.Series:
 
 def as_text(series: pl.Series) -> pl.Series:
     """Cells as opaque text. The number 7, the number 7.0 and the text "7" agree; "007" stays as it is."""
+    if series.dtype.is_integer():
+        return series.cast(pl.String)
     if series.dtype.is_float():
         return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if series.dtype in (pl.Binary, pl.Object) or series.dtype.is_nested() or series.dtype == pl.Duration:
@@ -64,7 +66,8 @@ def as_keys(series: pl.Series, keep_case: bool = False, not_missing: Collection[
         cells = as_text(distinct)
         if not keep_case and not cells.str.contains(_NOT_PLAIN).any():
             lower = cells.str.to_lowercase()
-            return lower.set(lower.is_in(missing).fill_null(False), None)
+            is_missing = lower.is_in(missing)
+            return lower.set(is_missing.fill_null(False), None) if is_missing.any() else lower
         text = pl.first().str.normalize("NFKC").str.replace_all(r"[\s\x00]+", " ").str.strip_chars()
         key = pl.first() if keep_case else pl.first().str.to_lowercase()
         key = key.str.replace(r"^(?:\+|0*)(-?[0-9]+)(?:[.,]0{1,2})?$", "${1}").str.replace(

@@ -17,7 +17,7 @@ _FEW_VALUES = 50
 _MOST_COUNTED = 250_000
 _MOST_COPIES = 10**6
 _MISSING = ""
-# Up to this many rows, a dict has found their categories before Polars has planned its query.
+# Up to this many rows, a dict has found their values before Polars has planned its query.
 _FEW_ROWS = 200
 
 
@@ -117,6 +117,10 @@ class OneHot:
             codes = self.codes(keys)
             rows = np.flatnonzero(codes >= 0)
             return Entries(rows, codes[rows], 1.0)
+        if keys.len() <= _FEW_ROWS:
+            by_row = [self._codes.keys() & (words or ()) for words in tokens(keys).to_list()]
+            columns = np.array([self._codes[word] for words in by_row for word in words], np.int64)
+            return Entries(np.arange(len(by_row)).repeat([len(words) for words in by_row]), columns, 1.0)
         present = _present(self.kind, keys)
         index = present["value"].cast(self._enum, strict=False).to_physical()
         known = index.is_not_null()

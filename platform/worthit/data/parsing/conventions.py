@@ -56,6 +56,9 @@ class Conventions:
 
     def _order(self, column: Column, strict: bool) -> Order | None:
         cells = self._cells[column]
+        # Dates that begin with their year need no order, and looking for one would be most of a single row's time.
+        if self._trained and self._sample.whole and cells.str.contains(r"^\d{4}").all():
+            return column.dates
         order, doubtful = order_shown(cells) or self._table_order, doubtful_dates(cells)
         if not doubtful.any():
             return order or column.dates
