@@ -9,7 +9,7 @@ from typing import Any
 
 from worthit import InputError, registry
 from worthit import ceiling as ceilings
-from worthit.ceiling import Analysis, Bypass, Gain, Pipeline, PipelinePlugin, Trouble
+from worthit.ceiling import Analysis, Bypass, FailureCount, Gain, Pipeline, PipelinePlugin
 from worthit.reporting import Table
 from worthit.workspace import file_name
 from worthit_flows.runtime import FlowResult, current, fingerprint, flow, progress, task
@@ -27,7 +27,7 @@ class CeilingResult(FlowResult):
     stages: list[Gain]
     work_on: list[str]
     bypasses: list[Bypass]
-    failures: list[Trouble]
+    failures: list[FailureCount]
     analysis: Analysis = field(repr=False)
 
     def summary(self) -> str:

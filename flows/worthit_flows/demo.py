@@ -52,7 +52,7 @@ def find_the_weakest_stage(folder: Path) -> list[object]:
 
 
 def learn_from_a_stream(folder: Path) -> list[object]:
-    """Does a model that learns event by event follow a change of tastes? (30,000 generated clicks)"""
+    """Does a model that learns event by event follow a change in preferences? (30,000 generated clicks)"""
     from worthit.online import generate_clicks
 
     generate_clicks(30_000).write_csv(clicks := folder / "generated-clicks.csv")

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from worthit.data import Table, as_text, infer_columns, open_table, stacked
+from worthit.data import DataTable, as_text, infer_columns, open_table, stacked
 from worthit.data.features.moments import Moments
 from worthit.data.features.numeric import measures
 from worthit.data.features.target import LabelCounts, Target, as_target
@@ -90,7 +90,7 @@ def inspect(data: Any, target: str | int | None = None, read: Any = None) -> Ins
     )
 
 
-def _layout(table: Table) -> dict[str, Any]:
+def _layout(table: DataTable) -> dict[str, Any]:
     layout: dict[str, Any] = {
         "files": sum(bool(file.path) for file in table.parts),
         "header": table.has_header,

@@ -23,7 +23,7 @@ class LastRun:
 
 
 @dataclass(frozen=True)
-class Served:
+class DeploymentStatus:
     """One deployment. Times are in its schedule's time zone."""
 
     deployment: str
@@ -35,7 +35,7 @@ class Served:
 @dataclass(frozen=True)
 class Overview:
     links: Addresses
-    experiments: list[Served]
+    experiments: list[DeploymentStatus]
 
     def table(self) -> Table:
         rows = [
@@ -62,7 +62,7 @@ def current_overview(workspace: Workspace) -> Overview:
             return Overview(links, describe_deployments(client, workspace))
 
 
-def describe_deployments(client: Any, workspace: Workspace) -> list[Served]:
+def describe_deployments(client: Any, workspace: Workspace) -> list[DeploymentStatus]:
     from worthit_flows.scheduling import flow_runs
     from worthit_flows.scheduling.deployments import owned
 
@@ -76,7 +76,7 @@ def describe_deployments(client: Any, workspace: Workspace) -> list[Served]:
         waiting = flow_runs.upcoming(client, [deployment.id], _NEXT_RUNS)
         times = [_plain(one.next_scheduled_start_time, zone) for one in waiting]
         title = f"{client.read_flow(deployment.flow_id).name}/{deployment.name}"
-        found.append(Served(title, str(deployment.id), times, last))
+        found.append(DeploymentStatus(title, str(deployment.id), times, last))
     return found
 
 

@@ -17,7 +17,7 @@ from worthit.errors import InputError, WorthitError
 from worthit_flows.experiment_files import ExperimentFile
 from worthit_flows.runtime import connected, describe
 from worthit_flows.runtime.logs import SILENT_CONSOLE
-from worthit_flows.scheduling.overview import Served, describe_deployments
+from worthit_flows.scheduling.overview import DeploymentStatus, describe_deployments
 
 # Prefect's runner gives a run 30 seconds to end.
 _STOP_SECONDS = 45
@@ -31,7 +31,7 @@ class _Orders:
 
 @dataclasses.dataclass
 class _Answer:
-    served: list[Served] = dataclasses.field(default_factory=list)
+    served: list[DeploymentStatus] = dataclasses.field(default_factory=list)
     error: str | None = None
     is_bad_input: bool = False
 
@@ -42,7 +42,7 @@ class RunnerProcess:
     def __init__(
         self, experiments: list[ExperimentFile], at_once: int, environment: Mapping[str, str]
     ) -> None:
-        self.served: list[Served] = []
+        self.served: list[DeploymentStatus] = []
         # Each run reads its options from the file.
         self._orders = _Orders([dataclasses.replace(one, options={}) for one in experiments], at_once)
         self.process = workspaces.start_child(__name__, env={**SILENT_CONSOLE, **environment})

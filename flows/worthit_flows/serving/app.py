@@ -34,9 +34,9 @@ def create_app(
         return {"recorded": True}
 
     for path, kind, body, answer, respond, thread in (
-        ("/predict", None, bodies.PredictRequest, bodies.Predictions, answers.predict, models),
+        ("/predict", None, bodies.PredictRequest, bodies.PredictAnswer, answers.predict, models),
         ("/top", "recommender", bodies.TopRequest, bodies.Lists, answers.top, models),
-        ("/rank", "online", bodies.RankRequest, bodies.Ranking, answers.rank, models),
+        ("/rank", "online", bodies.RankRequest, bodies.RankAnswer, answers.rank, models),
         ("/feedback", "online", bodies.FeedbackRequest, bodies.Recorded, record, disk),
     ):
         content = {"application/json": {"schema": body.model_json_schema()}}

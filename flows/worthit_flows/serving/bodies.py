@@ -79,7 +79,7 @@ class Answer(BaseModel):
     version: int = Field(description="The version that answered.")
 
 
-class Predictions(Answer):
+class PredictAnswer(Answer):
     predictions: list[Row]
     findings: list[Row] = Field(description="What was noticed in the rows, such as an unseen category.")
 
@@ -88,7 +88,7 @@ class Lists(Answer):
     items: list[Row] = Field(description="Each has a user, an item, a rank and a score.")
 
 
-class Ranking(Answer):
+class RankAnswer(Answer):
     ranking: list[Row] = Field(description="Each has a candidate and a score.")
     choice: Row | None = Field(description="What to show, and the probability of that to log beside it.")
 

@@ -1,4 +1,4 @@
-"""The contract of a `check` plugin, and the one way to run them."""
+"""The contract of a `check` plugin, and the function that runs them."""
 
 import json
 from collections.abc import Iterable

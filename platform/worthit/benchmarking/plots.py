@@ -27,7 +27,9 @@ def add_benchmark_plots(
     }
     shown = dict(list(problems.items())[:_MOST_PROBLEMS])
     if shown:
-        curves = {goal: [_course(one, goal, effort) for one in pairings] for goal, pairings in shown.items()}
+        curves = {
+            goal: [_loss_curve(one, goal, effort) for one in pairings] for goal, pairings in shown.items()
+        }
         caption = "The first seed of each optimizer's chosen setting. The dashed line is the target."
         report.add_figure("convergence", _panels("Convergence", effort, curves), caption)
     sweeps = {goal: [_by_step_size(one, goal) for one in pairings] for goal, pairings in shown.items()}
@@ -84,7 +86,7 @@ def _panels(title: str, x_label: str, curves: dict[Goal, list[Curve]], **style: 
     return figure
 
 
-def _course(pairing: Pairing, goal: Goal, effort: str) -> Curve:
+def _loss_curve(pairing: Pairing, goal: Goal, effort: str) -> Curve:
     if not isinstance(run := pairing.runs[0], TrialResult):
         return Curve(pairing.contender.name, [], [])
     spent, losses = (

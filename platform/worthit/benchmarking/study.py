@@ -11,7 +11,7 @@ from worthit import registry
 from worthit.benchmarking import scores, tuning
 from worthit.benchmarking.problem import Problem, ProblemName
 from worthit.benchmarking.scores import Goal, Result, best_loss_of, goal_of, to_target
-from worthit.benchmarking.suite import Contender, Suite
+from worthit.benchmarking.suite import OptimizerEntry, Suite
 from worthit.experiments import Entry, Outcome, Trial, TrialResult, cause_of
 from worthit.findings import Finding
 
@@ -24,7 +24,7 @@ class Pairing:
     """One optimizer on one problem. `tried` has the outcome of each tuning trial, and `runs` of each seed."""
 
     problem: Problem
-    contender: Contender
+    contender: OptimizerEntry
     setting: Any
     tried: dict[Any, Outcome] = field(default_factory=dict)
     runs: list[Outcome] = field(default_factory=list)

@@ -44,7 +44,7 @@ _FITS = {
 
 
 @dataclass(frozen=True)
-class Contender:
+class OptimizerEntry:
     """An optimizer under its name in the results. The options that are `fixed` are never tuned."""
 
     name: str
@@ -56,7 +56,7 @@ class Contender:
 class Suite:
     """`trials` is the number of tuning trials that each optimizer gets on each problem."""
 
-    contenders: Sequence[Contender]
+    contenders: Sequence[OptimizerEntry]
     problems: Sequence[Problem]
     seeds: int = 5
     trials: int = 8
@@ -107,8 +107,8 @@ def read_suite(file: str | os.PathLike[str] | None, optimizers: Any = None) -> S
         raise InputError(f"{file}: {error}") from None
 
 
-def _contenders(specs: Sequence[Any]) -> list[Contender]:
-    found: dict[str, Contender] = {}
+def _contenders(specs: Sequence[Any]) -> list[OptimizerEntry]:
+    found: dict[str, OptimizerEntry] = {}
     for spec in specs:
         if isinstance(spec, str):
             name, points = registry.parse_spec(spec)
@@ -117,7 +117,7 @@ def _contenders(specs: Sequence[Any]) -> list[Contender]:
             pairs = [(registry.spec_of(one), one) for one in registry.gather("optimizer", spec)]
         for label, given in pairs:
             fixed = frozenset(key.casefold() for key in registry.parse_spec(label)[1][0])
-            found.setdefault(label, Contender(label, registry.gather("optimizer", given)[0], fixed))
+            found.setdefault(label, OptimizerEntry(label, registry.gather("optimizer", given)[0], fixed))
     return list(found.values())
 
 

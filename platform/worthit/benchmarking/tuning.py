@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from worthit import registry, training
-from worthit.benchmarking.suite import Contender
+from worthit.benchmarking.suite import OptimizerEntry
 from worthit.errors import InputError
 
 # Unless a rule declares a range, its step size is tried from its own divided by this to its own times this.
@@ -15,14 +15,14 @@ _REACH = 30
 _USUAL_LR = 0.01
 
 
-def first_setting(contender: Contender) -> Any:
+def first_setting(contender: OptimizerEntry) -> Any:
     """The optimizer as given, with each range at the option's default or in its middle."""
     options = registry.options_of(contender.optimizer)
     values = {name: span.nearest(options[name]) for name, span in registry.ranges_in(options).items()}
     return replace(contender.optimizer, **values) if values else contender.optimizer
 
 
-def tuning_ranges(contender: Contender, own_lr: float | None) -> dict[str, registry.Range]:
+def tuning_ranges(contender: OptimizerEntry, own_lr: float | None) -> dict[str, registry.Range]:
     """The ranges in its SPEC, and those that it declares of the options which the SPEC leaves open."""
     optimizer, declared = contender.optimizer, dict[str, Any]()
     if isinstance(optimizer, training.Rule) and optimizer.c1 is None:
@@ -38,7 +38,7 @@ def tuning_ranges(contender: Contender, own_lr: float | None) -> dict[str, regis
     return spans | registry.ranges_in(registry.options_of(optimizer))
 
 
-def other_settings(contender: Contender, own_lr: float | None, count: int, seed: int) -> list[Any]:
+def other_settings(contender: OptimizerEntry, own_lr: float | None, count: int, seed: int) -> list[Any]:
     """A Latin hypercube: of each range, `count` evenly spaced values are tried once each."""
     spans, rng = tuning_ranges(contender, own_lr), np.random.default_rng(seed)
     shares = {name: rng.permutation(np.linspace(0, 1, count) if count > 1 else [0.5]) for name in spans}

@@ -21,6 +21,6 @@ from .presentation import report_of as report_of
 from .presentation import waterfall as waterfall
 from .results import Analysis as Analysis
 from .results import Bypass as Bypass
+from .results import FailureCount as FailureCount
 from .results import Fix as Fix
 from .results import Gain as Gain
-from .results import Trouble as Trouble

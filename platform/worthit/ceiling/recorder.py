@@ -12,16 +12,16 @@ import numpy as np
 from worthit.ceiling.call_cache import described
 from worthit.ceiling.contracts import Pipeline
 from worthit.ceiling.example_run import ExampleRun, ScoredOutput
-from worthit.ceiling.results import Fix, Trouble
+from worthit.ceiling.results import FailureCount, Fix
 
 
 class Recorder:
     def __init__(self, pipeline: Pipeline, gallery: int) -> None:
         self.pipeline = pipeline
         self.examples = 0
-        self.failures: dict[str, Trouble] = {}
-        self.lacking: dict[str, Trouble] = {}
-        self.skipped: Trouble | None = None
+        self.failures: dict[str, FailureCount] = {}
+        self.lacking: dict[str, FailureCount] = {}
+        self.skipped: FailureCount | None = None
         self._gallery = gallery
         self._scores = array("d")
         self._bypassed: dict[str, array[float]] = defaultdict(lambda: array("d"))
@@ -85,5 +85,5 @@ class Recorder:
             return f"(cannot be shown: {described(error)})"
 
 
-def _counted(trouble: Trouble | None, name: str, example: str, cause: str) -> Trouble:
-    return replace(trouble, count=trouble.count + 1) if trouble else Trouble(name, 1, example, cause)
+def _counted(trouble: FailureCount | None, name: str, example: str, cause: str) -> FailureCount:
+    return replace(trouble, count=trouble.count + 1) if trouble else FailureCount(name, 1, example, cause)

@@ -50,7 +50,7 @@ class Bypass:
 
 
 @dataclass(frozen=True)
-class Trouble:
+class FailureCount:
     """How many examples something went wrong on, with the first of them and its cause."""
 
     name: str
@@ -75,9 +75,9 @@ class Analysis:
     work_on: list[str]
     bypasses: list[Bypass]
     seconds: dict[str, float]
-    failures: list[Trouble]
-    lacking: list[Trouble]
-    skipped: Trouble | None
+    failures: list[FailureCount]
+    lacking: list[FailureCount]
+    skipped: FailureCount | None
     findings: list[Finding] = field(default_factory=list)
     galleries: dict[str, list[Fix]] = field(default_factory=dict, repr=False)
 

@@ -1,4 +1,4 @@
-"""The one way to compile numba code, with a cache on disk that cannot go stale.
+"""Compiles all numba code, with a cache on disk that cannot go stale.
 
     @kernel
     def total(values): ...

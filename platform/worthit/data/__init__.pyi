@@ -58,7 +58,7 @@ from .files.notes import shown as shown
 from .files.options import Read as Read
 from .files.options import ReadOptions as ReadOptions
 from .files.subtotals import subtotals as subtotals
-from .files.table import Table as Table
+from .files.table import DataTable as DataTable
 from .files.table import open_table as open_table
 from .files.table import stacked as stacked
 from .files.writing import is_delimited as is_delimited

@@ -14,7 +14,7 @@ from worthit.data.features.target import LabelCounts, Target, Task
 from worthit.data.files.notes import Notes, listed
 from worthit.data.files.options import Read
 from worthit.data.files.sampling import Sample
-from worthit.data.files.table import Table, open_table, stacked
+from worthit.data.files.table import DataTable, open_table, stacked
 from worthit.data.folds import Recipe, TableFold
 from worthit.data.leaks import find_leaks
 from worthit.data.parsing.columns import Column
@@ -204,12 +204,12 @@ def _streamed(sample: Sample, recipe: Recipe, request: SplitRequest, map: Map) -
     return Dataset(table.name, found.rows, recipe, cells, split, [fold], whole, findings, True, sources)
 
 
-def _streamed_whole(table: Table, recipe: Recipe) -> TableFold:
+def _streamed_whole(table: DataTable, recipe: Recipe) -> TableFold:
     plan = replace(recipe.plan, split=replace(recipe.plan.split, fraction=0.0, by=None))
     return streamed_fold(table, survey(Sample.of(table), plan, map, recipe.class_weight), recipe)[0]
 
 
-def _with_validation(dataset: Dataset, table: Table) -> Dataset:
+def _with_validation(dataset: Dataset, table: DataTable) -> Dataset:
     [fold], target = dataset.folds, dataset.target
     held_out, findings = read_validation(table, dataset.features, target, dataset.recipe.plan.weight)
     fold = replace(fold, held_out=held_out, units=np.arange(held_out.cells.height))
@@ -217,7 +217,7 @@ def _with_validation(dataset: Dataset, table: Table) -> Dataset:
     return replace(dataset, folds=[fold], findings=dataset.findings + findings, sources=sources)
 
 
-def _require_weight(table: Table, weight: float, notes: Notes) -> None:
+def _require_weight(table: DataTable, weight: float, notes: Notes) -> None:
     if not weight and notes.of("zero-weight"):
         raise InputError(f"{table.name} has no training row with a weight above 0.")
 

@@ -7,7 +7,7 @@ from worthit.data.features.target import as_target, refuse_spoiled_numbers
 from worthit.data.files.names import match_columns
 from worthit.data.files.notes import listed
 from worthit.data.files.sampling import HEAD_ROWS, Sample
-from worthit.data.files.table import Table, stacked
+from worthit.data.files.table import DataTable, stacked
 from worthit.data.parsing.columns import parse_rows
 from worthit.data.parsing.ids import find_ids, ids_finding
 from worthit.data.parsing.kinds import infer_columns
@@ -55,7 +55,7 @@ def make_plan(
     return Plan(inputs, outcome, rule, table.options, weights, unused=unused), findings
 
 
-def target_name(table: Table, reference: str | int | None) -> str:
+def target_name(table: DataTable, reference: str | int | None) -> str:
     own = table.heading.target
     if own and (
         reference is None

@@ -12,7 +12,7 @@ from worthit.data.examples import Examples, Plan
 from worthit.data.features.target import Target
 from worthit.data.files.notes import listed
 from worthit.data.files.sampling import Sample
-from worthit.data.files.table import Table
+from worthit.data.files.table import DataTable
 from worthit.data.folds import Recipe, TableFold
 from worthit.data.hashing import group_hashes
 from worthit.data.holdout import is_automatic, validation_fraction
@@ -129,7 +129,7 @@ def folds_in_memory(
     return replace(split, folds=kept), folds, findings
 
 
-def streamed_fold(table: Table, found: Survey, recipe: Recipe) -> tuple[TableFold, list[Finding]]:
+def streamed_fold(table: DataTable, found: Survey, recipe: Recipe) -> tuple[TableFold, list[Finding]]:
     """The one fold of a streamed table, whose samples stand for its rows."""
     encoder, findings = recipe.fit_summary(found.plan, found.summary)
     held_out, rule = found.validation, found.plan.split
@@ -150,7 +150,7 @@ def streamed_fold(table: Table, found: Survey, recipe: Recipe) -> tuple[TableFol
     return TableFold(encoder, cells, np.ones(cells.height, bool), held_out, units, source), findings
 
 
-def shared_source(table: Table, sizes: list[int], fold: TableFold) -> Source:
+def shared_source(table: DataTable, sizes: list[int], fold: TableFold) -> Source:
     """For a cluster, whose workers read the training rows from the table's files. `sizes` counts each part's rows."""
     held_out = np.split(~fold.chosen, np.cumsum(sizes)[:-1])
     return SharedSource(fold.encoder, fold.encoder.batch(fold.training_cells), table.partitions, held_out)
@@ -180,5 +180,5 @@ def _unsplit(name: str, units: np.ndarray) -> Split:
     return Split(name, [Fold(np.ones(len(units), bool), np.zeros(len(units), bool))], units)
 
 
-def _file_source(table: Table, ordered: bool, rows: int, weight: float, fold: TableFold) -> Source:
+def _file_source(table: DataTable, ordered: bool, rows: int, weight: float, fold: TableFold) -> Source:
     return (FileSource if ordered else UnorderedSource)(fold.encoder, table.partitions, rows, weight)

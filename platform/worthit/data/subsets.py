@@ -12,7 +12,7 @@ from worthit.data.files.contracts import Block, Loaded
 from worthit.data.files.notes import Notes
 from worthit.data.files.options import Read
 from worthit.data.files.partition import TableFile
-from worthit.data.files.table import Table, open_table, stacked
+from worthit.data.files.table import DataTable, open_table, stacked
 from worthit.data.folds import TableFold
 from worthit.errors import InputError
 
@@ -109,7 +109,7 @@ def load_pool(
     return dataset, Pool(dataset, total, seed, whole.rows > sample)
 
 
-def _sampled(table: Table, rows: int, seed: int) -> tuple[Table, Notes]:
+def _sampled(table: DataTable, rows: int, seed: int) -> tuple[DataTable, Notes]:
     """Rows from all over the table, as a table that keeps what its heading says, and the notes on what was read."""
     notes, frames = Notes(), []
     # Small partitions, such as many small files, must still hold the sample several times over.
@@ -122,4 +122,4 @@ def _sampled(table: Table, rows: int, seed: int) -> tuple[Table, Notes]:
     frame = stacked(frames)
     loaded = Loaded(replace(table.heading, columns=table.columns), Block(frame, range(1, frame.height + 1)))
     part = TableFile(loaded, None, table.columns, {name: name for name in table.columns})
-    return Table(f"a sample of {table.name}", [part], table.options), notes
+    return DataTable(f"a sample of {table.name}", [part], table.options), notes

@@ -17,7 +17,7 @@ from worthit.data.files.contracts import Wanted
 from worthit.data.files.notes import Note, Notes
 from worthit.data.files.partition import Partition
 from worthit.data.files.sampling import Sample
-from worthit.data.files.table import Table
+from worthit.data.files.table import DataTable
 from worthit.data.parsing.columns import missing_target, parse_rows
 from worthit.training import ClassWeight, in_threads
 
@@ -43,7 +43,7 @@ class Survey:
     ordered: bool = True
 
 
-def is_remote(map: Map, table: Table) -> bool:
+def is_remote(map: Map, table: DataTable) -> bool:
     """Whether other processes are to read the table's files."""
     return map is not builtins.map and table.parts[0].path is not None
 
@@ -91,7 +91,7 @@ def _class_totals(plan: Plan, partition: Partition) -> Counter[Any]:
     return plan.class_totals(examples.cells.filter(~held))
 
 
-def _by_partitions(table: Table, plan: Plan, map: Map, kept_rows: float) -> Survey:
+def _by_partitions(table: DataTable, plan: Plan, map: Map, kept_rows: float) -> Survey:
     results = iter(map(partial(_survey_partition, plan, kept_rows / table.rows), table.partitions))
     total, notes = next(results), Notes()
     notes.add(total.notes)

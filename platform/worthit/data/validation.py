@@ -8,7 +8,7 @@ from worthit.data.features.target import Target
 from worthit.data.files.names import match_columns
 from worthit.data.files.notes import Note, Notes, listed, shown
 from worthit.data.files.sampling import Sample
-from worthit.data.files.table import Table
+from worthit.data.files.table import DataTable
 from worthit.data.parsing.columns import Column
 from worthit.data.split import HoldoutRule
 from worthit.data.survey import row_bytes
@@ -17,7 +17,7 @@ from worthit.findings import Finding
 
 
 def read_validation(
-    table: Table, features: Features, target: Target, weight: Column | None
+    table: DataTable, features: Features, target: Target, weight: Column | None
 ) -> tuple[Examples, list[Finding]]:
     """Its rows with a label that training knows: all of them, or a fair sample if they do not fit in memory."""
     original = features.original

@@ -4,21 +4,17 @@ import importlib
 import inspect
 import sys
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
 from pickle import PicklingError
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from worthit import registry
 from worthit.errors import InputError, unknown
 from worthit.external.importing import imported, literal
 from worthit.external.rounds import has_stages
-
-if TYPE_CHECKING:
-    from worthit.external.fitted import FittedExternal
-    from worthit.training import Source
 
 
 @dataclass(frozen=True)
@@ -172,26 +168,6 @@ class ExternalModel:
             if option.rpartition("__")[2] == "random_state" and value is None
         ]
         return estimator.set_params(**dict.fromkeys(open_seeds, seed))
-
-    def fit(
-        self,
-        train: "Source",
-        validation: "Source | None" = None,
-        *,
-        seed: int = 0,
-        labels: Sequence[Any] = (),
-        curves: bool = True,
-        aside: Any = None,
-        kinds: Mapping[str, str] | None = None,
-    ) -> "FittedExternal":
-        """Trains on all of the rows at once, in memory. `labels` name the classes, for its class weights.
-
-        With `patience`, it finds its rounds on the rows that `aside` marks. With `kinds`, the rows are cells.
-        """
-        from worthit.external.training import train_external
-
-        registry.refuse_ranges(self.name, self.options)
-        return train_external(self, train, validation, seed, labels, curves, aside, kinds)
 
 
 def expand_models(specs: str | Iterable[str]) -> list[Any]:

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.utils.validation import has_fit_parameter
 
+from worthit import registry
 from worthit.analysis import own_metric
 from worthit.errors import InputError
 from worthit.external.fitted import FittedExternal
@@ -28,14 +29,19 @@ MOST_DENSE_FEATURES = 1000
 def train_external(
     model: ExternalModel,
     train: Source,
-    validation: Source | None,
-    seed: int,
-    labels: Sequence[Any],
-    curves: bool,
-    aside: np.ndarray | None,
-    kinds: Mapping[str, str] | None,
+    validation: Source | None = None,
+    *,
+    seed: int = 0,
+    labels: Sequence[Any] = (),
+    curves: bool = True,
+    aside: np.ndarray | None = None,
+    kinds: Mapping[str, str] | None = None,
 ) -> FittedExternal:
-    """See `ExternalModel.fit`."""
+    """Trains on all of the rows at once, in memory. `labels` name the classes, for its class weights.
+
+    With `patience`, it finds its rounds on the rows that `aside` marks. With `kinds`, the rows are cells.
+    """
+    registry.refuse_ranges(model.name, model.options)
     wanted = "classification" if train.n_classes else "regression"
     if model.task != wanted:
         raise InputError(f"{model.name} does {model.task}, but this target needs {wanted}.")

@@ -149,7 +149,7 @@ class OnlineModel:
             self._look(event)
 
     def _look(self, event: Event, learning: bool = False) -> np.ndarray:
-        """The careful way to predict, for whatever the quick one refused. It also compiles the quick one."""
+        """The slow path of prediction, for whatever the fast path refused. It also compiles the fast path."""
         self._one = self.fit.one
         return self.fit.predict_one(event, learning)
 

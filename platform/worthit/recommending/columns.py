@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 import polars as pl
 
-from worthit.data import Table, are_versions, as_keys, as_numbers, as_times, listed, name_words
+from worthit.data import DataTable, are_versions, as_keys, as_numbers, as_times, listed, name_words
 from worthit.errors import InputError
 from worthit.recommending.orders import has_long_tail, is_amount
 from worthit.recommending.values import as_ratings
@@ -79,7 +79,7 @@ class Columns:
         }
 
 
-def find_columns(table: Table, sample: pl.DataFrame, wanted: Columns) -> dict[str, str]:
+def find_columns(table: DataTable, sample: pl.DataFrame, wanted: Columns) -> dict[str, str]:
     """By role: the columns that were asked for, then those with telling names, then the rest by position."""
     given = wanted.given()
     absent = {role for role in ("rating", "time") if str(given.get(role, "")).casefold() == NONE}

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from worthit.data import (
-    Table,
+    DataTable,
     are_versions,
     as_numbers,
     as_text,
@@ -87,7 +87,7 @@ def read_item_ids(data: Any, known: pl.Series) -> pl.Series:
     return max(columns, key=lambda ids: _matches(ids, known))
 
 
-def _id_columns(table: Table, known: pl.Series) -> list[pl.Series]:
+def _id_columns(table: DataTable, known: pl.Series) -> list[pl.Series]:
     """Those that are named as items and hold some, or else all."""
     frame = table.read() if table.partitions else pl.DataFrame(schema=table.columns)
     columns = {name: as_text(frame[name]).drop_nulls() for name in table.columns}
@@ -103,7 +103,7 @@ def _matches(ids: pl.Series, known: pl.Series) -> int:
     return int((positions(ids.unique(), known) >= 0).sum())
 
 
-def _id_column(table: Table, frame: pl.DataFrame, rated: pl.Series) -> str:
+def _id_column(table: DataTable, frame: pl.DataFrame, rated: pl.Series) -> str:
     candidates = list(dict.fromkeys([*by_name(frame.columns, "item"), *frame.columns[:20]]))
     matches = [int((positions(rated, as_text(frame[name]).unique()) >= 0).sum()) for name in candidates]
     if not max(matches):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from worthit.data import Table, as_numbers, as_text, as_times, counted, listed, open_table, shown
+from worthit.data import DataTable, as_numbers, as_text, as_times, counted, listed, open_table, shown
 from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.recommending.columns import USUAL_NAMES, Columns, by_name, described, find_columns, is_mostly
@@ -26,7 +26,7 @@ class RatingsFile:
     ratings: Ratings
     columns: dict[str, str]
     findings: list[Finding]
-    table: Table
+    table: DataTable
 
 
 def read_ratings(data: Any, columns: Columns | None = None, read: Any = None) -> RatingsFile:
@@ -50,7 +50,7 @@ def read_ratings(data: Any, columns: Columns | None = None, read: Any = None) ->
 
 def open_ratings(
     data: Any, columns: Columns, read: Any, usual: tuple[str, ...] = ()
-) -> tuple[Table, dict[str, str]]:
+) -> tuple[DataTable, dict[str, str]]:
     """The table and its columns by role. If it has the `usual` columns of an earlier file, they are user and item."""
     table = open_table(data, read, expect=[*columns.given().values(), *usual, *USUAL_NAMES])
     if table.rows > MOST_RATINGS:
@@ -63,7 +63,7 @@ def open_ratings(
     return table, find_columns(table, table.read_partition(table.partitions[0]).frame.head(_SAMPLE), columns)
 
 
-def read_columns(table: Table, found: dict[str, str]) -> RatingsFile:
+def read_columns(table: DataTable, found: dict[str, str]) -> RatingsFile:
     frames, unusable, returns, first = [], 0, 0, ""
     others = [] if "rating" in found else [name for name in table.columns if name not in found.values()]
     for rows in table.scan():
@@ -139,7 +139,7 @@ def _no_ratings(cause: str, action: str) -> Finding:
     return Finding("no-ratings", f"{cause}, so this is read as a log, which gives top-N lists only.", action)
 
 
-def _converted(role: str, cells: pl.Series, table: Table) -> pl.Series:
+def _converted(role: str, cells: pl.Series, table: DataTable) -> pl.Series:
     if role in ("user", "item"):
         return as_text(cells).cast(pl.Categorical)
     if not cells.dtype.is_temporal():

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from worthit.data import Table, listed
+from worthit.data import DataTable, listed
 from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.recommending.columns import NONE, Columns, by_name
@@ -39,7 +39,7 @@ def read_pairs(model: ModelParts, data: Any, read: Any = None) -> Pairs:
     return Pairs(users, items, own, list(table.findings))
 
 
-def read_users(model: ModelParts, table: Table) -> pl.Series:
+def read_users(model: ModelParts, table: DataTable) -> pl.Series:
     """From a table of one column."""
     if table.columns[0] != model.columns[0] and not by_name(table.columns, "user"):
         raise InputError(f"Top-N lists need a user column, but the only one is {listed(table.columns)}.")
@@ -106,7 +106,7 @@ def histories(model: ModelParts, data: Any, read: Any) -> pl.DataFrame:
     return data.frame().select("user", "item", rating=values, activity=activity, later=later).filter(is_known)
 
 
-def _read(table: Table, columns: list[str]) -> pl.DataFrame:
+def _read(table: DataTable, columns: list[str]) -> pl.DataFrame:
     frames = [rows.frame.select(list(dict.fromkeys(columns))) for rows in table.scan(every_row=True)]
     table.check_rows(sum(frame.height for frame in frames), table.notes)
     return pl.concat(frames, how="vertical_relaxed")

@@ -13,7 +13,7 @@ from worthit.experiments import Trial, TrialContext
 from worthit.tables.learner import TableLearner
 from worthit.tables.learning import fit_fold, learned_model, predict_scored, without_patience
 from worthit.tables.model import TableModel
-from worthit.tables.rounds import Course, best_round, run_rounds, sides_of
+from worthit.tables.rounds import RoundHistory, best_round, run_rounds, sides_of
 from worthit.tables.transforming import transformed_fold
 from worthit.training import History
 
@@ -37,7 +37,7 @@ class Contender:
     error: Exception | None = None
     # Why it left the race early.
     dropped: str = ""
-    _courses: list[Course] = field(default_factory=list)
+    _by_fold: list[RoundHistory] = field(default_factory=list)
     _predictions: list[np.ndarray] = field(default_factory=list)
     _last_model: Callable[[], TableModel] | None = None
 
@@ -56,7 +56,7 @@ class Contender:
         return self.folds_done == 1 and first.stopped == "epochs" and first.epochs <= 1 < first.planned_epochs
 
     def start_again(self) -> None:
-        self.seconds, self.histories, self._courses, self._predictions = [], [], [], []
+        self.seconds, self.histories, self._by_fold, self._predictions = [], [], [], []
 
     def run_fold(self, context: TrialContext) -> None:
         started, model = time.perf_counter(), self.trial["model"]
@@ -84,11 +84,11 @@ class Contender:
 
     def predictions(self) -> np.ndarray:
         """For the held-out rows of the folds so far, in the dataset's order."""
-        if not self._courses:
+        if not self._by_fold:
             return np.concatenate(self._predictions[::-1])
         chosen = [
-            course.predictions[min(self._best_point(without=course), len(course.predictions) - 1)]
-            for course in self._courses
+            trained.predictions[min(self._best_point(without=trained), len(trained.predictions) - 1)]
+            for trained in self._by_fold
         ]
         return np.concatenate(chosen[::-1]).astype(float)
 
@@ -104,8 +104,8 @@ class Contender:
         if not isinstance(model, TableLearner):
             return None
         best = best_round(self.histories[0])
-        if self._courses:
-            best = max(self._courses, key=lambda course: len(course.rounds)).rounds[self._best_point()]
+        if self._by_fold:
+            best = max(self._by_fold, key=lambda trained: len(trained.rounds)).rounds[self._best_point()]
         return min(round(best * self._growth**0.5), model.rounds)
 
     @property
@@ -130,32 +130,32 @@ class Contender:
             fold = transformed_fold(self.trial["transform"], self.dataset, fold)
         train, held_out, _ = sides_of(learner, self.dataset, fold)
         assert held_out
-        curves = [] if self._courses else [train.spread(_CURVE_ROWS), held_out]
+        curves = [] if self._by_fold else [train.spread(_CURVE_ROWS), held_out]
         # It runs at least to the round at which the other folds will have it scored.
         at_least = (
-            max(self._courses, key=lambda one: len(one.rounds)).rounds[self._best_point()]
-            if self._courses
+            max(self._by_fold, key=lambda one: len(one.rounds)).rounds[self._best_point()]
+            if self._by_fold
             else 0
         )
-        course = run_rounds(
+        trained = run_rounds(
             learner, train, context, stop_on=held_out, curves=curves, at_least=at_least, keep_predictions=True
         )
-        if self._courses:
-            course.states.clear()
+        if self._by_fold:
+            trained.states.clear()
         else:
-            self.judgement = analysis.judge(course.history, None, learner)
+            self.judgement = analysis.judge(trained.history, None, learner)
 
             def last_model() -> TableModel:
-                point = min(self._best_point(without=course), len(course.states) - 1)
-                return learned_model(learner, course.states[point](), fold)
+                point = min(self._best_point(without=trained), len(trained.states) - 1)
+                return learned_model(learner, trained.states[point](), fold)
 
             self._last_model = last_model
-        self._courses.append(course)
-        return course.history
+        self._by_fold.append(trained)
+        return trained.history
 
-    def _best_point(self, without: Course | None = None) -> int:
+    def _best_point(self, without: RoundHistory | None = None) -> int:
         """By the summed losses of these folds. One that stopped earlier counts with its last."""
-        courses = [course for course in self._courses if course is not without] or self._courses
-        longest = max(len(course.losses) for course in courses)
-        padded = [np.pad(course.losses, (0, longest - len(course.losses)), "edge") for course in courses]
+        others = [trained for trained in self._by_fold if trained is not without] or self._by_fold
+        longest = max(len(trained.losses) for trained in others)
+        padded = [np.pad(trained.losses, (0, longest - len(trained.losses)), "edge") for trained in others]
         return int(np.sum(padded, axis=0).argmin())

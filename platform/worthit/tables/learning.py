@@ -113,8 +113,8 @@ def _fit_estimator(
         aside = rows_to_stop_on(dataset, sampled_rows(dataset, fold))
     source, watched = sides or (fold.train, fold.validation if curves else None)
     assert source
-    return model.fit(
-        source, watched, seed=seed, labels=dataset.classes, curves=curves, aside=aside, kinds=kinds
+    return external.train_external(
+        model, source, watched, seed=seed, labels=dataset.classes, curves=curves, aside=aside, kinds=kinds
     )
 
 

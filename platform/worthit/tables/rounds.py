@@ -31,7 +31,7 @@ _LEAST_THREADED_CELLS = 2_000_000
 
 
 @dataclass
-class Course:
+class RoundHistory:
     """One entry for each round that was measured. `predictions` are for the rows that it stopped on, if kept."""
 
     rounds: list[int] = field(default_factory=list)
@@ -59,12 +59,12 @@ def run_rounds(
     limit: int | None = None,
     at_least: int = 0,
     keep_predictions: bool = False,
-) -> Course:
+) -> RoundHistory:
     """`curves` are the rows for the training loss, and then those for the validation loss."""
     metric, limit = own_metric(learner), limit or learner.rounds
     watched = [*curves, *([stop_on] if stop_on and stop_on not in curves else [])]
     history = History(rows=len(train), planned_epochs=limit, stopped="converged")
-    course, started = Course(history=history), time.perf_counter()
+    trained, started = RoundHistory(history=history), time.perf_counter()
 
     def measure(number: int, predictions: Sequence[np.ndarray]) -> list[float]:
         losses = [
@@ -91,14 +91,14 @@ def run_rounds(
         due = number + 1 + min(int(_SPACING * number), (learner.patience or limit) // 4)
         predictions = latest.predictions() if watched else []
         losses = measure(number, predictions)
-        course.rounds.append(number)
-        course.states.append(latest.state)
+        trained.rounds.append(number)
+        trained.states.append(latest.state)
         if not np.isfinite(losses).all():
             history.stopped = "diverged"
             break
         if stop_on:
-            course.losses.append(losses[-1])
-            course.predictions += [np.array(predictions[-1], np.float32)] if keep_predictions else []
+            trained.losses.append(losses[-1])
+            trained.predictions += [np.array(predictions[-1], np.float32)] if keep_predictions else []
             if losses[-1] + _LEAST_GAIN * abs(losses[-1]) < lowest:
                 renewed, lowest = number, losses[-1]
             patience = learner.patience or max(_LEAST_PATIENCE, _PATIENCE_SHARE * renewed)
@@ -112,9 +112,9 @@ def run_rounds(
     if latest is None:
         raise WorthitError(f"The model {learner.name} gave no round.")
     history.epochs, history.objective = number, history.train_loss
-    history.kept = course.best + 1
+    history.kept = trained.best + 1
     history.optimizer = registry.spec_of(learner)
-    return course
+    return trained
 
 
 def fit_learner(
@@ -141,16 +141,16 @@ def fit_learner(
         if curves
         else []
     )
-    course = run_rounds(
+    trained = run_rounds(
         learner, train, context.share(2.2) if again else context, stop_on=stop_on, curves=sides, limit=rounds
     )
-    history, state = course.history, course.states[course.best]
+    history, state = trained.history, trained.states[trained.best]
     history.sampled = len(train) > _MOST_CURVE_ROWS
     if again and history.stopped != "diverged" and not context.should_stop:
         quiet = replace(context, on_progress=lambda fraction, history: None)
-        whole = run_rounds(learner, rows, quiet, limit=course.rounds[course.best])
+        whole = run_rounds(learner, rows, quiet, limit=trained.rounds[trained.best])
         history.seconds[-1] += whole.history.seconds[-1]
-        state = whole.states[-1] if 2 * whole.rounds[-1] >= course.rounds[course.best] else state
+        state = whole.states[-1] if 2 * whole.rounds[-1] >= trained.rounds[trained.best] else state
     return state(), history, findings
 
 

@@ -39,8 +39,8 @@ def probe_trees(dataset: Dataset, linear: TableModel, metric: Metric) -> list[Fi
     if len(train) < _FEWEST_ROWS or (aside := rows_to_stop_on(dataset, train)) is None:
         return []
     learner = replace(registry.create("model", _PROBE).for_metric(metric), time="level")
-    course = run_rounds(learner, train.take(~aside), TrialContext(), stop_on=train.take(aside))
-    trees = learned_model(learner, course.states[course.best](), fold)
+    trained = run_rounds(learner, train.take(~aside), TrialContext(), stop_on=train.take(aside))
+    trees = learned_model(learner, trained.states[trained.best](), fold)
     predictions = [model.estimates(held_out.cells) for model in (linear, trees)]
     objective = objective_of(metric, dataset.classes)
     before, after = (losses_by_row(objective, held_out.y, one) for one in predictions)

@@ -1,4 +1,4 @@
-"""The one way to train."""
+"""`fit`, which trains any model with any optimizer."""
 
 import math
 from collections.abc import Callable

@@ -55,7 +55,7 @@ class Pinball(_Error):
 
 
 @dataclass(frozen=True)
-class Poisson(_Error):
+class PoissonDeviance(_Error):
     """The mean Poisson deviance, for counts.
 
     2 (y log(y / ŷ) − y + ŷ)

@@ -3,7 +3,7 @@
 from worthit import hookimpl
 from worthit_plugins.optimizers.adagrad import AdaGrad
 from worthit_plugins.optimizers.adam import Adam
-from worthit_plugins.optimizers.auto import Auto
+from worthit_plugins.optimizers.auto import AutoOptimizer
 from worthit_plugins.optimizers.descent import FullBatch, MiniBatch, Stochastic
 from worthit_plugins.optimizers.ftrl import Ftrl
 from worthit_plugins.optimizers.lbfgs import Lbfgs
@@ -19,4 +19,4 @@ from worthit_plugins.optimizers.schedule_free import ScheduleFree
 @hookimpl
 def register_optimizers() -> list[type]:
     elementwise = [FullBatch, Stochastic, MiniBatch, Online, Momentum, AdaGrad, Adam, Ftrl]
-    return [*elementwise, ScheduleFree, Prodigy, Muon, Saga, Lbfgs, Newton, Auto]
+    return [*elementwise, ScheduleFree, Prodigy, Muon, Saga, Lbfgs, Newton, AutoOptimizer]

@@ -9,7 +9,7 @@ from worthit_plugins.optimizers.newton import Newton
 
 
 @dataclass(frozen=True, kw_only=True)
-class Auto(Optimizer):
+class AutoOptimizer(Optimizer):
     """Picks the fastest way to the optimum for the model and the data's shape.
 
     Linear models get `newton`, or `sgd` when only a pass or two over streamed data is allowed. Other models get

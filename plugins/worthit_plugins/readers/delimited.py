@@ -103,7 +103,7 @@ class DelimitedLayout:
         return frame
 
     def _parse_mixed(self, data: bytes, first_line: int) -> Block:
-        """Only the lines that are out of the ordinary go the slow way."""
+        """Only the lines that are out of the ordinary take the slow path."""
         text = data.decode().split("\n")[:-1]
         if self.separator in (SPACES, FIRST_SPACE, NONE) or len(text) < _FEW_LINES:
             return self._parse_records(text, first_line)[0]

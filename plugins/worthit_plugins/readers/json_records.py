@@ -63,7 +63,7 @@ class JsonLinesLayout:
                 pass
         if count <= _FEW_LINES:
             return _line_by_line(data, first_line)
-        # Halving keeps all but the neighbours of a bad line on the quick way.
+        # Halving keeps all but the neighbours of a bad line on the fast path.
         middle = data.find(b"\n", len(data) // 2, -1) + 1 or data.rfind(b"\n", 0, -1) + 1
         first, second = (
             self.parse(data[:middle], first_line),

@@ -9,7 +9,7 @@ from sklearn.linear_model import PoissonRegressor
 from sklearn.metrics import log_loss, mean_poisson_deviance
 
 from worthit import InputError, WorthitError, analysis
-from worthit.external import ExternalModel, FittedExternal, expand_models
+from worthit.external import ExternalModel, FittedExternal, expand_models, train_external
 from worthit.training import ArraySource, Batch
 
 BOOSTING = "sklearn.ensemble.HistGradientBoostingClassifier"
@@ -72,11 +72,11 @@ def test_a_bad_spec_is_refused_before_training(spec, message):
 
 def test_the_wrong_task_is_refused():
     with pytest.raises(InputError, match="does classification, but this target needs regression"):
-        one(BOOSTING).fit(NUMBERS)
+        train_external(one(BOOSTING), NUMBERS)
 
 
 def test_boosting_equals_scikit_learn_and_survives_storing(bare_workspace, tmp_path):
-    fitted = one(f"{BOOSTING}:max_iter=10").fit(CLASSES, CLASSES, seed=3)
+    fitted = train_external(one(f"{BOOSTING}:max_iter=10"), CLASSES, CLASSES, seed=3)
     wanted = HistGradientBoostingClassifier(max_iter=10, random_state=3).fit(X, LABELS).predict_proba(X)
     assert fitted.history.examples == [300 * done for done in range(11)]
     assert fitted.history.validation_loss[-1] == pytest.approx(log_loss(LABELS, wanted))
@@ -90,7 +90,7 @@ def test_a_regressor_learns_the_target_in_its_own_units():
     standardised = ((counts - counts.mean()) / counts.std()).astype(np.float32)
     source = ArraySource(Batch(X, standardised), loss_scale=counts.var())
     source.target_mean = counts.mean()
-    fitted = one("sklearn.linear_model.PoissonRegressor").fit(source)
+    fitted = train_external(one("sklearn.linear_model.PoissonRegressor"), source)
     wanted = PoissonRegressor().fit(X, counts).predict(X)
     np.testing.assert_allclose(fitted.predict(X) * counts.std() + counts.mean(), wanted, rtol=1e-4)
     assert fitted.history.train_loss[-1] == pytest.approx(mean_poisson_deviance(counts, wanted), rel=1e-4)
@@ -101,7 +101,8 @@ def test_wide_sparse_features_are_trimmed_only_for_an_estimator_that_needs_dense
     wide = scipy.sparse.hstack([noise, scipy.sparse.csr_matrix(LABELS[:, None])], format="csr")
     source = ArraySource(Batch(wide, LABELS), 2)
     dense, sparse = (
-        one(name).fit(source) for name in (f"{BOOSTING}:max_iter=1", "sklearn.tree.DecisionTreeClassifier")
+        train_external(one(name), source)
+        for name in (f"{BOOSTING}:max_iter=1", "sklearn.tree.DecisionTreeClassifier")
     )
     assert [finding.code for finding in dense.findings] == ["features-trimmed"]
     assert (len(dense.columns), sparse.findings) == (1000, ())
@@ -110,7 +111,9 @@ def test_wide_sparse_features_are_trimmed_only_for_an_estimator_that_needs_dense
 
 
 def test_probabilities_cover_every_class_even_without_predict_proba():
-    fitted = one("sklearn.linear_model.RidgeClassifier").fit(ArraySource(Batch(X, 2.0 * (X[:, 0] > 0)), 3))
+    fitted = train_external(
+        one("sklearn.linear_model.RidgeClassifier"), ArraySource(Batch(X, 2.0 * (X[:, 0] > 0)), 3)
+    )
     probabilities = fitted.predict(X)
     assert [finding.code for finding in fitted.findings] == ["calibrated"]
     assert not probabilities[:, 1].any()
@@ -119,10 +122,10 @@ def test_probabilities_cover_every_class_even_without_predict_proba():
 
 def test_weights_are_used_or_refused():
     weighted = ArraySource(Batch(X, LABELS, np.where(LABELS == 1, 9.0, 1.0)), 2)
-    share = one("sklearn.dummy.DummyClassifier").fit(weighted).predict(X)[0, 1]
+    share = train_external(one("sklearn.dummy.DummyClassifier"), weighted).predict(X)[0, 1]
     assert share == pytest.approx(np.average(LABELS, weights=weighted.batch.weights))
     with pytest.raises(InputError, match="takes no weights"):
-        one("sklearn.neighbors.KNeighborsClassifier").fit(weighted)
+        train_external(one("sklearn.neighbors.KNeighborsClassifier"), weighted)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -138,21 +141,23 @@ def test_weights_are_used_or_refused():
 )
 def test_verdicts(spec, verdict, action):
     model = one(spec)
-    judgement = analysis.judge(model.fit(NUMBERS).history, None, model)
+    judgement = analysis.judge(train_external(model, NUMBERS).history, None, model)
     assert judgement.verdict == verdict
     assert action in judgement.findings[0].action
 
 
 @pytest.mark.usefixtures("own_module")
 def test_a_pipeline_instance_takes_nested_options():
-    fitted = one("own_estimators.curved:ridge__alpha=0.001").fit(ArraySource(Batch(X, X[:, 0] * X[:, 1])))
+    fitted = train_external(
+        one("own_estimators.curved:ridge__alpha=0.001"), ArraySource(Batch(X, X[:, 0] * X[:, 1]))
+    )
     assert fitted.estimator[-1].alpha == 0.001
     assert fitted.history.train_loss[-1] < 1e-6
 
 
 @pytest.mark.usefixtures("own_module")
 def test_a_type_is_trusted_only_where_it_was_trained_or_named(tmp_path, monkeypatch):
-    fitted = ExternalModel("own_estimators.Own").fit(NUMBERS)
+    fitted = train_external(ExternalModel("own_estimators.Own"), NUMBERS)
     fitted.save(tmp_path / "stored")
     np.testing.assert_array_equal(FittedExternal.load(tmp_path / "stored").predict(X), fitted.predict(X))
 
@@ -166,11 +171,11 @@ def test_a_type_is_trusted_only_where_it_was_trained_or_named(tmp_path, monkeypa
 @pytest.mark.usefixtures("own_module")
 def test_what_could_not_be_loaded_is_not_stored(tmp_path):
     with pytest.raises(InputError, match="cannot be stored with skops"):
-        one("own_estimators.nameless").fit(NUMBERS).save(tmp_path / "stored")
+        train_external(one("own_estimators.nameless"), NUMBERS).save(tmp_path / "stored")
 
 
 def test_a_damaged_or_newer_folder_is_refused(bare_workspace, tmp_path):
-    one("sklearn.linear_model.Ridge").fit(NUMBERS).save(tmp_path)
+    train_external(one("sklearn.linear_model.Ridge"), NUMBERS).save(tmp_path)
     (tmp_path / "estimator.skops").write_bytes(b"cut short")
     with pytest.raises(WorthitError, match="damaged"):
         FittedExternal.load(tmp_path)

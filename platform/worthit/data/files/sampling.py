@@ -9,7 +9,7 @@ from worthit.data.files.contracts import Wanted
 from worthit.data.files.frames import detached
 from worthit.data.files.notes import Notes
 from worthit.data.files.partition import EVERYTHING, PartitionRows
-from worthit.data.files.table import Table, stacked
+from worthit.data.files.table import DataTable, stacked
 
 # What is judged on these first rows alone stays the same when rows are appended.
 HEAD_ROWS = 200
@@ -23,7 +23,7 @@ _MOST_PARSED_PARTITIONS = 16
 class Sample:
     """The whole table if it is small; else its first rows, and runs of rows from all over it."""
 
-    def __init__(self, table: Table, parts: Sequence[PartitionRows], whole: bool = False) -> None:
+    def __init__(self, table: DataTable, parts: Sequence[PartitionRows], whole: bool = False) -> None:
         notes = Notes()
         notes.add(note for part in parts for note in part.notes)
         table.check_rows(sum(part.frame.height for part in parts), notes)
@@ -31,7 +31,7 @@ class Sample:
         self.frame = stacked([part.frame for part in parts])
 
     @classmethod
-    def of(cls, table: Table) -> "Sample":
+    def of(cls, table: DataTable) -> "Sample":
         cells = min(_MOST_CELLS, int(table.options.memory_mb * 2**20 / 48))
         rows = min(_MOST_ROWS, max(4 * HEAD_ROWS, cells // max(1, len(table.columns))))
         if table.rows <= (rows if len(table.partitions) == 1 else rows // 4):
@@ -66,7 +66,7 @@ class Sample:
         return part.place(row)
 
 
-def _starts_of_partitions(table: Table, rows: int) -> Iterable[PartitionRows]:
+def _starts_of_partitions(table: DataTable, rows: int) -> Iterable[PartitionRows]:
     count = min(len(table.partitions), _MOST_PARSED_PARTITIONS)
     share = max(HEAD_ROWS, rows // count)
     for index in np.linspace(0, len(table.partitions) - 1, count).round().astype(int):

@@ -23,7 +23,7 @@ from worthit.errors import InputError
 from worthit.findings import Finding
 
 
-class Table:
+class DataTable:
     """Rows under named columns. Cells of text formats come as stripped strings, and empty ones as null."""
 
     def __init__(
@@ -59,7 +59,7 @@ class Table:
         """The column that a user means, by name in any letter case or by number from 1."""
         return find_column(self.columns, reference, what)
 
-    def select(self, names: Mapping[str, str], every_row: bool = False) -> "Table":
+    def select(self, names: Mapping[str, str], every_row: bool = False) -> "DataTable":
         """A table of some of the columns: each key is the new name of the column that is its value."""
         parts = [
             replace(
@@ -70,7 +70,7 @@ class Table:
             )
             for part in self.parts
         ]
-        return Table(self.name, parts, self.options, every_row)
+        return DataTable(self.name, parts, self.options, every_row)
 
     def read_partition(self, partition: Partition, wanted: Wanted = EVERYTHING) -> PartitionRows:
         """As `partition.read`, but a table of one partition is parsed only once."""
@@ -148,16 +148,16 @@ class Table:
         return digest.hexdigest()[:32]
 
 
-def open_table(data: Any, read: Read = None, expect: Sequence[str | int] = ()) -> Table:
+def open_table(data: Any, read: Read = None, expect: Sequence[str | int] = ()) -> DataTable:
     """Opens a file, glob, folder, list of those, or data frame. Names that you `expect` help to find the header."""
-    if isinstance(data, Table):
+    if isinstance(data, DataTable):
         return data
     options = ReadOptions.parse(read)
     roots = data if isinstance(data, list | tuple) else [data]
     if not roots or not all(isinstance(root, str | os.PathLike) for root in roots):
         loaded: Loaded = load_frame(data)
         columns = loaded.heading.columns
-        return Table(
+        return DataTable(
             "The data", [TableFile(loaded, None, columns, {name: name for name in columns})], options
         )
     files = {file: partition_values(file, root) for root in roots for file in find_files(root)}
@@ -170,7 +170,7 @@ def open_table(data: Any, read: Read = None, expect: Sequence[str | int] = ()) -
         file: open_file(file, options, heading.columns if heading.has_header else names) for file in rest
     }
     parts = [replace(part, status=statuses[path]) for path, part in _parts(opened, files, options).items()]
-    return Table(", ".join(map(str, roots)), parts, options)
+    return DataTable(", ".join(map(str, roots)), parts, options)
 
 
 def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:

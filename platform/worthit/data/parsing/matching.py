@@ -8,7 +8,7 @@ from worthit.data.files.names import match_columns
 from worthit.data.files.notes import counted, listed
 from worthit.data.files.options import Read
 from worthit.data.files.sampling import Sample
-from worthit.data.files.table import Table, open_table
+from worthit.data.files.table import DataTable, open_table
 from worthit.data.parsing.columns import Column
 from worthit.data.parsing.conventions import Conventions
 from worthit.errors import InputError
@@ -25,7 +25,7 @@ class Original:
 
     def open(
         self, data: Any, read: Read, needed: Sequence[Column], others: bool = False
-    ) -> tuple[Table, list[Column]]:
+    ) -> tuple[DataTable, list[Column]]:
         """The table under training's names, and the needed columns in its own spelling of numbers and dates.
 
         It has just those columns and a row for every record, to predict. With the `others`, it is read as in training.
@@ -54,7 +54,7 @@ class Original:
         conventions = Conventions(Sample.of(table), needed, self.separator)
         return table, [conventions.settle(column) for column in needed]
 
-    def _match(self, table: Table, needed: list[str]) -> dict[str, str]:
+    def _match(self, table: DataTable, needed: list[str]) -> dict[str, str]:
         matches = match_columns(table.columns, self.columns) if table.has_header else {}
         absent = [name for name in needed if name not in matches]
         if not absent:
@@ -77,7 +77,7 @@ class Original:
         )
 
 
-def _without_empty_ends(table: Table) -> list[tuple[str, ...]]:
+def _without_empty_ends(table: DataTable) -> list[tuple[str, ...]]:
     """Its columns; and the same less the last, if that is only the trace of a separator at the end of each line."""
     empty_end = (
         bool(table.partitions) and not table.read_partition(table.partitions[0]).frame.to_series(-1).count()

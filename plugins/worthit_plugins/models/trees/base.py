@@ -10,7 +10,7 @@ from worthit.tables import Round, State, TableLearner, TableRows
 
 if TYPE_CHECKING:
     from worthit.training import Array
-    from worthit_plugins.models.trees.problem import Problem, Side
+    from worthit_plugins.models.trees.problem import BoostingProblem, Side
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,9 @@ class Trees(TableLearner):
         """A column with more categories than this is given as the target's mean in each."""
 
     @abstractmethod
-    def grow(self, problem: Problem, watched: Sequence[Side], seed: int, threads: int) -> Iterator[Round]:
+    def grow(
+        self, problem: BoostingProblem, watched: Sequence[Side], seed: int, threads: int
+    ) -> Iterator[Round]:
         """Rounds whose predictions are those of `problem.y`, with a column for each score."""
 
     @abstractmethod
@@ -50,14 +52,14 @@ class Trees(TableLearner):
         """The function that adds up the trees' scores."""
 
     def learn(self, train: TableRows, watched: Sequence[Any], seed: int, threads: int) -> Iterator[Round]:
-        from worthit_plugins.models.trees.problem import Problem
+        from worthit_plugins.models.trees.problem import BoostingProblem
 
         if train.time and self.time == "auto":
             from worthit_plugins.models.trees.trend import time_helps
 
             decided = replace(self, time="trend" if time_helps(self, train) else "ignore")
             return decided.learn(train, watched, seed, threads)
-        problem = Problem.of(train, self)
+        problem = BoostingProblem.of(train, self)
         frame = problem.frame
 
         def whole(grown: Round) -> Round:

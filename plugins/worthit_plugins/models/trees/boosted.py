@@ -12,7 +12,7 @@ from worthit_plugins.models.trees.base import Trees
 
 if TYPE_CHECKING:
     from worthit.training import Array
-    from worthit_plugins.models.trees.problem import Problem, Side
+    from worthit_plugins.models.trees.problem import BoostingProblem, Side
 
 # Predicting fewer rows than this is not worth waking a thread.
 _LEAST_THREADED_ROWS = 20_000
@@ -49,7 +49,9 @@ class Boosted(Trees):
     def most_native(self, train: TableRows) -> int:
         return self.native
 
-    def grow(self, problem: Problem, watched: Sequence[Side], seed: int, threads: int) -> Iterator[Round]:
+    def grow(
+        self, problem: BoostingProblem, watched: Sequence[Side], seed: int, threads: int
+    ) -> Iterator[Round]:
         import lightgbm
         import numpy as np
 
@@ -99,7 +101,7 @@ class Boosted(Trees):
 
         return scores
 
-    def _settings(self, problem: Problem, seed: int, threads: int) -> dict[str, Any]:
+    def _settings(self, problem: BoostingProblem, seed: int, threads: int) -> dict[str, Any]:
         rows = len(problem.y)
         return {
             "objective": "regression" if problem.loss == "squared" else problem.loss,

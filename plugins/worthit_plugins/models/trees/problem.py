@@ -56,7 +56,7 @@ class Framing:
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class BoostingProblem:
     """`weights` have a mean of 1, so that their unit does not change the strength of a penalty."""
 
     frame: Framing
@@ -66,7 +66,7 @@ class Problem:
     loss: str
 
     @classmethod
-    def of(cls, rows: TableRows, model: Any) -> "Problem":
+    def of(cls, rows: TableRows, model: Any) -> "BoostingProblem":
         loss, weights, y = _loss(rows, model), _weights(rows, model.half_life), rows.y
         offset, scale, slope, times = 0.0, 1.0, 0.0, None
         if rows.n_classes:

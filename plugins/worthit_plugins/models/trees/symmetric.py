@@ -10,7 +10,7 @@ from worthit_plugins.models.trees.base import Trees
 
 if TYPE_CHECKING:
     from worthit.training import Array
-    from worthit_plugins.models.trees.problem import Problem, Side
+    from worthit_plugins.models.trees.problem import BoostingProblem, Side
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,9 @@ class Symmetric(Trees):
     def most_native(self, train: TableRows) -> int:
         return 3
 
-    def grow(self, problem: Problem, watched: Sequence[Side], seed: int, threads: int) -> Iterator[Round]:
+    def grow(
+        self, problem: BoostingProblem, watched: Sequence[Side], seed: int, threads: int
+    ) -> Iterator[Round]:
         from worthit_plugins.models.trees.symmetric_growing import grow
 
         return grow(self, problem, watched, seed)

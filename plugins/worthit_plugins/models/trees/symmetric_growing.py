@@ -8,7 +8,7 @@ import numpy as np
 
 from worthit.compiling import kernel
 from worthit.tables import Round, State
-from worthit_plugins.models.trees.problem import Problem, Side
+from worthit_plugins.models.trees.problem import BoostingProblem, Side
 
 _MOST_WORDS = 200
 _ROW_SHARE = 0.8
@@ -17,7 +17,7 @@ _LEAST_COLUMNS = 4
 _LONGEST_STEP = 4.0
 
 
-def grow(model: Any, problem: Problem, watched: Sequence[Side], seed: int) -> Iterator[Round]:
+def grow(model: Any, problem: BoostingProblem, watched: Sequence[Side], seed: int) -> Iterator[Round]:
     side, random = problem.side, np.random.default_rng(seed)
     counts = np.zeros(0) if side.words is None else side.words.getnnz(axis=0)
     words = np.argsort(-counts, kind="stable")[:_MOST_WORDS]
