@@ -182,13 +182,24 @@ class Mirror:
         return image[:, ::-1].copy()
 
 
+@dataclass(frozen=True)
+class Faulty:
+    name = "faulty"
+
+    def distort(self, image, rng):
+        raise ValueError("no lens")
+
+
 @needs_torch
 def test_a_distortion_that_destroys_the_signal_is_found_to_hurt(workspace, tmp_path):
     registry.register("distortion", Mirror)
+    registry.register("distortion", Faulty)
     data = meter_photos(tmp_path / "meters", 16)
-    result = ocr_compare_distortions(data, distortion="mirror", copies=6, epochs=4, validation=0.5)
+    result = ocr_compare_distortions(
+        data, distortion=["mirror", "faulty"], copies=6, epochs=4, validation=0.5
+    )
     assert {each.name: each.verdict for each in result.distortions} == {"none": "baseline", "mirror": "hurts"}
-    assert "distortion-hurts" in [finding.code for finding in result.findings]
+    assert {"distortion-hurts", "distortion-failed"} <= {finding.code for finding in result.findings}
 
 
 @needs_torch

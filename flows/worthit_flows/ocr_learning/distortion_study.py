@@ -182,6 +182,11 @@ def ocr_compare_distortions(
         DistortionStudy, measure=WordScore(learning.images.held_out).title, distortions=effects
     )
     current().note(_finding(effect) for effect in effects if effect.verdict in ("helps", "hurts"))
+    current().note(
+        Finding("distortion-failed", f"{entry.trial.name} could not be tried, so it is not compared.")
+        for entry in selection.ranking.added
+        if entry.status == "failed"
+    )
     keys = ("loss", "score", "gain", "low", "high")
     current().run.log(
         metrics={f"distortion/{e.name}/{key}": getattr(e, key) for e in effects for key in keys}
