@@ -13,6 +13,7 @@ from worthit.experiments.metric import Metric
 from worthit.experiments.task import LearningTask
 from worthit.experiments.trial import Curves, Trial, TrialContext, TrialResult, labels_of
 from worthit.findings import Finding
+from worthit.reporting import rounded
 from worthit.training import History
 
 USUAL_METRIC = "validation_loss"
@@ -104,11 +105,17 @@ class FunctionTask(LearningTask):
             losses = [self.metric.as_loss(value) for value in losses]
         evidence = replace(history, validation_loss=losses, train_loss=history.train_loss or losses)
         judgement = analysis.judge(evidence, None, experiment)
-        if judgement.verdict == "diverged" and not is_loss and math.isfinite(losses[-1]):
-            # A number that is no loss, such as the memory in use, may well grow.
-            finding = Finding("stalled", f"Stalled: its {self.metric.name} ended worse than it began.")
-            return analysis.Judgement("stalled", (finding,))
-        return judgement
+        if is_loss or len(losses) < 2:
+            return judgement
+        first, *others = judgement.findings
+        # A number that is no loss, such as the memory in use, may well grow.
+        is_finite = math.isfinite(losses[-1])
+        verdict: analysis.Verdict = (
+            "stalled" if judgement.verdict == "diverged" and is_finite else judgement.verdict
+        )
+        start, end = (rounded(history.validation_loss[index]) for index in (0, -1))
+        message = f"{verdict.capitalize()}: its {self.metric.name} went from {start} to {end}."
+        return analysis.Judgement(verdict, (Finding(verdict, message, first.action), *others))
 
 
 def _history(curves: Curves, metric: str, handle: TrialHandle) -> tuple[History, bool]:
