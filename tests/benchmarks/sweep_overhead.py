@@ -1,14 +1,16 @@
 """The overhead of a trial of `worthit sweep`, beside a stock Prefect task with an MLflow run; and of live curves.
 
-Both sides run empty trials that log 20 points, against one Prefect server and one SQLite database each. The overhead
+Both sides run empty trials that log 20 points, each with a Prefect server and an SQLite database. The overhead
 is the time that 200 more trials add, until Prefect has recorded every task. The stock side logs in one batch.
 """
 
 import asyncio
 import os
+import sys
 import tempfile
 import time
-from pathlib import Path
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import harness
 import psutil
@@ -97,37 +99,47 @@ def timed(side, count, server):
     return [after - start for after, start in zip(clocks(), before, strict=True)]
 
 
-def main():
-    options = harness.parser(__doc__)
-    options.add_argument("--trials", type=int, default=200)
-    count = options.parse_args().trials
+def measure(side, count, settings):
+    """In a process of its own, with a fresh server and database."""
     with tempfile.TemporaryDirectory() as folder:
-        os.environ |= {"WORTHIT_HOME": f"{folder}/ours", "PREFECT_LOGGING_LEVEL": "ERROR"}
+        os.environ |= {"WORTHIT_HOME": folder, "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "ERROR"}
         workspaces.keep_offline()
         from worthit import tracking
         from worthit_flows.runtime import standing_server
 
         with standing_server(
-            workspaces.Workspace(Path(folder)), settings={"WORTHIT_STANDING_SERVER": ""}
+            workspaces.current(), settings={"WORTHIT_STANDING_SERVER": "", **settings}
         ) as server:
-            os.environ["PREFECT_API_URL"] = f"{server.url}/api"
             import mlflow
             from prefect.settings import PREFECT_API_URL, temporary_settings
 
-            import worthit_flows
+            mlflow.set_tracking_uri(tracking.open_store().uri)
+            with temporary_settings({PREFECT_API_URL: f"{server.url}/api"}):
+                timed(side, 1, server)
+                few, many = timed(side, 10, server), timed(side, 10 + count, server)
+                if side is ours:
+                    import worthit_flows
 
-            theirs = tracking.open_store(workspaces.Workspace(Path(folder) / "stock")).uri
-            harness.print_header("", "ms a trial", "CPU ms a trial")
-            for side in (ours, stock):
-                if side is stock:
                     lost = worthit_flows.sweep(busy).runs[0].metrics["lost"]
-                    mlflow.set_tracking_uri(theirs)
-                with temporary_settings({PREFECT_API_URL: f"{server.url}/api"}):
-                    side(1)
-                    few, many = timed(side, 10, server), timed(side, 10 + count, server)
-                each = [1000 * (more - less) / count for less, more in zip(few, many, strict=True)]
-                harness.print_row(side.__name__, *(f"{value:.1f}" for value in each))
-    print(f"Live curves took {lost:.1%} of a trial's processor time.")
+                    print(f"Live curves took {lost:.1%} of a trial's processor time.", file=sys.stderr)
+    return [1000 * (more - less) / count for less, more in zip(few, many, strict=True)]
+
+
+def main():
+    options = harness.parser(__doc__)
+    options.add_argument("--trials", type=int, default=200)
+    count = options.parse_args().trials
+    sides = {
+        "worthit sweep": (ours, {}),
+        "Stock": (stock, {"PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "1"}),
+        "Stock, on worthit's Prefect server": (stock, {}),
+    }
+    harness.print_header("", "ms a trial", "CPU ms a trial, with the server's")
+    for name, (side, settings) in sides.items():
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            harness.print_row(
+                name, *(f"{one:.1f}" for one in process.submit(measure, side, count, settings).result())
+            )
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from collections.abc import Awaitable
 from typing import Any
 
 _SENDING_SECONDS = 60
+_BATCH_SECONDS = 0.2
 
 
 def api_settings() -> Any:
@@ -67,3 +68,14 @@ def lock_before_reading() -> None:
     AioSqliteConfiguration.begin_transaction = lambda self, session, with_for_update=False: begin(
         self, session, True
     )
+
+
+def record_tasks_promptly() -> None:
+    """Task runs are stored in batches, which is several times cheaper. A command waits for the last one at its end.
+
+    Prefect rounds its setting for the time between two batches down to whole seconds.
+    """
+    from prefect.server.services import task_run_recorder
+
+    consumer = task_run_recorder.consumer
+    task_run_recorder.consumer = lambda **options: consumer(**options | {"flush_every": _BATCH_SECONDS})

@@ -201,6 +201,7 @@ def _start(
         "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
         "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
         "PREFECT_UI_API_URL": "/api",
         **({"PREFECT_SERVER_API_AUTH_STRING": secret} if (secret := credentials()) else {}),
         **settings,

@@ -18,6 +18,7 @@ STANDING_VARIABLE = "WORTHIT_STANDING_SERVER"
 def _app() -> App:
     _prepare_database()
     prefect_internals.lock_before_reading()
+    prefect_internals.record_tasks_promptly()
     return prefect_internals.server_app(with_services=bool(os.environ.get(STANDING_VARIABLE)))
 
 

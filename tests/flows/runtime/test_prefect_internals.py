@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import inspect
 import sqlite3
 
 import httpx
@@ -56,3 +57,13 @@ def test_every_transaction_takes_the_write_lock_first(tmp_path, monkeypatch):
     prefect_internals.lock_before_reading()
     with pytest.raises(sqlite3.OperationalError, match="locked"):
         asyncio.run(write_during_a_transaction())
+
+
+def test_the_recorder_still_takes_its_interval_by_that_name(monkeypatch):
+    from prefect.server.services import task_run_recorder
+
+    assert "flush_every" in inspect.signature(task_run_recorder.consumer).parameters
+    assert "flush_every=int(" in inspect.getsource(task_run_recorder.TaskRunRecorder.start)
+    monkeypatch.setattr(task_run_recorder, "consumer", dict)
+    prefect_internals.record_tasks_promptly()
+    assert 0 < task_run_recorder.consumer(flush_every=5)["flush_every"] < 1
