@@ -129,6 +129,12 @@ def test_a_handful_of_ratings_still_gives_a_model(workspace):
         assert recommender_fit(RATINGS.gather_every(7).head(rows), name=f"few{rows}").registration.promoted
 
 
+def test_with_nothing_held_out_there_is_no_score(workspace):
+    result = recommender_fit(RATINGS.drop("rating"), validation=0)
+    assert (result.chosen.estimate, "ndcg" in result.chosen.metrics) == (None, False)
+    assert "nothing held out" in result.summary()
+
+
 def test_dask_sums_the_gradient_of_joint(workspace, mlflow_client):
     pytest.importorskip("distributed")
     here, there = (

@@ -46,11 +46,14 @@ class RecommenderResult(path.Ranked):
         }
 
     def summary(self) -> str:
-        told, chosen = super().summary(), self.chosen
+        chosen = self.chosen
+        if chosen and not chosen.estimate:
+            return f"{chosen.name}, {chosen.verdict}, with nothing held out. {self.data}"
+        told = super().summary()
         if chosen is None:
             return told
         if rival := next((run for run in self.rivals() if run.estimate), None):
-            told += f" The best baseline, {rival.name}, gives {rounded(rival.metrics[self.metric])}."
+            told += f" The baseline {rival.name} gives {rounded(rival.metrics[self.metric])}."
         if (
             "ndcg_repeats" in chosen.metrics
             and self.metric == "ndcg"
@@ -61,14 +64,9 @@ class RecommenderResult(path.Ranked):
         return f"{told} {self.data}"
 
     def rivals(self) -> list[path.TrialRun]:
-        """The other baselines that were scored, best first."""
+        """The other baselines that were scored, in their order in the ranking."""
         others = [run for run in self.runs if run.name in self.baselines and run is not self.chosen]
-        scored = [run for run in others if run.status == "completed"]
-        return sorted(
-            scored,
-            key=lambda run: run.metrics[self.metric],
-            reverse=self.metric_title.endswith(f"@{self.top}"),
-        )
+        return [run for run in others if run.status == "completed"]
 
     def rival(self, key: str) -> path.TrialRun | None:
         """The baseline with the best lists by this NDCG."""
@@ -88,7 +86,13 @@ def report(learning: RatingsTask, selection: path.Selection) -> RecommenderResul
         rows=rows,
         baselines=[trial.name for trial in learning.baselines],
     )
-    result.metric_title += f"@{scorer.n}" * ("ranking" in learning.metric.tasks)
+    if "ranking" in learning.metric.tasks:
+        name, space, rest = result.metric_title.partition(" ")
+        result.metric_title = f"{name}@{scorer.n}{space}{rest}"
+    if problem.validation is None:
+        # A score on the training rows only served to order the trials.
+        for run in result.runs:
+            run.metrics.pop(result.metric, None)
     session.run.log(params={f"rows.{side}": count for side, count in rows.items()})
     session.note(_against_baselines(result))
     note = (

@@ -28,6 +28,12 @@ class Occasions:
             self.entries[kept], self.values[kept], None if self.times is None else self.times[kept]
         )
 
+    def distinct(self) -> Self:
+        """Two lines of one order are one occasion, and the later line stands."""
+        if self.times is None:
+            return self
+        return self.take((np.diff(self.entries, append=-1) != 0) | (np.diff(self.times, append=0) != 0))
+
     def latest(self) -> Self:
         """The last one of each entry."""
         return self.take(np.diff(self.entries, append=-1) != 0)
@@ -76,10 +82,7 @@ class Ratings:
         )
         if every.times is not None and not begins.all():
             every = every.take(np.lexsort((np.nan_to_num(every.times, nan=-np.inf), every.entries)))
-            # Two lines of one order are one occasion.
-            every = every.take(
-                (np.diff(every.entries, append=-1) != 0) | (np.diff(every.times, append=0) != 0)
-            )
+            every = every.distinct()
         pairs = cls(user_ids, item_ids, users[begins], items[begins], every.values, rated=values is not None)
         return pairs._with(every)
 

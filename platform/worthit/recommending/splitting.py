@@ -21,18 +21,16 @@ def split_ratings(ratings: Ratings, columns: Mapping[str, str], share: float, sp
     At random, all occasions of a pair fall on one side, and stay there as the data grows.
     """
     splitter, every, reason = registry.create("splitter", split), ratings.occasions, ""
-    is_timed = every.times is not None and not np.isnan(every.times).all()
+    timed = 0 if every.times is None else np.count_nonzero(~np.isnan(every.times))
     if splitter.name == "auto":
-        is_ordered = (
-            is_timed and 2 * np.isnan(every.times).sum() < len(every.entries) and Period.of(every.times)
-        )
+        is_ordered = 2 * timed > len(every.entries) and Period.of(every.times)
         splitter = registry.create("splitter", "time" if is_ordered else "random")
         reason = (
             f"The rows have times in {columns['time']!r}, so the latest are held out." if is_ordered else ""
         )
     cells, kinds = {}, {}
     if splitter.name == "time":
-        if not is_timed:
+        if not timed:
             raise InputError(
                 "A split by time needs a time column, but none could be read. Name it with --time-column; for dates "
                 "such as 01/02/2024, also set --read dates=dmy or mdy."
@@ -42,7 +40,7 @@ def split_ratings(ratings: Ratings, columns: Mapping[str, str], share: float, sp
         cells[columns["user"]] = ratings.user_ids.gather(ratings.users[every.entries])
         cells[columns["item"]] = ratings.item_ids.gather(ratings.items[every.entries])
         kinds = dict.fromkeys(cells, "category")
-    if is_timed:
+    if timed:
         cells[columns["time"]], kinds[columns["time"]] = pl.Series(every.times, nan_to_null=True), "date"
     salt = mix(np.array([seed + 1], np.uint64))
     keys = (mix(pair_keys(ratings) ^ salt) >> np.uint64(32)).astype(np.uint32)[every.entries]
