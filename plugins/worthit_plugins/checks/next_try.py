@@ -15,14 +15,14 @@ _AFFORDABLE_EXAMPLES = 100_000_000
 
 
 @dataclass(frozen=True)
-class Advice:
+class NextTry:
     """`evidence` holds the same for programs: `try` is an optimizer's SPEC, and `try_epochs` a number."""
 
     sentence: str
     evidence: dict[str, float | str] = field(default_factory=dict)
 
 
-def next_try(trial: "analysis.TrialEvidence", verdict: str) -> Advice:
+def next_try(trial: "analysis.TrialEvidence", verdict: str) -> NextTry:
     history, optimizer = trial.history, trial.optimizer
     if optimizer is not None and history.optimizer and not isinstance(optimizer, Rule | Solver):
         # `auto` stands for the optimizer that it chose.
@@ -31,7 +31,7 @@ def next_try(trial: "analysis.TrialEvidence", verdict: str) -> Advice:
     epochs = _MORE_EPOCHS * (history.planned_epochs or history.epochs)
 
     if verdict == "improving" and _is_past_its_best(history):
-        return Advice("Training longer would not help: the validation loss is already rising.")
+        return NextTry("Training longer would not help: the validation loss is already rising.")
     if isinstance(optimizer, Rule) and history.lr is not None:
         enough = _enough_epochs(history) if is_linear else history.planned_epochs
         suited = _suited_rate(optimizer, history, enough) or history.lr
@@ -47,19 +47,19 @@ def next_try(trial: "analysis.TrialEvidence", verdict: str) -> Advice:
         epochs = max(epochs, enough)
     if verdict == "improving":
         if not epochs or not isinstance(optimizer, Rule | Solver):
-            return Advice(f"Train {_MORE_EPOCHS} times as long.")
+            return NextTry(f"Train {_MORE_EPOCHS} times as long.")
         shortcut = ", or --optimizer auto, which goes straight to the optimum"
         shortcut *= is_linear and isinstance(optimizer, Rule)
-        return Advice(f"Try --epochs {epochs}{shortcut}", {"try_epochs": epochs})
+        return NextTry(f"Try --epochs {epochs}{shortcut}", {"try_epochs": epochs})
     if isinstance(optimizer, Rule | Solver):
         rival = "newton" if is_linear else "adam" if optimizer.name == "lbfgs" else "lbfgs"
-        return Advice(
+        return NextTry(
             f"The step size is not what holds it back. Try --optimizer {rival} --epochs 200",
             {"try": rival, "try_epochs": 200},
         )
     if verdict == "stalled":
-        return Advice("Try a step size 10 times larger, a weaker penalty, or other features.")
-    return Advice("Try a step size 10 times smaller, or a stronger penalty.")
+        return NextTry("Try a step size 10 times larger, a weaker penalty, or other features.")
+    return NextTry("Try a step size 10 times smaller, or a stronger penalty.")
 
 
 def _is_past_its_best(history: History) -> bool:
@@ -90,9 +90,9 @@ def _suited_rate(rule: Rule, history: History, epochs: int) -> float | None:
     return history.default_lr * min(1.0, math.sqrt(10_000 / max(steps, 1)))
 
 
-def _with_rate(rule: Rule, history: History, rate: float, epochs: int) -> Advice:
+def _with_rate(rule: Rule, history: History, rate: float, epochs: int) -> NextTry:
     schedule = None if _is_noiseless(rule, history) else "linear"
     spec = spec_with(rule, lr=float(f"{rate:.2g}"), schedule=schedule, c1=None, c2=None)
     if epochs <= history.planned_epochs:
-        return Advice(f"Try --optimizer {spec}", {"try": spec})
-    return Advice(f"Try --optimizer {spec} --epochs {epochs}", {"try": spec, "try_epochs": epochs})
+        return NextTry(f"Try --optimizer {spec}", {"try": spec})
+    return NextTry(f"Try --optimizer {spec} --epochs {epochs}", {"try": spec, "try_epochs": epochs})
