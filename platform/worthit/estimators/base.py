@@ -145,6 +145,8 @@ class Estimator(BaseEstimator):
             "budget": budget,
         }
         model = _with_options(registry.create("model", self.model), **given)
+        if n_classes and np.ptp(batch.y) == 0:
+            raise InputError("A classifier needs two classes or more, but only one class has any weight.")
         self.model_ = dataclasses.replace(model, class_weight=None)
         X = X if len(batch) == len(y) else _safe_indexing(X, batch.X)
         self.table_model_, self.history_ = fit_table(
@@ -159,8 +161,10 @@ class Estimator(BaseEstimator):
         return without_unweighted(Batch(batch.X, y, batch.weights)), 0
 
     def _cells(self, X: Any, first: bool = False) -> Any:
-        """A data frame stays as it is, with its text and dates."""
-        if hasattr(X, "columns"):
+        """A data frame that has more than numbers stays as it is, with its text and dates."""
+        if first:
+            self._reads_frame = hasattr(X, "columns") and not all(map(_is_numeric, X.dtypes))
+        if self._reads_frame:
             return validate_data(self, X, reset=first, skip_check_array=True)
         return validate_data(
             self,
@@ -321,6 +325,11 @@ def reads_cells(model: Any) -> bool:
             registry.create("model", model), tables.TableLearner | tables.Portfolio
         )
     return False
+
+
+def _is_numeric(dtype: Any) -> bool:
+    """Of a pandas or Polars column."""
+    return bool(dtype.is_numeric() if hasattr(dtype, "is_numeric") else dtype.kind in "iuf")
 
 
 def learns_in_parts(estimator: Estimator) -> bool:
