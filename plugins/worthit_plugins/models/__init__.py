@@ -11,7 +11,6 @@ from worthit_plugins.models.quantile import Quantile
 from worthit_plugins.models.softmax import Softmax
 from worthit_plugins.models.trees.boosted import Boosted
 from worthit_plugins.models.trees.symmetric import Symmetric
-from worthit_plugins.transforms import register_transforms as register_transforms
 
 
 @hookimpl
