@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import TYPE_CHECKING, Any
 
 from worthit import tables, tracking
@@ -32,7 +33,9 @@ def explain(comparison: Comparison, learning: TableTask, selection: Selection, p
     if result.model:
         seconds = min(max(_SHARE * result.metrics["seconds"], _LEAST_SECONDS), _MOST_SECONDS)
         comparison.importance = tables.importance(result.model, dataset, learning.metric, seconds)
-        session.note(tables.probe_trees(dataset, result.model, learning.metric) if probe else [])
+        # The probe is only advice, so nothing that goes wrong in it may cost the run.
+        with contextlib.suppress(Exception):
+            session.note(tables.probe_trees(dataset, result.model, learning.metric) if probe else [])
     if result.predictions is not None:
         comparison.segments = tables.worst_segments(
             dataset, learning.held_out, learning.chances(result), learning.metric

@@ -74,7 +74,8 @@ def fit_table(
 
 def estimates(model: tables.TableModel, X: Any, n_classes: int) -> np.ndarray:
     """A class whose rows all had no weight has no chance."""
-    if (is_sparse := "vector" in model.features.inputs.values()) != hasattr(X, "indptr") and not hasattr(X, "columns"):
+    is_sparse = "vector" in model.features.inputs.values()
+    if is_sparse != hasattr(X, "indptr") and not hasattr(X, "columns"):
         X = sparse.csr_matrix(X) if is_sparse else X.toarray()
     frame = frame_of(X)
     names = [name for name in model.features.original.columns if name not in (_TARGET, _WEIGHT)]

@@ -62,7 +62,14 @@ def train_external(
         findings.append(Finding("calibrated", message))
     offset, scale = train.target_mean, train.loss_scale**0.5
     fitted = FittedExternal(
-        model.spec, estimator, train.n_classes, columns, dense, offset, scale, kinds=kinds and dict(kinds)
+        model.spec,
+        estimator,
+        train.n_classes,
+        columns,
+        dense,
+        offset,
+        scale,
+        kinds=dict(kinds) if kinds else None,
     )
     y = rows.y.astype(int) if train.n_classes else raw_values(rows.y, offset, scale)
     weighting = {} if weights is None else {"sample_weight": weights}
@@ -78,7 +85,7 @@ def train_external(
                 (fitted.inputs(rows.X[side]), y[side], None if weights is None else weights[side])
                 for side in (~aside, aside)
             ]
-            best = best_rounds(clone(estimator), *sides, model.patience, metric)  # type: ignore[call-arg]
+            best = best_rounds(clone(estimator), sides[0], sides[1], model.patience, metric)
             if stopped := best + model.patience <= budget[1]:
                 estimator.set_params(**{budget[0]: best})
         elif model.patience and "n_iter_no_change" in (options := estimator.get_params()):

@@ -99,7 +99,7 @@ class Residuals:
             _LEAST_RANGE_ROWS // 2, len(rows)
         ):
             # Many equal predictions leave a range next to empty.
-            edges = np.delete(edges, min(sizes.argmin(), len(edges) - 1))
+            edges = np.delete(edges, min(int(sizes.argmin()), len(edges) - 1))
         ranges, residuals = edges.searchsorted(predictions), rows.truth - predictions
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
         quantiles = [

@@ -15,6 +15,7 @@ from worthit.tables.metrics import labels_in, objective_of
 from worthit.tables.model import TableModel
 
 _FEWEST_ROWS, _MOST_ROWS = 100, 2000
+_MOST_COLUMNS = 1000
 _VALUES_AT_ONCE = 4_000_000
 _MOST_SEGMENT_ROWS, _MOST_SEGMENT_COLUMNS = 20_000, 200
 _SEGMENTS, _RANGES, _LEAST_SEGMENT_ROWS = 5, 5, 20
@@ -46,7 +47,7 @@ def importance(model: TableModel, dataset: Dataset, metric: Metric, seconds: flo
     """Of the last fold's model, largest first. It takes the rows that the `seconds` allow, or is empty."""
     fold, random = dataset.folds[-1], np.random.default_rng(0)
     cells, names = fold.held_out.cells, list(model.features.inputs)
-    if cells.height < _LEAST_SEGMENT_ROWS:
+    if cells.height < _LEAST_SEGMENT_ROWS or len(names) > _MOST_COLUMNS:
         return []
     cells = cells[random.permutation(cells.height)[:_MOST_ROWS]]
     model.estimates(cells.head(1))
@@ -82,14 +83,18 @@ def worst_segments(dataset: Dataset, rows: HeldOut, predictions: np.ndarray, met
     if rows.in_sample:
         return []
     kept = np.arange(0, len(rows), len(rows) // _MOST_SEGMENT_ROWS + 1)
-    cells, scale, rows = dataset.held_out.cells[kept], len(rows) / len(kept), rows.take(kept)
+    cells, scale, rows = dataset.held_out.cells, len(rows) / len(kept), rows.take(kept)
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.mean()
     losses = losses_by_row(objective_of(metric, rows.classes), rows.truth, predictions[kept])
     found = []
     for name, kind in list(dataset.features.inputs.items())[:_MOST_SEGMENT_COLUMNS]:
         if kind in ("text", "vector") or losses.min() < 0:
             continue
-        codes, labels = _categories(dataset, name, kept) if kind == "category" else _ranges(cells[name], kind)
+        codes, labels = (
+            _categories(dataset, name, kept)
+            if kind == "category"
+            else _ranges(cells[name].gather(kept), kind)
+        )
         found += sorted(_worse(name, codes, labels, losses, weights, scale), key=lambda one: -one[0])[:1]
     return [segment for _, segment in sorted(found, key=lambda one: -one[0])[:_SEGMENTS]]
 

@@ -108,7 +108,7 @@ def _fit_estimator(
     if external.encodes_columns(model.build()):
         train, held_out = training_rows(dataset, fold)[0], held_out_rows(dataset, fold)
         kinds = kinds_of(fold.encoder.features)
-        sides = [rows and _cell_source(rows, fold, kinds) for rows in (train, held_out)]
+        sides = [_cell_source(rows, fold, kinds) if rows else None for rows in (train, held_out)]
     if model.patience and not dataset.streamed:
         aside = rows_to_stop_on(dataset, sampled_rows(dataset, fold))
     source, watched = sides or (fold.train, fold.validation if curves else None)

@@ -1,5 +1,7 @@
 """The plots of held-out predictions: a classifier's decisions and probabilities, or a regression's residuals."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -9,7 +11,7 @@ from worthit.reporting import COLOURS, plain, style_axes
 
 _MOST_ROWS, _MOST_POINTS = 50_000, 2000
 _MOST_CLASSES, _MOST_CURVES = 12, 5
-_GUIDE = {"color": "#9aa0a6", "linewidth": 0.9, "linestyle": "--"}
+_GUIDE: dict[str, Any] = {"color": "#9aa0a6", "linewidth": 0.9, "linestyle": "--"}
 
 
 def classifier_figure(rows: HeldOut, chances: np.ndarray, decided: np.ndarray, positive: int = 1) -> Figure:

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 
 import numpy as np
@@ -97,7 +97,8 @@ class Race:
         self._weights, self._lock, self._is_over = np.zeros(0), threading.Lock(), False
 
     def run(self) -> None:
-        waiting, running = list(self.offered), set()
+        waiting = list(self.offered)
+        running: set[Future[None]] = set()
         pool = ThreadPoolExecutor(self.workers, thread_name_prefix="worthit-race")
         try:
             with side_by_side(self.workers):

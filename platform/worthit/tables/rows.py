@@ -67,7 +67,7 @@ def held_out_rows(dataset: Dataset, fold: TableFold) -> TableRows | None:
 
 def balanced(train: TableRows, *others: TableRows | None) -> list[TableRows | None]:
     """All of them under the class weights that make the training rows' classes count the same."""
-    totals = np.bincount(train.y.astype(int), train.weights, train.n_classes)
+    totals = np.bincount(train.y.astype(int), train.weights, train.n_classes).astype(float)
     factors = class_factors("balanced", range(train.n_classes), totals)
 
     def weighted(rows: TableRows) -> TableRows:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from worthit import analysis
+from worthit import analysis, registry
 from worthit.data import Dataset
 from worthit.errors import WorthitError
 from worthit.experiments import (
@@ -78,9 +78,13 @@ class TableTask(LearningTask):
         return is_plugin(trial["model"])
 
     def other_inputs(self, trials: Sequence[Trial]) -> str:
-        return " ".join(
-            sorted({estimator_code(trial["model"]) for trial in trials if not is_plugin(trial["model"])})
-        )
+        models = [trial["model"] for trial in trials]
+        code = {estimator_code(model) for model in models if not is_plugin(model)}
+        if any(isinstance(model, Portfolio) for model in models):
+            code |= {
+                plugin.code_hash for kind in ("model", "transform") for plugin in registry.available(kind)
+            }
+        return " ".join(sorted(code))
 
     def setup(self, trial: Trial) -> str:
         inputs = [column.name for column in self.dataset.recipe.plan.inputs]

@@ -85,7 +85,9 @@ class _Served:
         gapped = {
             cells.name: pd.Series(cells.to_list(), dtype=object) for cells in answers if cells.has_nulls()
         }
-        return answers.to_pandas().assign(**gapped)
+        frame = answers.to_pandas().assign(**gapped)
+        is_row_for_row = getattr(self.model, "kind", "") == "table" and hasattr(model_input, "iloc")
+        return frame.set_axis(model_input.index) if is_row_for_row else frame
 
 
 def _load_pyfunc(data_path: str) -> _Served:

@@ -29,7 +29,9 @@ class Splines(Transform):
 
         knots, dates = {}, []
         for name, kind in rows.kinds.items():
-            known = rows.cells.get_column(name).drop_nulls().to_numpy() if kind in ("number", "date") else []
+            known: Any = (
+                rows.cells.get_column(name).drop_nulls().to_numpy() if kind in ("number", "date") else []
+            )
             if kind == "date" and len(known) and np.ptp(known) > _YEAR:
                 dates.append(name)
             elif kind == "number" and name != rows.time and len(known):

@@ -38,7 +38,7 @@ def test_a_race_is_recorded_registered_and_served(cli, mlflow_client, monkeypatc
     assert new.y.between(answers.low, answers.high).mean() == pytest.approx(0.9, abs=0.05)
     assert (answers.prediction - new.y).std() == pytest.approx(result.runs[0].estimate.value, rel=0.15)
     served = mlflow.pyfunc.load_model(mlflow_client.get_model_version("bent", "1").source)
-    np.testing.assert_allclose(served.predict(new[["a", "b"]], params={"interval": 0.9}), answers)
+    pd.testing.assert_frame_equal(served.predict(new[["a", "b"]], params={"interval": 0.9}), answers)
     new.to_csv("new.csv", index=False)
     assert cli("predict", "bent", "new.csv", "--interval").stdout.startswith("prediction,low,high\n")
 
