@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from worthit import advice, experiments
+from worthit.findings import Finding
 from worthit.reporting import Report, Table
 from worthit_flows.runtime import FlowResult, current, progress, task
 
@@ -114,7 +115,12 @@ def record_advice(
     }
     session.run.log(metrics=numbers, tags=tags)
     with progress("Writing the report"):
-        page = Report(title, result.summary())
+        steps = [
+            Finding(one.code, one.evidence, f"{one.first or 'Run'}: {one.command}")
+            for one in result.actions
+            if one.status in ("first", "worthwhile")
+        ]
+        page = Report(title, result.summary(), steps)
         if any(action.interval for action in result.actions):
             note = "Whiskers are 90% intervals. Each gain is against today's setup, so they overlap and do not add up."
             page.add_figure("gains", advice.gains_figure(result.actions, result.loss), note)

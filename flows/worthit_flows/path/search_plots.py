@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from worthit.experiments import Metric, Search
-from worthit.reporting import COLOURS, Report, new_figure, plain
+from worthit.reporting import COLOURS, Report, add_legend, new_figure, plain
 
 _MOST_PLOTS = 6
 
@@ -18,7 +18,7 @@ def add_search_plots(report: Report, searches: Sequence[Search], metric: Metric)
         losses = np.array([np.inf if one.loss is None else one.loss for one in search.tried.values()])
         if not (scored := np.isfinite(losses)).any():
             continue
-        figure, axes = new_figure(f"{metric.title} by {key}", key, metric.title, (9, 3.2))
+        figure, axes = new_figure(f"{metric.title} by {key}", key, metric.title)
         scores, best = metric.as_loss(losses), losses.argmin()
         axes.scatter(values[scored], scores[scored], 18, COLOURS[0], label="ran to its end")
         axes.scatter(values[best], scores[best], 130, COLOURS[1], marker="*", label="best score")
@@ -30,5 +30,5 @@ def add_search_plots(report: Report, searches: Sequence[Search], metric: Metric)
             axes.set_yscale("log")
         axes.set_xscale("log" if search.space[key].log else "linear")
         axes.minorticks_off()
-        axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize=8.5)
+        add_legend(axes)
         report.add_figure(f"search-{number}-{key}", figure, plain(search.template.name, 200))

@@ -23,7 +23,7 @@ Loaded = TypeVar("Loaded", bound="LearningTask")
 Result = TypeVar("Result", bound=Ranked)
 
 MOST_SEEDS = 100
-_MOST_CURVES = 40
+_MOST_CURVES = 60
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """One run of a flow, from finding the servers to telling the hooks."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -14,6 +15,7 @@ from worthit.hooks import RunEvent
 from worthit_flows.runtime import prefect_server, run_page
 from worthit_flows.runtime.dead_runs import Attempt, attempting, mark_dead_runs
 from worthit_flows.runtime.failures import clear_failures, describe, final_state
+from worthit_flows.runtime.invocation import Invocation
 from worthit_flows.runtime.logs import quiet_console
 from worthit_flows.runtime.progress_bars import progress
 from worthit_flows.runtime.results import FlowResult
@@ -68,12 +70,12 @@ class Execution:
             raise
         self._announce(self.error)
 
-    def record(self, options: Mapping[str, Any], call: Callable[[], FlowResult]) -> FlowResult:
+    def record(self, options: Mapping[str, Any], call: partial[FlowResult]) -> FlowResult:
         """Calls the flow's function within an MLflow run, and shows the outcome in Prefect."""
         self.session = self.result = self.error = None
         try:
             with clear_failures(), contextlib.ExitStack() as stack:
-                session = self.session = self._open_session(options)
+                session = self.session = self._open_session(Invocation.of(self.flow, call.func, options))
                 stack.callback(ACTIVE.reset, ACTIVE.set(session))
                 run_page.show_start(session)
                 session.run.log(params=options)
@@ -119,7 +121,7 @@ class Execution:
         assert self.result
         return self.result
 
-    def _open_session(self, options: Mapping[str, Any]) -> Session:
+    def _open_session(self, invocation: Invocation) -> Session:
         store, flow_run_id = self._store, prefect_server.flow_run_id() or ""
         tags = {
             "worthit.flow": self.flow,
@@ -134,7 +136,9 @@ class Execution:
         experiment_id = store.experiment_id(self.name or self.flow)
         self._is_ended = False
         run = tracking.Run.start(store, experiment_id, f"{self.flow}-{self.attempt.id[:6]}", tags)
-        return Session(self.flow, self.name, options, store.workspace, run, flow_run_id, self.skip_unchanged)
+        return Session(
+            self.flow, self.name, invocation, store.workspace, run, flow_run_id, self.skip_unchanged
+        )
 
     def _record_failure(self, error: BaseException) -> None:
         with contextlib.suppress(Exception):

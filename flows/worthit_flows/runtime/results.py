@@ -1,5 +1,6 @@
 """What a flow returns."""
 
+import html
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -49,8 +50,9 @@ class FlowResult:
                 short.add_table("Result", table)
             short.add_findings(self.findings)
             page = short.html()
-        # The page's own styles would restyle the whole notebook.
-        return page.partition("<body>")[2].rpartition("</body>")[0]
+        # In a frame, the page's styles and script stay out of the notebook's.
+        style = "width: 100%; height: 44rem; border: 0; resize: vertical"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
 
     def to_json(self) -> dict[str, Any]:
         """A finding's `message` is all that the terminal shows of it, the action included."""

@@ -7,20 +7,22 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cache, partial
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from worthit import registry, tracking
+from worthit import registry, reporting, tracking
 from worthit.findings import Finding
 from worthit.storage import StoredModel, write_text
 from worthit.workspace import Workspace
 from worthit_flows.runtime.fingerprints import fingerprint
+from worthit_flows.runtime.invocation import Invocation
 from worthit_flows.runtime.results import FlowResult, Unchanged
 
 if TYPE_CHECKING:
     from worthit.experiments import Judge, Reference
-    from worthit.reporting import Report
 
 ACTIVE: ContextVar["Session"] = ContextVar("worthit_session")
 _PROMOTION_CODES = ("promotion-refused", "no-better-than-baseline")
@@ -35,11 +37,11 @@ class NothingChanged(BaseException):
 
 @dataclass
 class Session:
-    """`run` is the flow's parent run in MLflow, and `options` its options as text and numbers."""
+    """`run` is the flow's parent run in MLflow."""
 
     flow: str
     name: str | None
-    options: Mapping[str, Any]
+    invocation: Invocation
     workspace: Workspace
     run: "tracking.Run"
     flow_run_id: str
@@ -49,7 +51,13 @@ class Session:
     registration: "tracking.Registration | None" = None
     output: Path | None = None
     tasks_started: int = 0
+    _data: str = ""
     _assess: "Callable[[], tracking.Registration] | None" = None
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        """The flow's options, as text and numbers."""
+        return self.invocation.options
 
     def note(self, findings: Iterable[Finding]) -> None:
         """Adds findings. They reach the result, MLflow's tags and the run-finished hook."""
@@ -69,7 +77,7 @@ class Session:
         writes, which must also still be as it was left.
         """
         self.output = output.expanduser().absolute() if output and self.name else None
-        data = " ".join(fingerprints)
+        data = self._data = " ".join(fingerprints)
         tags = {**tracking.plugin_tags(plugins), "worthit.code": _own_code_hash()}
         text = json.dumps([self.flow, data, self.options, tags, extra], sort_keys=True)
         key = hashlib.sha256(text.encode()).hexdigest()[:32]
@@ -107,11 +115,9 @@ class Session:
         self._record(self._assess())
         return self.registration
 
-    def publish(self, report: "Report") -> Path:
+    def publish(self, report: "reporting.Report") -> Path:
         """Writes the report into the workspace, and stores it and its plots in MLflow."""
-        report.add_facts(
-            "This run", {**self.options, "MLflow run": self.run.id, "Prefect flow run": self.flow_run_id}
-        )
+        report.origin = self._origin()
         html = report.html()
         self.report = self.workspace.root / "reports" / f"{self.run.id}.html"
         write_text(self.report, html)
@@ -134,6 +140,24 @@ class Session:
                 self._record(self._assess())
             self._end(result)
             models.settle(self.registration)
+
+    def _origin(self) -> "reporting.Origin":
+        called, entry = self.invocation, self.registration
+        ids = {
+            "data fingerprint": self._data or None,
+            "MLflow run": self.run.id,
+            "Prefect flow run": self.flow_run_id,
+        }
+        return reporting.Origin(
+            question=called.question(),
+            data=called.data(),
+            time=datetime.now().astimezone(),
+            command=called.command(),
+            folder=str(Path.cwd()),
+            facts={**self.options, **ids, "worthit": metadata.version("worthit")},
+            registered=str(entry or ""),
+            usual_step=called.usual_step(),
+        )
 
     def _record(self, entry: "tracking.Registration") -> None:
         self.registration = entry

@@ -1,12 +1,13 @@
 """The chart of all the gains, and the bars that most actions draw."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from worthit.advice.advising import NextAction
-from worthit.reporting import COLOURS, new_figure, plain, rounded
+from worthit.reporting import COLOURS, WIDTH, new_figure, plain, rounded
 
 _GREY = "#b4bac0"
 
@@ -14,7 +15,7 @@ _GREY = "#b4bac0"
 def gains_figure(actions: Sequence[NextAction], loss_name: str) -> Figure:
     """One bar for each action that has a gain, largest on top, with its interval."""
     sized = [(one, gain) for one in actions if (gain := one.interval)]
-    size = 9, 1.3 + 0.42 * len(sized)
+    size = WIDTH, 1.3 + 0.42 * len(sized)
     figure, axes = new_figure("What each action would gain", f"share of {loss_name} that would go", "", size)
     for place, (action, gain) in enumerate(sized):
         axes.barh(place, gain.value, 0.6, color=COLOURS[0] if action.status == "worthwhile" else _GREY)
@@ -26,7 +27,7 @@ def gains_figure(actions: Sequence[NextAction], loss_name: str) -> Figure:
     axes.invert_yaxis()
     highest = max([0.05, *(gain.high for _, gain in sized)])
     lowest = max(min([0.0, *(gain.low for _, gain in sized)]), -highest / 2)
-    axes.set_xlim(lowest - 0.01 * highest, highest + 0.25 * (highest - lowest))
+    axes.set_xlim(lowest - 0.01 * highest, highest + 0.6 * (highest - lowest))
     axes.axvline(0, color="#56606a", linewidth=0.8)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(visible=False, axis="y")
@@ -35,12 +36,12 @@ def gains_figure(actions: Sequence[NextAction], loss_name: str) -> Figure:
 
 def bars(title: str, x_label: str, values: Mapping[str, float], grey: str = "today") -> Figure:
     """Labelled bars, in the order given. Those whose label starts with `grey` are what the others are compared with."""
-    figure, axes = new_figure(title, x_label, "", (9, 1.3 + 0.36 * len(values)))
+    figure, axes = new_figure(title, x_label, "", (WIDTH, 1.3 + 0.42 * len(values)))
     colours = [_GREY if label.startswith(grey) else COLOURS[0] for label in values]
     drawn = axes.barh(range(len(values)), list(values.values()), 0.6, color=colours)
     axes.bar_label(drawn, list(map(rounded, values.values())), padding=4, fontsize=9)
-    axes.set_yticks(range(len(values)), [plain(label) for label in values], fontsize=9)
+    axes.set_yticks(range(len(values)), [textwrap.fill(plain(label, 44), 24) for label in values], fontsize=9)
     axes.invert_yaxis()
-    axes.margins(x=0.12)
+    axes.margins(x=0.2)
     axes.grid(visible=False, axis="y")
     return figure

@@ -5,18 +5,18 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
 from worthit.analysis.assessment import CurveEvidence
-from worthit.reporting import COLOURS, new_figure
+from worthit.reporting import COLOURS, add_legend, new_figure
 
 
 def learning_curve_figure(curve: CurveEvidence, loss_name: str = "loss") -> Figure:
     """Both losses with their spread over the repeats, then the forecast with its interval."""
     figure, axes = new_figure("Learning curve", f"training {curve.unit}", loss_name)
     rows = [point.rows for point in curve.points]
-    for side, colour in (("validation", COLOURS[0]), ("train", COLOURS[1])):
+    for side, colour, line in (("validation", COLOURS[0], "o-"), ("train", COLOURS[1], "s-")):
         loss = np.array([getattr(point, f"{side}_loss") for point in curve.points])
         spread = np.array([getattr(point, f"{side}_spread") for point in curve.points])
         if np.isfinite(loss).any():
-            axes.plot(rows, loss, "o-", color=colour, markersize=4, label=f"{side} ± 1 s.d.")
+            axes.plot(rows, loss, line, color=colour, markersize=4, label=f"{side} ± 1 s.d.")
             axes.fill_between(rows, loss - spread, loss + spread, color=colour, alpha=0.15, linewidth=0)
 
     farthest = max(2 * rows[-1], *(forecast.rows for forecast in curve.forecast))
@@ -39,11 +39,11 @@ def learning_curve_figure(curve: CurveEvidence, loss_name: str = "loss") -> Figu
         bottom, top = min(lowest, curve.wanted.loss if curve.wanted else lowest) - 0.03 * ceiling, ceiling
     axes.set_ylim(max(bottom, 0), top)
     axes.set_xscale("log")
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if farthest < 1000 * rows[0] else (1,)))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if farthest < 500 * rows[0] else (1,)))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.yaxis.set_major_formatter(
         EngFormatter(sep="") if top >= 1e4 else FuncFormatter(lambda y, _: f"{y:.6g}")
     )
-    axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize=8.5, borderaxespad=0)
+    add_legend(axes)
     return figure

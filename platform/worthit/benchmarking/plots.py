@@ -8,7 +8,7 @@ import numpy as np
 from worthit.benchmarking.scores import SLOWEST, Effort, Goal, Result, best_loss_of, ratios
 from worthit.benchmarking.study import Pairing, Study
 from worthit.experiments import TrialResult
-from worthit.reporting import Curve, Report, draw_curves, new_figure, plain
+from worthit.reporting import WIDTH, Curve, Report, draw_curves, draw_lines, new_figure, plain
 
 _MOST_PROBLEMS = 12
 _LEFT = "share of the fall left"
@@ -59,30 +59,28 @@ def _add_profile(report: Report, multiples: dict[str, np.ndarray], order: Sequen
 
 
 def _panels(title: str, x_label: str, curves: dict[Goal, list[Curve]], **style: Any) -> Any:
-    columns = min(len(curves), 3)
+    columns = min(len(curves), 2)
     rows = -(-len(curves) // columns)
-    figure, first = new_figure("", "", "", (9, 1.5 + 2.2 * rows))
+    figure, first = new_figure("", "", "", (WIDTH, 1.7 + 2.1 * rows))
     first.remove()
     figure.suptitle(title, x=0.01, ha="left", fontsize=11, fontweight="bold")
     figure.supylabel(_LEFT, fontsize=10)
     panels = [figure.add_subplot(rows, columns, place) for place in range(1, len(curves) + 1)]
     handles = {}
     for axes, (goal, lines) in zip(panels, curves.items(), strict=True):
-        draw_curves(axes, lines, **style)
+        draw_lines(axes, lines, **style)
         handles |= {
             line.get_label(): line for line in axes.lines if not str(line.get_label()).startswith("_")
         }
-        if legend := axes.get_legend():
-            legend.remove()
         axes.axhline(float(_left([goal.target_loss], goal)[0]), color="#555", linestyle="--", linewidth=0.8)
-        axes.set_title(plain(goal.name, 36), fontsize=9.5)
+        axes.set_title(plain(goal.name, 26), fontsize=9.5)
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=8)
         axes.set(xlabel=x_label, xscale="log", yscale="log", ylim=(_LEAST / 1.5, _MOST * 1.5))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()
-    figure.legend(handles.values(), handles, loc="outside lower center", ncols=4, frameon=False, fontsize=8.5)
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=2, frameon=False, fontsize=9)
     return figure
 
 

@@ -1,6 +1,7 @@
 """A ceiling analysis as a table, MLflow metrics, a waterfall chart, galleries and a report."""
 
 import io
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from PIL import Image
 
 from worthit.ceiling.results import Analysis, Fix
-from worthit.reporting import COLOURS, Report, new_figure, plain
+from worthit.reporting import COLOURS, WIDTH, Report, new_figure, plain
 
 Card = tuple[bytes | None, str]
 
@@ -31,7 +32,7 @@ def metrics_of(analysis: Analysis) -> dict[str, float]:
 def waterfall(analysis: Analysis) -> Figure:
     """The score as it is, then each stage's gain on top of the last, with its interval."""
     rows = analysis.stages
-    size = max(8, 1.3 * len(rows)), 4.2
+    size = max(WIDTH, 0.95 * len(rows) + 1.5), 4.2
     figure, axes = new_figure("What each stage would gain if it were perfect", "", "Score", size)
     axes.bar(0, analysis.baseline, 0.6, color="#9aa3ab")
     _label(axes, 0, analysis.baseline, f"{analysis.baseline:.1%}")
@@ -42,8 +43,8 @@ def waterfall(analysis: Analysis) -> Figure:
         axes.bar(place, row.gain, 0.6, bottom=start, color=colour)
         spread = [[row.gain - row.low], [row.high - row.gain]]
         axes.errorbar(place, row.score, spread, color="#222222", capsize=4, linewidth=1.2)
-        _label(axes, place, max(start + row.high, start), f"{100 * row.gain:+.1f} → {row.score:.1%}")
-    names = [plain(row.name).replace("+", "\n+ ") for row in rows]
+        _label(axes, place, max(start + row.high, start), f"{100 * row.gain:+.1f}\n{row.score:.1%}")
+    names = [textwrap.fill(plain(row.name, 36).replace("+", " + "), 11) for row in rows]
     axes.set_xticks(range(len(rows) + 1), ["as it is", *names])
     # The gains are what matters, and on an axis from 0 those of a good pipeline would be slivers.
     top = max(1, *(row.score - row.gain + row.high for row in rows))
@@ -52,7 +53,7 @@ def waterfall(analysis: Analysis) -> Figure:
     axes.set_yticks(
         [tick for tick in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(bottom, 1) if tick <= 1.0001]
     )
-    axes.set_ylim(bottom, top + 0.09 * (top - bottom))
+    axes.set_ylim(bottom, top + 0.15 * (top - bottom))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(visible=False, axis="x")
     return figure

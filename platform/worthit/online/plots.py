@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from worthit.online.windows import PREDICTORS, Window
-from worthit.reporting import COLOURS, Curve, Report, draw_curves, new_figure
+from worthit.reporting import COLOURS, Curve, Report, curves_figure, new_figure
 
 _TITLES = {"log_loss": "Log-loss", "accuracy": "Accuracy", "loss": "Loss", "mae": "Mean absolute error"}
 _POINTS = 60
@@ -21,15 +21,14 @@ def add_stream_plots(report: Report, windows: Sequence[Window], classifying: boo
         return
     names = next(iter(points.values()))
     for metric in [name for name in names if name in _TITLES]:
-        figure, axes = new_figure(f"{_TITLES[metric]} before learning each event", "Events", _TITLES[metric])
         shown = {prefix + metric: label for prefix, label in PREDICTORS.items()}
         curves = [
             Curve(label, list(points), [metrics[name] for metrics in points.values()])
             for name, label in shown.items()
             if name in names
         ]
-        draw_curves(axes, curves)
-        report.add_figure(metric, figure)
+        title = f"{_TITLES[metric]} before learning each event"
+        report.add_figure(metric, curves_figure(title, "Events", _TITLES[metric], curves, falling=False))
     if classifying:
         _add_calibration(report, Window.joined(windows[len(windows) // 2 :]))
 

@@ -1,15 +1,26 @@
-"""The colours of curves, in reports and in MLflow."""
+"""How curves are told apart, in reports and in MLflow."""
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart, and two more.
-COLOURS = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-    "#222222",
-    "#8c564b",
-    "#6a3d9a",
-    "#999933",
-)
+from dataclasses import dataclass
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Their yellow is too pale for a line.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")
+NAMED_CURVES = 10
+
+_DASHES = ((), (4, 1.5), (1.4, 1))
+_OTHERS = "#b4b9be"
+
+
+@dataclass(frozen=True)
+class Stroke:
+    """`dashes` are the lengths of ink and gap, in widths of the line."""
+
+    colour: str
+    width: float
+    dashes: tuple[float, ...] = ()
+
+
+def stroke_of(rank: int) -> Stroke:
+    """No two of the first ten share both colour and dashes, and neighbours differ in both. The rest are grey."""
+    if rank >= NAMED_CURVES:
+        return Stroke(_OTHERS, 0.8)
+    return Stroke(COLOURS[rank % len(COLOURS)], 2.8 if rank == 0 else 2.0, _DASHES[rank % len(_DASHES)])

@@ -1,17 +1,17 @@
 """The plots of training runs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from worthit.reporting.figures import Curve, curves_figure
+from worthit.reporting.curves import Curve, CurvesFigure, curves_figure
 from worthit.reporting.report import Report
 
 if TYPE_CHECKING:
     from worthit.training import History
 
-_EXAMPLES, _SECONDS = "training examples seen", "seconds of training"
+_EXAMPLES = "training examples seen"
 # Gaps are drawn down to this share of the objective. Below it, rounding decides.
 _SMALLEST_GAP = 1e-7
 _RUNNING_COST_POINTS = 200
@@ -39,33 +39,39 @@ def add_convergence_plots(
 
 def _add_one_run(report: Report, history: "History") -> None:
     losses = {"validation": history.validation_loss, "training": history.train_loss}
-    for name, label, x in (("examples", _EXAMPLES, history.examples), ("seconds", _SECONDS, history.seconds)):
-        curves = [Curve(rows, x, loss) for rows, loss in losses.items() if len(loss) and len(loss) == len(x)]
-        report.add_figure(f"convergence-by-{name}", curves_figure(f"Loss by {name}", label, "loss", curves))
+    curves = [
+        _curve(rows, history, loss) for rows, loss in losses.items() if len(loss) == len(history.examples)
+    ]
+    _add_convergence(report, curves_figure("Loss", _EXAMPLES, "loss", curves))
 
 
 def _add_several_runs(report: Report, histories: "Mapping[str, History]", same_objective: bool) -> None:
-    validated = [
-        Curve(label, run.examples, run.validation_loss)
-        for label, run in histories.items()
-        if run.validation_loss
-    ]
-    if validated:
+    if any(run.validation_loss for run in histories.values()):
+        validated = [_curve(label, run, run.validation_loss) for label, run in histories.items()]
         report.add_figure("validation-loss", curves_figure("Validation loss", _EXAMPLES, "loss", validated))
     values = {label: np.asarray(run.train_loss) for label, run in histories.items()}
     y_label, caption = "training loss", ""
     if same_objective and all(run.objective for run in histories.values()):
-        values = _gaps({label: np.asarray(run.objective) for label, run in histories.items()})
+        values = _gaps(histories)
         y_label = "objective above the lowest found"
-        caption = "The objective is the training loss with its penalty. Lower and further left is better."
-    for name, x_label in (("examples", _EXAMPLES), ("seconds", _SECONDS)):
-        curves = [Curve(label, getattr(run, name), values[label]) for label, run in histories.items()]
-        figure = curves_figure(f"Convergence by {name}", x_label, y_label, curves)
-        report.add_figure(f"convergence-by-{name}", figure, caption)
-        caption = "Seconds leave out compiling and the measuring of these curves."
+        caption = "The objective is the training loss with its penalty. Lower and further left is better. "
+    curves = [_curve(label, run, values[label]) for label, run in histories.items()]
+    _add_convergence(report, curves_figure("Convergence", _EXAMPLES, y_label, curves), caption)
 
 
-def _gaps(objectives: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _add_convergence(report: Report, figure: CurvesFigure, caption: str = "") -> None:
+    caption += "Seconds leave out compiling and the measuring of these curves."
+    report.add_figure("convergence-by-examples", figure, caption)
+    report.add_plot("convergence-by-seconds", figure.by_seconds())
+
+
+def _curve(label: str, run: "History", values: "Sequence[float] | np.ndarray") -> Curve:
+    count = len(values)
+    return Curve(label, run.examples[:count], values, run.seconds[:count], run.stopped == "diverged")
+
+
+def _gaps(histories: "Mapping[str, History]") -> dict[str, np.ndarray]:
+    objectives = {label: np.asarray(run.objective) for label, run in histories.items()}
     lowest = min(np.min(values[np.isfinite(values)], initial=np.inf) for values in objectives.values())
     floor = _SMALLEST_GAP * max(abs(lowest), _SMALLEST_GAP * next(iter(objectives.values()))[0])
     return {label: np.maximum(values - lowest, floor) for label, values in objectives.items()}
@@ -76,4 +82,5 @@ def _running_cost(label: str, history: "History") -> Curve:
     costs = np.asarray(history.running_cost[: len(history.running_cost) // group * group])
     with np.errstate(all="ignore"):
         means = costs.reshape(-1, group).mean(axis=1)
-    return Curve(label, group * history.cost_window * np.arange(1, len(means) + 1), means)
+    examples = group * history.cost_window * np.arange(1, len(means) + 1)
+    return Curve(label, examples, means, diverged=history.stopped == "diverged")

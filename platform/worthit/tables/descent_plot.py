@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from worthit.data import Dataset
-from worthit.reporting import Curve, draw_curves, new_figure
+from worthit.reporting import WIDTH, Curve, draw_curves, new_figure
 from worthit.tables.predictors import Weights
 from worthit.training import History
 
@@ -32,7 +32,7 @@ def descent_figure(best: Weights, histories: Mapping[str, History], dataset: Dat
     costs = losses / rows.total_weight + (penalty * grid**2).sum(axis=2) / 2
 
     labels = [*(f"weight of {name}" for name in dataset.features.names), "intercept"]
-    figure, axes = new_figure("Descent over the cost's contours", labels[0], labels[1], size=(9, 5))
+    figure, axes = new_figure("Descent over the cost's contours", labels[0], labels[1], size=(WIDTH, 5))
     levels = np.unique(np.quantile(costs, np.linspace(0.04, 1, 14) ** 2))
     axes.contour(xs, ys, costs, levels=levels, colors="#b8c0c8", linewidths=0.8)
     curves = [Curve(label, *np.clip(np.nan_to_num(path), -1e6, 1e6).T) for label, path in paths.items()]

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from worthit.experiments import HeldOut
-from worthit.reporting import COLOURS, plain, style_axes
+from worthit.reporting import COLOURS, plain, short_number, style_axes
 
 _MOST_ROWS, _MOST_POINTS = 50_000, 2000
 _MOST_CLASSES, _MOST_CURVES = 12, 5
@@ -55,10 +55,10 @@ def classifier_figure(rows: HeldOut, chances: np.ndarray, decided: np.ndarray, p
 
 def residuals_figure(rows: HeldOut, predictions: np.ndarray, target: str) -> Figure:
     titles = [
-        ("Residuals by prediction", f"predicted {target}", "true − predicted"),
+        ("Residuals by prediction", f"predicted {plain(target, 32)}", "true − predicted"),
         ("Residuals", "true − predicted", "rows"),
     ]
-    figure, (scatter, histogram) = new_panels(titles, size=(9, 3.8))
+    figure, (scatter, histogram) = new_panels(titles, size=(9.4, 3.8), left=0.11)
     residuals = rows.truth - predictions
     kept = np.random.default_rng(0).permutation(len(rows))[:_MOST_POINTS]
     scatter.plot(predictions[kept], residuals[kept], ".", color=COLOURS[0], markersize=3, alpha=0.45)
@@ -73,6 +73,10 @@ def residuals_figure(rows: HeldOut, predictions: np.ndarray, target: str) -> Fig
     )
     histogram.stairs(counts, edges, fill=True, color=COLOURS[0])
     histogram.axvline(0, **_GUIDE)
+    for axes in (scatter, histogram):
+        axes.locator_params(nbins=5)
+        axes.xaxis.set_major_formatter(short_number)
+        axes.yaxis.set_major_formatter(short_number)
     return figure
 
 
@@ -81,9 +85,9 @@ def new_panels(
 ) -> tuple[Figure, list[Axes]]:
     """Two to a line, with fixed margins: working them out would take longer than the drawing."""
     figure = Figure(figsize=size, dpi=100)
-    margins = {"left": left, "right": 0.98, "top": 1 - 0.35 / size[1], "bottom": 0.55 / size[1]}
+    margins = {"left": left, "right": 0.97, "top": 1 - 0.35 / size[1], "bottom": 0.55 / size[1]}
     panels = list(
-        figure.subplots(len(titles) // 2, 2, gridspec_kw={**margins, "wspace": 0.27, "hspace": 0.42}).flat
+        figure.subplots(len(titles) // 2, 2, gridspec_kw={**margins, "wspace": 0.34, "hspace": 0.42}).flat
     )
     for axes, labels in zip(panels, titles, strict=True):
         style_axes(axes, *labels)

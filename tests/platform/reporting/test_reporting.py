@@ -1,10 +1,18 @@
+import io
+import json
+from datetime import UTC, datetime
 from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
 
 from worthit import Finding
-from worthit.reporting import Curve, Report, Table, curves_figure, number, printable, to_png
+from worthit.reporting import Curve, Origin, Report, Table, curves_figure, number, printable, thinned, to_png
+from worthit.reporting.colours import stroke_of
+from worthit.reporting.figures import picture_of
 
 ODD = '<script>alert("x")</script> & $\\frac{$'
 
@@ -12,11 +20,12 @@ ODD = '<script>alert("x")</script> & $\\frac{$'
 class Parsed(HTMLParser):
     def __init__(self, html):
         super().__init__()
-        self.tags, self.sources, self.text = set(), [], ""
+        self.tags, self.sources, self.curves, self.text = [], [], [], ""
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
+        self.tags.append(tag)
+        self.curves += [json.loads(value) for name, value in attributes if name == "data-curves"]
         self.sources += [value for name, value in attributes if name in ("src", "href")]
 
     def handle_data(self, data):
@@ -31,9 +40,10 @@ def test_a_report_is_self_contained_and_keeps_text_as_text():
     report.add_figure("plot", curves_figure(ODD, ODD, ODD, [Curve(ODD, [1, 2], [2, 1])]), ODD)
     report.add_gallery("Pictures", [(report.plots["plot"], ODD), (None, ODD)])
     page = Parsed(report.html())
-    assert "script" not in page.tags
-    assert page.text.count(ODD) == 13
-    assert [source[:22] for source in page.sources] == ["data:image/png;base64,"] * 2
+    assert page.tags.count("script") == 1
+    assert page.text.count(ODD) == 14
+    assert page.curves[0]["curves"][0]["label"] == ODD
+    assert [source[:22] for source in page.sources] == ["data:image/png;base64,"]
     assert "s3cret" not in page.text
 
 
@@ -41,7 +51,7 @@ def test_sixty_curves_have_a_short_legend_and_a_blow_up_does_not_flatten_them():
     x = np.arange(20)
     curves = [Curve(f"_trial {index}", x, 1 + np.exp(-x / (1 + index))) for index in range(59)]
     figure = curves_figure("Loss", "x", "y", [*curves, Curve("diverged", x[:4], [2, 1e30, np.inf, np.nan])])
-    (axes,) = figure.axes
+    (axes,) = picture_of(figure).axes
     labels = [text.get_text().strip() for text in axes.get_legend().get_texts()]
     assert labels == [*(f"_trial {index}" for index in range(10)), "50 more"]
     assert axes.get_ylim()[1] < 3
@@ -87,4 +97,81 @@ def test_a_long_table_says_how_many_rows_it_folds_away_and_shows_the_best():
 
 def test_grey_curves_do_not_set_the_scale():
     curves = [Curve(str(rank), [0, 1], [1, 0.5 if rank < 10 else 1e-6]) for rank in range(60)]
-    assert curves_figure("Loss", "x", "y", curves).axes[0].get_ylim()[0] > 0.4
+    assert curves_figure("Loss", "x", "y", curves).y_scale()[0] > 0.4
+
+
+def test_a_report_opens_with_the_question_the_answer_and_the_next_step_and_ends_with_the_command():
+    origin = Origin("Why?", "rows.csv", datetime(2031, 3, 4, 5, 6, tzinfo=UTC), "worthit train", "/here", {})
+    report = Report("Title", "Because.", origin=origin)
+    report.add_table("Evidence", Table(["a"], [[1]]))
+    report.add_findings([Finding("calm", "All is calm."), Finding("slow", "It is slow.", "Hurry.")])
+    text = Parsed(report.html()).text
+    wanted = [
+        "Why?",
+        "rows.csv",
+        "4 March 2031 at 05:06 UTC",
+        "Because.",
+        "Hurry.",
+        "Evidence",
+        "All is calm.",
+    ]
+    places = [text.index(words) for words in [*wanted, "worthit train"]]
+    assert places == sorted(places)
+    assert "script" not in Parsed(report.html()).tags
+
+
+@pytest.mark.parametrize(
+    "wild", [Curve("wild", [0, 1, 2], [2, 1e-9, np.nan]), Curve("wild", [0, 1], [2, 1e-9], None, True)]
+)
+def test_a_diverged_curve_is_named_so_ends_at_the_top_and_sets_no_scale(wild):
+    figure = curves_figure("Loss", "x", "y", [Curve("calm", [0, 1, 2], [2, 1.5, 1]), wild])
+    assert figure.y_scale() == (1, 2, False)
+    assert [curve["label"] for curve in figure.to_json()["curves"]] == ["calm", "wild (diverged)"]
+    (axes,) = picture_of(figure).axes
+    assert axes.lines[-1].get_xydata()[-1].tolist() == [1, axes.get_ylim()[1]]
+
+
+def test_no_label_of_a_picture_is_clipped():
+    curves = [Curve("W" * 80, [0, 1e9], [123456.7, 123456.1])] * 12
+    png = to_png(curves_figure("Long title " * 20, "long label " * 20, "long label " * 20, curves))
+    pixels = np.asarray(Image.open(io.BytesIO(png)).convert("L"))
+    assert all(edge.min() == 255 for edge in (pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]))
+
+
+def test_named_curves_differ_in_colour_or_dashes():
+    assert len({(stroke.colour, stroke.dashes) for stroke in map(stroke_of, range(11))}) == 11
+
+
+def test_a_report_of_fifty_long_curves_stays_small():
+    x, rng, report = np.arange(20_000), np.random.default_rng(0), Report("Fifty")
+    curves = [Curve(str(rank), x, 1 + rng.random(len(x)), x / 7) for rank in range(50)]
+    report.add_figure("curves", curves_figure("Loss", "x", "y", curves))
+    assert len(report.html()) < 200_000
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(
+    length=st.integers(321, 20_000),
+    half_life=st.floats(0.3, 3000),
+    floor=st.floats(-9, 0),
+    power=st.floats(0.2, 3),
+    ripple=st.floats(0, 0.3),
+)
+def test_a_thinned_smooth_curve_stays_within_five_percent(length, half_life, floor, power, ripple):
+    x = np.arange(length) * 100.0
+    y = (0.5 ** (x / 100 / half_life) + 10**floor / (1 + x) ** power) * (1 + ripple * np.sin(40 * x / x[-1]))
+    kept = thinned(x, y, 320)
+    assert len(kept) <= 320
+    assert np.interp(x, x[kept], y[kept]) == pytest.approx(y, rel=0.05, abs=0)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_thinned_noisy_curve_keeps_the_extremes_of_every_part(seed):
+    rng, x = np.random.default_rng(seed), np.arange(16_000)
+    y = 5 / (1 + x / 50) + rng.standard_t(2, len(x))
+    kept = thinned(x, y, 320)
+    assert len(kept) <= 320
+    for part in np.split(x, 40):
+        assert {part[y[part].argmin()], part[y[part].argmax()]} <= set(kept)
+    y[[5, -1]] = np.inf, np.nan
+    assert np.isfinite(y[thinned(x, y, 320)]).all()
