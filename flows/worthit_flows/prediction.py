@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from worthit import tracking
+from worthit.arguments import one_or_many
 from worthit.data import find_files, is_delimited, write_table
 from worthit.errors import InputError
 from worthit.findings import Finding
@@ -39,7 +40,7 @@ def write_predictions(
     """Like `predict`, in bounded memory: to a file that appears whole, or with None to standard output."""
     written = Written(output=None if output is None else str(output))
     if output and os.path.isfile(existing := Path(output).expanduser()):  # noqa: PTH113 (a name may be too long)
-        paths = [given for given in (data if isinstance(data, list | tuple) else [data]) if _is_path(given)]
+        paths = [given for given in one_or_many(data) if _is_path(given)]
         if any(existing.samefile(file) for path in paths for file in find_files(path)):
             raise InputError(f"The output {output} is an input file, which would be lost. Name another.")
     typed = output is not None and not is_delimited(output)

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from worthit import tracking, workspace
+from worthit.arguments import one_or_many
 from worthit.errors import InputError
 from worthit.retrying import Retries
 from worthit.storage import read_toml
 from worthit_flows.experiment_files import keys
 from worthit_flows.experiment_files.timing import Schedule, read_schedule, seconds
-from worthit_flows.experiment_files.values import at, one_or_many, text, whole_number, with_underscores, wrong
+from worthit_flows.experiment_files.values import at, text, whole_number, with_underscores, wrong
 
 VERSION = 1
 _OWN_KEYS = ("version", "flow", "name", "plugin", "retries", "retry_delay", "schedule")

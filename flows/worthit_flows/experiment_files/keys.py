@@ -9,9 +9,10 @@ from typing import Any
 import click
 
 import worthit_flows
+from worthit.arguments import one_or_many
 from worthit.errors import InputError, unknown
 from worthit_flows.cli.main import worthit
-from worthit_flows.experiment_files.values import at, one_or_many, text, wrong
+from worthit_flows.experiment_files.values import at, text, wrong
 
 PREDICT = "predict"
 

@@ -34,10 +34,6 @@ def whole_number(value: Any, least: int, most: int) -> int:
     return value
 
 
-def one_or_many(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
 def with_underscores(table: Mapping[str, Any]) -> dict[str, Any]:
     """`class-weight` and `class_weight` are one key."""
     spelled: dict[str, Any] = {}

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from worthit import registry
+from worthit.arguments import one_or_many
 from worthit.errors import InputError
 from worthit.experiments import (
     Entry,
@@ -162,7 +163,7 @@ def ocr_compare_distortions(
 ) -> DistortionStudy:
     """Fine-tunes the reader once for each distortion, and compares each with fine-tuning on plain copies."""
     inputs.check_count("copies", copies, inputs.MOST_COPIES, least=2)
-    plugin, distortions = inputs.trainable(pipeline), choose_distortions(inputs.listed(distortion))
+    plugin, distortions = inputs.trainable(pipeline), choose_distortions(one_or_many(distortion))
     classifier, start = inputs.classifier_of(plugin, PART), plugin.weights()
     rule = registry.create("optimizer", optimizer or classifier.tuning)
     shared = copies, epochs, str(fonts) if fonts else None, current().workspace.folder("scratch")

@@ -39,11 +39,6 @@ def check_count(name: str, value: object, most: int, least: int = 1) -> None:
         raise InputError(f"{name} must be a whole number from {least:,} to {most:,}, but got {value!r}.")
 
 
-def listed(specs: Any) -> list[Any]:
-    """One SPEC or several, as a list."""
-    return list(specs) if isinstance(specs, list | tuple) else [specs]
-
-
 def by_role(distortions: Sequence[Any]) -> dict[str, Any]:
     """As parts of a trial."""
     return {f"distortion-{number}": each for number, each in enumerate(distortions, 1)}

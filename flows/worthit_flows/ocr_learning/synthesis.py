@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 import numpy as np
 
+from worthit.arguments import one_or_many
 from worthit.errors import unknown
 from worthit.ocr import Distortion, Labels, PictureKind, choose_distortions, copy_of, crops_of, write_labels
 from worthit_flows.ocr_learning import inputs, pictures
@@ -47,7 +48,7 @@ def ocr_multiply(
 ) -> Pictures:
     """Writes `copies` pictures of each labelled word: itself, and the rest distorted."""
     inputs.check_count("copies", copies, inputs.MOST_COPIES)
-    labels, distortions = inputs.placed_labels(data), choose_distortions(inputs.listed(distortion))
+    labels, distortions = inputs.placed_labels(data), choose_distortions(one_or_many(distortion))
     current().inputs([inputs.fingerprint(labels)], distortions, output=Path(output, pictures.LABELS))
     with pictures.new_folder(output) as folder:
         return publish(

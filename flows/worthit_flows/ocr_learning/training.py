@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from worthit import registry
+from worthit.arguments import one_or_many
 from worthit.ceiling import change, pooled_estimate
 from worthit.errors import InputError
 from worthit.experiments import Trial
@@ -85,7 +86,7 @@ def ocr_train(
     _check(data, name, output, {"words": words, "scenes": scenes}, copies, epochs)
     plugin, tune = inputs.trainable(pipeline), tune or data is not None
     classifiers = {
-        each: inputs.classifier_of(plugin, each) for each in inputs.listed(part) or plugin.classifiers
+        each: inputs.classifier_of(plugin, each) for each in one_or_many(part) or plugin.classifiers
     }
     optimizers = {
         f"{each}.optimizer": registry.create(
@@ -94,7 +95,7 @@ def ocr_train(
         for each, model in classifiers.items()
     }
     start = plugin.weights() if tune or len(classifiers) < len(plugin.classifiers) else None
-    distortions = choose_distortions(inputs.listed(distortion)) if data is not None else []
+    distortions = choose_distortions(one_or_many(distortion)) if data is not None else []
     font_folder = str(fonts) if fonts else None
     with tempfile.TemporaryDirectory(dir=current().workspace.folder("scratch")) as folder:
 

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from worthit.arguments import one_or_many
+
 
 @dataclass(frozen=True)
 class Command:
@@ -25,7 +27,7 @@ class Command:
             if isinstance(value, bool):
                 words.append(f"--{flag}" if value else f"--no-{flag}")
             else:
-                words += [word for one in _listed(value) for word in (f"--{flag}", str(one))]
+                words += [word for one in one_or_many(value) for word in (f"--{flag}", str(one))]
         return quoted(*words)
 
     def experiment(self, flow: str, schedule: Mapping[str, str], **changes: Any) -> str:
@@ -47,10 +49,6 @@ class Command:
 
 def quoted(*words: object) -> str:
     return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(list(map(str, words)))
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _not_an_option(path: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from worthit import registry, training
+from worthit.arguments import one_or_many
 from worthit.data import Dataset
 from worthit.errors import InputError
 from worthit.experiments import Metric, Trial, is_plugin, labels_of
@@ -19,7 +20,7 @@ from worthit.tables.portfolio import Portfolio
 def models_of(specs: Any) -> list[Any]:
     """The models of one SPEC, plugin or estimator, or of several. None gives none."""
     models: dict[Any, None] = {}
-    for one in specs if isinstance(specs, list | tuple) else [specs]:
+    for one in one_or_many(specs):
         if isinstance(one, ExternalModel) or is_estimator(one):
             models[one if isinstance(one, ExternalModel) else ExternalModel.of(one)] = None
         else:
@@ -66,7 +67,7 @@ def optimizers_of(specs: Any, patience: int | None = None) -> list[Any]:
 
 def transforms_of(specs: Any) -> list[Any]:
     """Like `models_of`. None stands for no transform, which "none" also names."""
-    given = specs if isinstance(specs, list | tuple) else [specs]
+    given = one_or_many(specs)
     named = [spec for spec in given if spec not in (None, "none")]
     return [None] * (len(named) < len(given) or not named) + registry.gather("transform", named)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeAlias
 
+from worthit.arguments import one_or_many
 from worthit.errors import InputError, unknown
 from worthit.registry import declared_options, option
 
@@ -58,7 +59,7 @@ class ReadOptions:
             if key not in declared:
                 raise unknown("read option", written, declared)
             if key in _COLUMN_LISTS:
-                names = value if isinstance(value, list | tuple) else [value]
+                names = one_or_many(value)
                 value = ",".join(map(str, [values[key], *names] if key in values else names))
             values[key] = declared[key].convert("--read", value)
         return cls(**values)

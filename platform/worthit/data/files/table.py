@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from worthit.arguments import one_or_many
 from worthit.data.files.contracts import Block, Loaded, Pieces, Wanted
 from worthit.data.files.fingerprints import file_digest, frame_digest
 from worthit.data.files.frames import load_frame
@@ -153,7 +154,7 @@ def open_table(data: Any, read: Read = None, expect: Sequence[str | int] = ()) -
     if isinstance(data, DataTable):
         return data
     options = ReadOptions.parse(read)
-    roots = data if isinstance(data, list | tuple) else [data]
+    roots = one_or_many(data)
     if not roots or not all(isinstance(root, str | os.PathLike) for root in roots):
         loaded: Loaded = load_frame(data)
         columns = loaded.heading.columns
