@@ -14,7 +14,9 @@ from worthit_flows.cli.reference import reference
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted((ROOT / "docs").glob("*.md"))
-BLOCK = re.compile(r'^```(bash|python)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(
+    r'^```(bash|python|toml(?= title))(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL
+)
 
 
 def run_commands(script, cli):
