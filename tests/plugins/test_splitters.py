@@ -28,6 +28,10 @@ def with_noise(frame, **columns):
     return frame.with_columns(**{name: make(random, frame.height) for name, make in columns.items()})
 
 
+def shuffled(frame):
+    return frame.sample(fraction=1, shuffle=True, seed=0)
+
+
 def some_dates(random, rows):
     return np.datetime64("1950-01-01") + random.integers(20_000, size=rows)
 
@@ -78,6 +82,14 @@ def test_a_rare_class_is_in_every_fold_and_scaling_is_learned_inside_each():
         (lambda frame: frame.sample(fraction=1, shuffle=True, seed=0), ("group", "patient_id")),
         # With no telling name, the runs give it away.
         (lambda frame: frame.rename({"patient_id": "who"}), ("group", "who")),
+        # And without runs, the groups' being small.
+        (lambda frame: shuffled(frame).rename({"patient_id": "who"}), ("group", "who")),
+        (
+            lambda frame: shuffled(frame).select(
+                pl.exclude("patient_id"), who=pl.col("patient_id").rank("dense")
+            ),
+            ("group", "who"),
+        ),
         (lambda frame: with_noise(frame, born=some_dates, visit=some_dates), ("group", "patient_id")),
         # The rows to come will be in the same neighbourhoods.
         (lambda frame: frame.rename({"patient_id": "neighbourhood"}), ("random", None)),
@@ -99,11 +111,36 @@ def test_auto_finds_groups(change, expected):
         ),
         (lambda frame: frame.with_columns(year=1990 + pl.int_range(pl.len()) // 100).drop("date"), "year"),
         (lambda frame: frame.rename({"date": "date_of_birth"}), None),
+        (lambda frame: frame.rename({"date": "last_updated"}), "last_updated"),
+        (lambda frame: shuffled(frame).rename({"date": "expiry"}), None),
+        (
+            lambda frame: (
+                shuffled(frame)
+                .with_columns(pl.col("date").dt.strftime("%Y%m").cast(int))
+                .rename({"date": "month"})
+            ),
+            "month",
+        ),
     ],
 )
 def test_auto_finds_time(change, column):
     split = loaded(change(table(simulated.drifting, step=0.08))).split
     assert (split.name, split.column) == ("time" if column else "random", column)
+
+
+def test_auto_takes_neither_a_category_of_large_groups_nor_a_whole_amount_for_groups():
+    random, frame = np.random.default_rng(3), table(simulated.independent, rows=3000)
+    kind, size = random.integers(60, size=3000), random.integers(400, size=3000)
+    effect = random.normal(size=60)[kind] + size / 50
+    assert (
+        loaded(frame.with_columns(pl.col("y") + effect, c=kind.astype(str), size=size)).split.name == "random"
+    )
+
+
+def test_auto_finds_a_few_named_groups():
+    frame, level = table(simulated.independent), np.random.default_rng(3).normal(size=8).repeat(125)
+    frame = frame.with_columns(pl.col("y") + 2 * level, subject=pl.int_range(1000) // 125)
+    assert loaded(frame).split.column == "subject"
 
 
 def test_auto_sees_a_dropped_column_and_ignores_one_that_changes_nothing():

@@ -41,6 +41,13 @@ ANY_TARGET = {
         frame, column, 0, frame[column] * 1000
     ),
     "column shuffled": lambda frame, target, column, new: _from(frame, column, 0, frame[column].shuffle(0)),
+    "a sixth of the labels shuffled": lambda frame, target, column, new: _from(
+        frame.reverse(), target, frame.height * 5 // 6, frame[target].shuffle(0)
+    ).reverse(),
+    "file doubled": lambda frame, target, column, new: pl.concat([frame, frame]),
+    "column that leaks in part": lambda frame, target, column, new: frame.with_columns(
+        tax=pl.when(pl.int_range(pl.len()) % 3 == 0).then(_leak(frame, target))
+    ),
     "recent labels flipped": lambda frame, target, column, new: _from(
         frame, target, _recent(frame, new), _flipped(frame[target])
     ),

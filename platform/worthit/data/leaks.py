@@ -37,9 +37,31 @@ def find_leaks(
         marks = _marks_a_class(more[name], y[wide]) if classes else None
         if share >= _TOO_GOOD["classes" if classes else "numbers"] and not (marks and marks[0] > 0.97):
             findings.append(_finding(name, target, f"by itself it removes {share:.1%} of the error", share))
-        elif part := marks if classes else varies and _repeats_the_target(parsed[name], sample):
+        elif part := marks or (varies and _leaks_in_part(parsed[name], sample, classes)):
             findings.append(_finding(name, target, part[1], part[0]))
     return findings[:5]
+
+
+def _leaks_in_part(cells: pl.Series, y: np.ndarray, classes: int) -> tuple[float, str] | None:
+    if not classes and (repeated := _repeats_the_target(cells, y)):
+        return repeated
+    filled = cells.is_not_null().to_numpy()
+    there, elsewhere = y[filled], y[~filled]
+    if min(there.size, elsewhere.size) < max(_LEAST_ROWS, 0.02 * y.size):
+        return None
+    if not classes:
+        lower, upper = sorted(np.quantile(side, [0.01, 0.99]).tolist() for side in (there, elsewhere))
+        if lower[1] < upper[0]:
+            return 1.0, "the rows where it is missing and the others lie on either side of one value"
+    counts = np.unique(there, return_counts=True)[1]
+    if there.size < _PART * y.size or there.size - counts.max() < _LEAST_SETTLED:
+        return None
+    share = _explained(cells.drop_nulls(), there, counts if classes else None)
+    if share < _TOO_GOOD["classes" if classes else "numbers"]:
+        return None
+    return float(
+        filled.mean()
+    ), f"on the {filled.mean():.0%} of the rows that have it, it leaves hardly any error"
 
 
 def _marks_a_class(cells: pl.Series, y: np.ndarray) -> tuple[float, str] | None:

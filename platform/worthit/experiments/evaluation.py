@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from worthit.errors import InputError
 from worthit.experiments.held_out import HeldOut
 from worthit.experiments.intervals import Estimate, estimate, score
 from worthit.experiments.metric import Metric
@@ -47,7 +48,7 @@ def evaluate(
 ) -> tuple[Estimate, int, list[Finding]]:
     """The estimate, the number of rows behind it, and the findings. Rows that the model learned from are left out."""
     unseen, findings = labelled.unseen(reference), []
-    if unseen.sum() < 2:
+    if not unseen.any():
         message = "The model has learned from these rows, so this score flatters it."
         findings.append(
             Finding("rows-known", message, "Evaluate it on rows that were labelled after it was trained.")
@@ -61,6 +62,11 @@ def evaluate(
     found = estimate(
         metric, score(metric, rows, labelled.as_scored(labelled.predictions[unseen], metric)), rows
     )
+    if math.isnan(found.value):
+        raise InputError(
+            f"The {metric.title} has no value on these {len(rows):,} rows, as when they all have one class. "
+            "Wait for more rows, or choose another --metric."
+        )
     if promised and promised.metric == found.metric and _falls_short(metric, found, promised):
         findings.append(
             Finding(
@@ -74,11 +80,11 @@ def evaluate(
 
 
 def _falls_short(metric: Metric, found: Estimate, promised: Estimate) -> bool:
-    """By more than the two intervals allow between them."""
+    """By more than the two intervals allow between them. A single row has no interval, and proves nothing."""
     hopeful, cautious = (found.high, promised.low) if metric.higher_is_better else (found.low, promised.high)
-    noise = math.hypot(
-        0 if hopeful is None else hopeful - found.value, 0 if cautious is None else cautious - promised.value
-    )
+    if hopeful is None:
+        return False
+    noise = math.hypot(hopeful - found.value, 0 if cautious is None else cautious - promised.value)
     return bool(
         metric.as_loss(found.value - promised.value) > max(noise, _SHORTFALL * metric.room(promised.value))
     )

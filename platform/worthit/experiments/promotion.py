@@ -37,6 +37,7 @@ class Challenge:
     marks the held-out rows that the champion never trained on, where no reference can tell. `faults` are the task's
     own reasons to doubt the data. `discredited` says why the champion's score is not to be believed. With
     `retrained`, the predictions are those of the champion's setup, trained on the challenger's own rows.
+    `same_folds` is False if the champion's held-out predictions came from another kind of split, or other stretches.
     """
 
     predictions: np.ndarray | None = None
@@ -46,6 +47,7 @@ class Challenge:
     obstacle: str = ""
     discredited: str = ""
     retrained: bool = False
+    same_folds: bool = True
     findings: Sequence[Finding] = ()
 
 
@@ -91,7 +93,7 @@ class Challenger:
             predictions,
             setup=self.setup,
             promised=promised,
-            gain=gain * is_clear,
+            gain=gain if is_clear else 0.0,
             correlation=float(np.nan_to_num(soundness.correlation(rows, predictions))),
             classes=classes,
         )
@@ -110,14 +112,18 @@ class Challenger:
             return Decision(False, fault, numbers)
         if challenge.discredited:
             return Decision(is_clear, f"{challenge.discredited}, and {told}", numbers)
-        if not is_clear and (reference is None or (reference.gain > 0 and gain < reference.gain / 2)):
+        if self._merely_updates(challenge, reference):
+            return Decision(
+                True, "its data is sound and mostly the champion's own, and so is its setup", numbers
+            )
+        if not is_clear and (reference is None or self._has_lost_lead(gain, reference)):
             return Decision(False, told, numbers)
         if challenge.obstacle:
             return Decision(False, challenge.obstacle, numbers)
         if challenge.retrained:
             decision = self._against_champion(theirs, is_new, _SLACK, numbers)
             return replace(decision, reason=f"{decision.reason}, with both trained on the same rows")
-        if reference is None or not self.setup or reference.setup != self.setup:
+        if reference is None or not self._has_setup_of(reference):
             return self._against_champion(theirs, is_new, _SLACK, numbers)
         decision = self._against_champion(theirs, is_new, _SAME_SETUP_SLACK, numbers)
         if (
@@ -130,6 +136,22 @@ class Challenger:
                 True, f"{told}, by about as much as the champion did with the same setup", numbers
             )
         return decision
+
+    def _has_setup_of(self, reference: Reference) -> bool:
+        return bool(self.setup) and reference.setup == self.setup
+
+    def _merely_updates(self, challenge: Challenge, reference: Reference | None) -> bool:
+        """With one setup and much the same rows, scores from different folds would only compare the folds."""
+        if challenge.same_folds or challenge.rows is None or reference is None:
+            return False
+        return self._has_setup_of(reference) and reference.known_share(challenge.rows.keys) > 0.5
+
+    def _has_lost_lead(self, gain: float, reference: Reference) -> bool:
+        """The champion's gain may be in another metric, so a challenger that follows the labels as closely has not."""
+        assert self.held_out
+        assert self.predictions is not None
+        follows = soundness.correlation(self.held_out, self.predictions) > 0.8 * reference.correlation > 0
+        return reference.gain > 0 and gain < reference.gain / 2 and not follows
 
     def _against_baseline(self) -> tuple[float, bool, dict[str, float]]:
         assert self.held_out
@@ -174,20 +196,23 @@ class Challenger:
         assert self.predictions is not None
         faults, new, classes = [], self.held_out.take(is_new), self.held_out.classes
         if reference and challenge.rows:
-            _, known, unknown = reference.recognise(challenge.rows.keys)
-            known_share = known.sum() / max(known.sum() + unknown.sum(), 1)
+            known_share = reference.known_share(challenge.rows.keys)
             faults.append(soundness.row_count(reference.rows, challenge.rows.count, known_share))
+            faults.append(soundness.copied_rows(reference, challenge.rows))
             faults.append(soundness.changed_labels(reference, challenge.rows, classes))
+            faults.append(soundness.lost_class(reference, challenge.rows, classes, known_share))
             if "regression" in self.metric.tasks and not classes:
-                faults.append(soundness.moved_unit(theirs[is_new], new.truth, reference.labels))
+                labels = challenge.rows.labels[reference.recognise(challenge.rows.keys)[2]]
+                faults.append(soundness.moved_unit(theirs[is_new], labels, reference.labels))
         faults += challenge.faults
-        if not challenge.discredited:
-            usual = (
-                reference.correlation if reference else soundness.correlation(self.held_out, self.predictions)
-            )
-            faults.append(
-                soundness.lost_signal(new, theirs[is_new], self.predictions[is_new], np.nan_to_num(usual))
-            )
+        if challenge.discredited:
+            return faults
+        usual = reference.correlation if reference else soundness.correlation(self.held_out, self.predictions)
+        faults.append(
+            soundness.lost_signal(new, theirs[is_new], self.predictions[is_new], np.nan_to_num(usual))
+        )
+        if reference and challenge.same_folds and self._has_setup_of(reference):
+            faults.append(soundness.weakened_signal(self.held_out, self.predictions, reference))
         return faults
 
     def _against_champion(

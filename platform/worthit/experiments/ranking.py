@@ -133,6 +133,15 @@ class Ranking:
         if math.isfinite(scored.value):
             return replace(result, metrics=result.metrics | {self.metric.name: scored.value}), scored
         finding = Finding("diverged", f"Diverged: its {self.metric.title} is {scored.value}.")
+        if (
+            math.isnan(scored.value)
+            and result.predictions is not None
+            and np.isfinite(result.predictions).all()
+        ):
+            message = (
+                f"Its {self.metric.title} has no value on the scored rows, as when they all have one class."
+            )
+            finding = Finding("diverged", message, "Choose another --metric, or another split.")
         others = (each for each in result.findings if each.code not in VERDICTS)
         return replace(result, verdict="diverged", findings=(finding, *others)), None
 

@@ -29,6 +29,11 @@ class KnownRows:
     count: int
     details: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def copies(self) -> float:
+        """The share of the rows whose features are those of an earlier one."""
+        return 1 - len(np.unique(self.keys)) / len(self.keys)
+
 
 @dataclass(frozen=True, eq=False)
 class Reference:
@@ -36,7 +41,8 @@ class Reference:
 
     Every row whose key is at most `limit` is in `keys`, which are sorted. A label is NaN where rows with one key
     disagree, and a prediction where the row was never held out. `gain` is the share of the baseline's loss that the
-    version clearly removed, and `correlation` that of its predictions with the labels.
+    version clearly removed, and `correlation` that of its predictions with the labels. `copies` is as in
+    `KnownRows`.
     """
 
     rows: int
@@ -50,6 +56,7 @@ class Reference:
     keys: np.ndarray
     labels: np.ndarray
     predictions: np.ndarray
+    copies: float = 0.0
 
     @classmethod
     def of(cls, known: KnownRows, predictions: np.ndarray, **facts: Any) -> Self:
@@ -71,6 +78,7 @@ class Reference:
             keys=keys,
             labels=labels,
             predictions=stored,
+            copies=known.copies,
             **facts,
         )
 
@@ -82,6 +90,11 @@ class Reference:
         place, found = _located(self.keys, keys)
         known = found & ~np.isnan(self.labels[place])
         return place, known, ~known & (keys <= self.limit)
+
+    def known_share(self, keys: np.ndarray) -> float:
+        """Among those of these rows that it can tell."""
+        _, known, new = self.recognise(keys)
+        return float(known.sum() / max(known.sum() + new.sum(), 1))
 
     def class_indices(self, classes: Sequence[str]) -> np.ndarray:
         """Where each of the version's classes stands among these, or -1."""

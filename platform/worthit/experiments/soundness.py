@@ -11,12 +11,16 @@ from worthit.experiments.held_out import HeldOut
 from worthit.experiments.reference import KnownRows, Reference
 from worthit.reporting import number
 
-# The share of the champion's rows below which the count has collapsed: of any file, and of one that is mostly known.
-_COLLAPSED, _CUT_SHORT = 0.5, 0.8
+# The share of the champion's rows below which the count has collapsed, by the share of the rows that it knows.
+_COLLAPSED = {0.5: 0.5, 0.9: 0.7, 1.0: 0.8}
 # The share of the disagreement between unrelated labels past which a change is wholesale.
-_WHOLESALE = 0.2
+_WHOLESALE = 0.12
+# Up to this share of the labels may be corrected at once.
+_CORRECTED = 0.2
 # A scale that moves by this factor is another unit. Inflation and seasons stay well inside it.
 OTHER_UNIT = 5.0
+# The same for a typical value, which a busy day moves further than it does the range.
+_OTHER_TYPICAL = 7.0
 _FEWEST_ROWS = 20
 _CLEAR_CORRELATION = 0.3
 # In standard errors. The tests run every night, so chance must almost never trip one.
@@ -24,11 +28,34 @@ _SURE = 3.5
 
 
 def row_count(before: int, rows: int, known_share: float = 0.0) -> str:
-    if rows < before * (_CUT_SHORT if known_share > 0.5 else _COLLAPSED):
+    if rows < before * np.interp(known_share, list(_COLLAPSED), list(_COLLAPSED.values())):
         return f"the data has {rows:,} rows, down from {before:,}"
     # A rolling window gains rows as it loses them.
     if known_share == 1 and rows < 0.95 * before:
         return f"the data has lost {before - rows:,} of its {before:,} rows, and gained none"
+    return ""
+
+
+def copied_rows(reference: Reference, rows: KnownRows) -> str:
+    """As after a file was appended twice, or a join matched twice. Copies that arise by chance grow with the rows."""
+    expected = reference.copies * max(rows.count / reference.rows, 1)
+    if rows.copies < expected + 0.1 or (rows.copies - expected) * len(rows.keys) < _FEWEST_ROWS:
+        return ""
+    return f"{rows.copies:.0%} of the rows are copies of others, up from {reference.copies:.0%}"
+
+
+def lost_class(reference: Reference, rows: KnownRows, classes: tuple[str, ...], known_share: float) -> str:
+    """Among mostly new rows a class may be out of season, so there it must be gone altogether."""
+    if not (classes and reference.classes):
+        return ""
+    old = reference.labels[~np.isnan(reference.labels)].astype(int)
+    expected = np.bincount(old, minlength=len(reference.classes)) * len(rows.labels) / max(len(old), 1)
+    counts = np.bincount(rows.labels.astype(int), minlength=len(classes) + 1)[
+        reference.class_indices(classes)
+    ]
+    for name, count, usual in zip(reference.classes, counts, expected, strict=True):
+        if usual >= _FEWEST_ROWS and count <= (usual / 3 if known_share > 0.5 else 0):
+            return f"class {name!r} has {count:,} rows, where about {usual:,.0f} were expected"
     return ""
 
 
@@ -41,11 +68,22 @@ def changed_labels(reference: Reference, rows: KnownRows, classes: tuple[str, ..
     lookalikes = (
         2 * np.isnan(reference.labels).sum() * (rows.keys <= reference.limit).sum() / len(reference.keys)
     )
-    if not classes:
-        return changed_numbers(old, new, lookalikes)
-    changed = reference.class_indices(classes)[old.astype(int)] != new
-    by_chance = 1 - np.square(np.bincount(old.astype(int)) / len(old)).sum()
-    return _wholesale(changed, changed.mean() / max(by_chance, 1e-9), lookalikes)
+    if classes:
+        changed = reference.class_indices(classes)[old.astype(int)] != new
+        by_chance = 1 - np.square(np.bincount(old.astype(int)) / len(old)).sum()
+        fault = _wholesale(changed, changed.mean() / max(by_chance, 1e-9), lookalikes)
+    else:
+        changed, fault = ~np.isclose(old, new, rtol=1e-5), changed_numbers(old, new, lookalikes)
+    if fault and changed.mean() <= _CORRECTED and classes == reference.classes:
+        # Corrections bring the labels closer to what the champion predicted without having seen them.
+        stored = reference.predictions[place[known]].astype(float)
+        scored = ~np.isnan(stored.reshape(len(old), -1)[:, 0])
+        before, now = (
+            correlation(HeldOut(labels, stored, classes=classes).take(scored), stored[scored])
+            for labels in (old, new)
+        )
+        return "" if now > before else fault
+    return fault
 
 
 def changed_numbers(old: np.ndarray, new: np.ndarray, lookalikes: float = 0.0) -> str:
@@ -66,10 +104,11 @@ def reversed_labels(known: HeldOut, champion: np.ndarray) -> str:
 
 
 def _wholesale(changed: np.ndarray, extent: float, lookalikes: float) -> str:
-    # A few corrections of wild values can move the mean square, and are no fault either.
-    if extent < _WHOLESALE or changed.sum() < max(10 + 3 * lookalikes, 0.01 * len(changed)):
+    # Two or three rows may be new ones that only look known.
+    fewest = 3 if extent > 1 else max(10, 0.01 * len(changed))
+    if extent < _WHOLESALE or changed.sum() < fewest + 3 * lookalikes:
         return ""
-    return f"the labels of {changed.mean():.0%} of the rows that the champion knows have changed"
+    return f"the labels of {changed.sum():,} of {len(changed):,} rows that the champion knows have changed"
 
 
 def moved_unit(
@@ -94,16 +133,16 @@ def moved_unit(
             f"{far.sum():,} new rows have targets such as {number(float(np.median(labels[far])))}, where the "
             f"champion's lie between {number(float(low))} and {number(float(high))}, so the unit may have changed"
         )
-    ours, theirs = float(np.abs(labels).mean()), float(np.abs(expected).mean())
-    usual_size = float(np.abs(before).mean())
-    if len(labels) >= _FEWEST_ROWS and (
-        ours > 2 * OTHER_UNIT * max(theirs, usual_size) or 2 * OTHER_UNIT * ours < min(theirs, usual_size)
-    ):
-        return (
-            f"the new rows' targets average {number(ours)} in size where {number(theirs)} was expected, so the "
-            "unit may have changed"
-        )
-    return ""
+    if min(np.count_nonzero(labels), np.count_nonzero(before)) < _FEWEST_ROWS:
+        return ""
+    # Medians, since one row of a long tail can multiply a mean.
+    ours, *usual_sizes = (float(np.median(np.abs(x[x != 0]))) for x in (labels, before, expected) if x.any())
+    if min(usual_sizes) / _OTHER_TYPICAL <= ours <= max(usual_sizes) * _OTHER_TYPICAL:
+        return ""
+    return (
+        f"the new rows' targets are about {number(ours)} in size where {number(usual_sizes[-1])} was expected, so "
+        "the unit may have changed"
+    )
 
 
 def lost_signal(rows: HeldOut, champion: np.ndarray, challenger: np.ndarray, usual: float) -> str:
@@ -115,7 +154,7 @@ def lost_signal(rows: HeldOut, champion: np.ndarray, challenger: np.ndarray, usu
         rarest = rows.baseline.mean(axis=0)[int(rows.truth[0])] if rows.classes else 0.5
         surprising = np.ptp(rows.truth) == 0 and (1 - rarest) * len(rows) > 15
         return f"all {len(rows):,} new rows have the same label" if surprising else ""
-    noise = _SURE / math.sqrt(len(rows) - 3)
+    noise = _SURE / math.sqrt(_telling_rows(rows))
     if len(rows.classes) == 2 and theirs < -max(0.7 * usual, noise / 2):
         return f"the labels of {len(rows):,} new rows are the reverse of what the champion predicts"
     most = max(theirs, 0.0 if math.isnan(ours) else ours)
@@ -124,10 +163,31 @@ def lost_signal(rows: HeldOut, champion: np.ndarray, challenger: np.ndarray, usu
     return ""
 
 
+def weakened_signal(rows: HeldOut, challenger: np.ndarray, reference: Reference) -> str:
+    """Over all the held-out rows. The champion suffers as much from noisy labels, so no comparison shows them."""
+    ours, usual = correlation(rows, challenger), min(reference.correlation, 0.99)
+    if not (usual >= _CLEAR_CORRELATION and -1 < ours < usual / 2):
+        return ""
+    if math.atanh(usual) - math.atanh(ours) < _SURE * math.sqrt(2 / _telling_rows(rows)):
+        return ""
+    return f"its predictions have a correlation of {ours:.2f} with the labels, where the champion's had {usual:.2f}"
+
+
+def _telling_rows(rows: HeldOut) -> float:
+    """How many rows with normal labels would tell as much. A rare class or a long tail leaves it all to a few."""
+    labels = _as_numbers(rows)
+    squares = np.square(labels - labels.mean(axis=0)).reshape(len(rows), -1).sum(axis=1)
+    return max(min(len(rows), 3 * squares.sum() ** 2 / np.square(squares).sum()) - 3, 1)
+
+
+def _as_numbers(rows: HeldOut) -> np.ndarray:
+    return rows.truth[:, None] == np.arange(len(rows.classes)) if rows.classes else rows.truth
+
+
 @np.errstate(all="ignore")
 def correlation(rows: HeldOut, predictions: np.ndarray) -> float:
     """Of predictions with the truth; for classes, of the probabilities with the one-hot labels."""
-    truth = rows.truth[:, None] == np.arange(len(rows.classes)) if rows.classes else rows.truth
+    truth = _as_numbers(rows)
     if np.shape(truth) != predictions.shape or not len(rows):
         return math.nan
     first, second = truth - truth.mean(axis=0), predictions - predictions.mean(axis=0)

@@ -1,7 +1,9 @@
 """What the champion makes of a new table, and the faults of its columns that only the champion can show."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,16 +12,19 @@ from worthit import data
 from worthit.data import Column, Dataset
 from worthit.errors import InputError
 from worthit.experiments import Challenge, HeldOut, KnownRows, Metric, Reference, soundness
-from worthit.tables.column_faults import damage, effect, scrambled
+from worthit.findings import Finding
+from worthit.tables.column_faults import damage, effect, scrambled, swapped
 from worthit.tables.metrics import labels_in, mean_loss
 from worthit.tables.model import TableModel
 
 # A column that moves the champion's predictions by this share of the target's variance is all that it has.
 _LEANS_WHOLLY = 0.9
-# A column matters if it moves the champion's predictions by this share of a model's squared error.
+# A column matters if it moves the champion's predictions by this share of a model's squared error, or of its signal.
 _MATTERS = 0.05
-# Shares of the champion's loss under which a loss is too good: with a column that seems to leak, and with any new one.
-_TOO_GOOD_WITH_LEAK, _TOO_GOOD = 0.8, 0.05
+# Shares of the champion's error under which an error is too good: with an old column that has begun to leak, with a
+# new one that leaves next to nothing unexplained, and with any new one.
+_TOO_GOOD_WITH_LEAK, _TOO_GOOD_IF_EXACT, _TOO_GOOD = 0.8, 0.25, 0.05
+_EXACT = 0.025
 
 
 def row_keys(cells: pl.DataFrame, columns: Sequence[Column]) -> np.ndarray:
@@ -36,7 +41,7 @@ def known_rows(
     weight, factors = dataset.recipe.plan.weight, dataset.train.class_weights
     details = {
         "columns": list(map(asdict, columns)),
-        "leaks": _leaks(dataset),
+        "leaks": _leaks(dataset.findings),
         "split": dataset.split.to_json(),
         "weight": weight and asdict(weight),
         "class_weights": factors.tolist() if class_weighted and factors is not None else None,
@@ -61,11 +66,15 @@ def challenge(
     if data.name_key(old.name) != data.name_key(new.name) or bool(old.classes) != bool(new.classes):
         obstacle = f"the champion's target is {old.name!r}, {old.task}, and not {new.name!r}, {new.task}"
         return Challenge(obstacle=obstacle, findings=findings)
-    written, faults = dataset.validation_rows, [soundness.row_count(profile["rows"], dataset.rows)]
+    written, faults = dataset.validation_rows, []
+    if reference is None or (known := _as_the_champion_knows(dataset, reference)) is None:
+        known, faults = None, [soundness.row_count(profile["rows"], dataset.rows)]
     matches = data.match_columns(written.columns, champion.input_columns)
-    gone = {name for name in champion.input_columns if name not in matches}
     frame = pl.DataFrame(
-        {name: written[matches[name]] for name in matches} | {name: [None] * len(rows) for name in gone}
+        {
+            name: written[matches[name]] if name in matches else [None] * len(rows)
+            for name in champion.input_columns
+        }
     )
     try:
         theirs = champion.as_scored(predictions_of(champion, frame, new.classes), metric)
@@ -73,51 +82,117 @@ def challenge(
     except InputError as error:
         obstacle = f"the champion cannot score the new rows ({str(error).rstrip('.')})"
         return Challenge(faults=faults, obstacle=obstacle, findings=findings)
-    known = _as_the_champion_knows(dataset, reference)
+    inputs = _ChampionInputs(champion, reference, dataset, rows, frame, matches)
     is_new = reference.recognise(known.held_out_keys)[2] if reference and known else unseen
-    parsed = {column.name: column.parse(frame[column.name]) for column in champion.features.columns}
-    leaks = _champion_leaks(rows, champion, reference, parsed)
-    used = data.match_columns(list(dataset.features.inputs), champion.input_columns)
-    # A leak that the user has taken out discredits the champion. One that is there but empty is a broken export.
-    discredited = [
-        name for name in leaks if name not in used and (name in gone or parsed[name].n_unique() > 1)
-    ]
-    dropped = {column.name for column in dataset.recipe.plan.unused}
-    targets = np.eye(len(new.classes))[rows.truth.astype(int)] if new.classes else rows.truth
-    matters = _MATTERS * np.square(ours - targets).mean()
-
-    for name in parsed:
-        if name in discredited or matches.get(name) in dropped:
-            continue
-        before = profile["columns"][name]
-        fault, where = (
-            (f"column {name!r} is gone", None) if name in gone else damage(name, parsed[name], before, is_new)
-        )
-        size = (
-            effect(champion, frame if where is None else frame.filter(where), name, before) if fault else 0.0
-        )
-        if reference is None and name in gone and _LEANS_WHOLLY * targets.var(axis=0).mean() < size < np.inf:
-            # Such a champion kept no record of its leaks.
-            discredited.append(name)
-        elif size > matters:
-            faults.append(f"{fault}, and the champion relies on it")
-    name, size = scrambled(champion, parsed | {old.name: old.column.parse(written[new.name])}, theirs)
-    if size > matters and name not in discredited and matches.get(name) not in dropped:
-        faults.append(f"column {name!r} has changed in rows that the champion knows, and it relies on it")
-    if unseen is not None:
-        faults.append(soundness.reversed_labels(rows.take(~unseen), theirs[~unseen]))
+    faults += [*inputs.faults(ours, theirs, is_new), inputs.new_leak(ours, theirs)]
     if unseen is not None and not new.classes:
         quantiles = np.array(profile["columns"][old.name]["quantiles"])
         faults.append(soundness.moved_unit(theirs[unseen], rows.truth[unseen], quantiles, are_quantiles=True))
-    faults.append(
-        _new_leak(dataset, champion, leaks, mean_loss(rows, ours) / max(mean_loss(rows, theirs), 1e-300))
+    leaks = inputs.abandoned_leaks
+    cause = f"the champion relies on {data.listed(leaks)}, which gives the target away" if leaks else ""
+    split = reference.details["split"] if reference else {}
+    same_folds = not rows.ordered and (split.get("name"), split.get("column")) == (
+        dataset.split.name,
+        dataset.split.column,
     )
-    cause = (
-        f"the champion relies on {data.listed(discredited)}, which gives the target away"
-        if discredited
-        else ""
+    return Challenge(
+        theirs, known, unseen, faults, discredited=cause, same_folds=same_folds, findings=findings
     )
-    return Challenge(theirs, known, unseen, faults, discredited=cause, findings=findings)
+
+
+@dataclass(frozen=True, eq=False)
+class _ChampionInputs:
+    """The champion's columns in the held-out `rows` of a new table.
+
+    `frame` has them as written, and empty if they are gone. `matches` has the new name of each that is still there.
+    """
+
+    champion: TableModel
+    reference: Reference | None
+    dataset: Dataset
+    rows: HeldOut
+    frame: pl.DataFrame
+    matches: Mapping[str, str]
+
+    @cached_property
+    def parsed(self) -> dict[str, pl.Series]:
+        return {
+            column.name: column.parse(self.frame[column.name]) for column in self.champion.features.columns
+        }
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        truth, classes = self.rows.truth, self.rows.classes
+        return np.eye(len(classes))[truth.astype(int)] if classes else truth
+
+    @property
+    def described(self) -> Mapping[str, Any]:
+        return self.champion.origin["profile"]["columns"]
+
+    @cached_property
+    def leaks(self) -> list[str]:
+        """Those that gave the target away when it was trained."""
+        if self.reference:
+            return [name for name in self.reference.details["leaks"] if name in self.parsed]
+        # A champion without a reference kept no record of them.
+        columns, cells = self.champion.features.columns, pl.DataFrame(self.parsed)
+        found = data.find_leaks(columns, cells, self.rows.truth, len(self.rows.classes), "")
+        wholly = _LEANS_WHOLLY * self.targets.var(axis=0).mean()
+        gone = [name for name in self.parsed if name not in self.matches]
+        return _leaks(found) + [name for name in gone if wholly < self._effect(name, None) < np.inf]
+
+    @cached_property
+    def abandoned_leaks(self) -> list[str]:
+        """Those that the user has taken out. One that is there but empty is a broken export."""
+        used = data.match_columns(list(self.dataset.features.inputs), self.leaks)
+        left = [name for name in self.leaks if name not in used]
+        return [name for name in left if name not in self.matches or self.parsed[name].n_unique() > 1]
+
+    def faults(self, ours: np.ndarray, theirs: np.ndarray, is_new: np.ndarray | None) -> list[str]:
+        dropped = {column.name for column in self.dataset.recipe.plan.unused}
+        wanted = {
+            name: cells
+            for name, cells in self.parsed.items()
+            if name not in self.abandoned_leaks and self.matches.get(name) not in dropped
+        }
+        error = np.square(ours - self.targets).mean()
+        signal = self.targets.var(axis=0).mean() * (self.reference.correlation if self.reference else 1) ** 2
+        matters = _MATTERS * min(error, max(2 * signal, error / 10))
+        faults = [swapped(wanted, self.described, is_new)]
+        for name, cells in wanted.items():
+            fault, where = f"column {name!r} is gone", None
+            if name in self.matches:
+                fault, where = damage(name, cells, self.described[name], is_new)
+            if fault and self._effect(name, where) > matters:
+                faults.append(f"{fault}, and the champion relies on it")
+        target = self.champion.target
+        labels = target.column.parse(self.dataset.validation_rows[self.dataset.target.name])
+        name, size = scrambled(self.champion, self.parsed | {target.name: labels}, theirs)
+        if size > matters and name in wanted:
+            faults.append(f"column {name!r} has changed in rows that the champion knows, and it relies on it")
+        return faults
+
+    def new_leak(self, ours: np.ndarray, theirs: np.ndarray) -> str:
+        inputs, unexplained = self.dataset.features.inputs, 1 - soundness.correlation(self.rows, ours) ** 2
+        former = data.match_columns(self.champion.features.original.columns, inputs)
+        added = [name for name in inputs if name not in former]
+        if self.reference and self.reference.correlation:
+            # Trees have learned the known rows by heart, so their error on these says nothing.
+            share = unexplained / max(1 - self.reference.correlation**2, 1e-300)
+        else:
+            share = mean_loss(self.rows, ours) / max(mean_loss(self.rows, theirs), 1e-300)
+        leaks = [name for name in _leaks(self.dataset.findings) if not data.match_columns(self.leaks, [name])]
+        if suspects := [name for name in leaks if name in added or share < _TOO_GOOD_WITH_LEAK]:
+            return f"{data.listed(suspects)} newly gives the target away, which suggests a leak"
+        if added and share < (_TOO_GOOD_IF_EXACT if unexplained < _EXACT else _TOO_GOOD):
+            return (
+                f"{data.listed(added)} cuts the error to {share:.1%} of the champion's, which suggests a leak"
+            )
+        return ""
+
+    def _effect(self, name: str, where: np.ndarray | None) -> float:
+        frame = self.frame if where is None else self.frame.filter(where)
+        return effect(self.champion, frame, name, self.described[name])
 
 
 def predictions_of(model: TableModel, frame: pl.DataFrame, classes: Sequence[str]) -> np.ndarray:
@@ -129,10 +204,8 @@ def predictions_of(model: TableModel, frame: pl.DataFrame, classes: Sequence[str
     return np.pad(estimates, [(0, 0), (0, 1)])[:, places]
 
 
-def _as_the_champion_knows(dataset: Dataset, reference: Reference | None) -> KnownRows | None:
+def _as_the_champion_knows(dataset: Dataset, reference: Reference) -> KnownRows | None:
     """None if a column of its keys is gone, or was not read."""
-    if reference is None:
-        return None
     names = [column["name"] for column in reference.details["columns"]]
     parsed = {
         column.name: column for column in dataset.recipe.plan.columns if column.name in dataset.held_out.cells
@@ -143,31 +216,5 @@ def _as_the_champion_knows(dataset: Dataset, reference: Reference | None) -> Kno
     )
 
 
-def _leaks(dataset: Dataset) -> list[str]:
-    return [str(finding.evidence["column"]) for finding in dataset.findings if finding.code == "target-leak"]
-
-
-def _champion_leaks(
-    rows: HeldOut,
-    champion: TableModel,
-    reference: Reference | None,
-    parsed: Mapping[str, pl.Series],
-) -> list[str]:
-    """The champion's columns that gave the target away when it was trained."""
-    if reference:
-        return [name for name in reference.details["leaks"] if name in parsed]
-    found = data.find_leaks(
-        champion.features.columns, pl.DataFrame(parsed), rows.truth, len(rows.classes), ""
-    )
-    return [str(finding.evidence["column"]) for finding in found]
-
-
-def _new_leak(dataset: Dataset, champion: TableModel, known_leaks: list[str], share: float) -> str:
-    """`share` is the challenger's loss over the champion's."""
-    leaks = [name for name in _leaks(dataset) if not data.match_columns(known_leaks, [name])]
-    former = data.match_columns(champion.features.original.columns, dataset.features.inputs)
-    added = [name for name in dataset.features.inputs if name not in former]
-    suspects = leaks if leaks and share < _TOO_GOOD_WITH_LEAK else added if share < _TOO_GOOD else []
-    if not suspects:
-        return ""
-    return f"{data.listed(suspects)} cuts the loss to {share:.1%} of the champion's, which suggests a leak"
+def _leaks(findings: Sequence[Finding]) -> list[str]:
+    return [str(finding.evidence["column"]) for finding in findings if finding.code == "target-leak"]

@@ -1,6 +1,7 @@
 """Ways in which one column of an export breaks, and whether the champion relies on that column."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from worthit.reporting import rounded
 from worthit.tables.model import TableModel
 
 _FEWEST_ROWS, _MOST_ROWS = 20, 2000
-_SAMPLE_ROWS, _MOST_SAMPLED_COLUMNS = 200, 300
+_SAMPLE_ROWS, _MOST_SAMPLED_COLUMNS, _MOST_MOVED_COLUMNS = 200, 300, 30
 
 
 def damage(
@@ -30,15 +31,30 @@ def damage(
         # One night's rows may well share a value, such as their month, but not a zero that was never seen.
         if part.n_unique() == 1 and _has_varied(before) and (rows is None or _is_odd_zero(part[0], before)):
             return f"column {name!r} has one and the same value{where}", rows
-        if before["kind"] == "number" and "quantiles" in before and part.count():
-            low, typical, high = np.quantile(part.drop_nulls().abs().to_numpy(), [0.25, 0.5, 0.75])
-            least, lower, usual, most = np.quantile(np.abs(before["quantiles"]), [0, 0.25, 0.5, 1])
-            if low > soundness.OTHER_UNIT * most > 0 or (least > 0 and soundness.OTHER_UNIT * high < lower):
-                return (
-                    f"column {name!r} is about {rounded(typical)}{where}, where it was {rounded(usual)}",
-                    rows,
-                )
+        if before["kind"] == "number" and (sizes := _other_unit(part, before.get("quantiles", []))):
+            return (
+                f"column {name!r} is about {rounded(sizes[0])}{where}, where it was {rounded(sizes[1])}",
+                rows,
+            )
     return "", None
+
+
+def swapped(parsed: Mapping[str, pl.Series], described: Mapping[str, Any], is_new: np.ndarray | None) -> str:
+    """Two columns of numbers, each of which now has the values that the other had in its profile."""
+    before = {
+        name: np.array(described[name]["quantiles"])
+        for name in list(parsed)[:_MOST_SAMPLED_COLUMNS]
+        if described[name]["kind"] == "number" and "quantiles" in described[name]
+    }
+    for where, rows in (("", None), (" in the new rows", is_new)):
+        parts = {name: parsed[name] if rows is None else parsed[name].filter(rows) for name in before}
+        now = {name: _spread_sample(part) for name, part in parts.items() if part.count() >= _FEWEST_ROWS}
+        shifts = {name: _distance(values, before[name]) for name, values in now.items()}
+        moved = [name for name in now if shifts[name] > 0.3 + len(now[name]) ** -0.5]
+        for pair in combinations(moved[:_MOST_MOVED_COLUMNS], 2):
+            if all(_distance(now[one], before[other]) < shifts[one] / 3 for one, other in (pair, pair[::-1])):
+                return f"columns {pair[0]!r} and {pair[1]!r} seem to have been swapped{where}"
+    return ""
 
 
 def effect(champion: TableModel, frame: pl.DataFrame, name: str, before: Mapping[str, Any]) -> float:
@@ -89,6 +105,30 @@ def scrambled(
         if len(rows) >= max(_FEWEST_ROWS, 1.3 * unchanged) and len(np.unique(others)) > 0.9 * len(others):
             return name, float(np.square(predictions[rows] - np.array(stored["predictions"])[sampled]).mean())
     return "", 0.0
+
+
+def _other_unit(cells: pl.Series, quantiles: Sequence[float]) -> tuple[float, float] | None:
+    """The typical size now and before, if the two lie a unit apart. A zero is the same in any unit."""
+    now, before = (np.abs(x[x != 0]) for x in (_spread_sample(cells), np.array(quantiles)))
+    if min(len(now), len(before)) < _FEWEST_ROWS / 2:
+        return None
+    typical, unit = float(np.median(now)), soundness.OTHER_UNIT
+    # An amount that can be tiny, as rainfall can, may be so for a whole day.
+    if typical > unit * before.max() or unit * np.quantile(now, 0.75) < np.quantile(before, 0.1):
+        return typical, float(np.median(before))
+    return None
+
+
+def _spread_sample(cells: pl.Series) -> np.ndarray:
+    """Sorted, and as precise as a profile's quantiles."""
+    return np.sort(cells.drop_nulls().gather_every(cells.len() // _MOST_ROWS + 1).cast(pl.Float32).to_numpy())
+
+
+def _distance(first: np.ndarray, second: np.ndarray) -> float:
+    """Kolmogorov and Smirnov's, between two sorted samples."""
+    points = np.concatenate([first, second])
+    below = [side.searchsorted(points, "right") / len(side) for side in (first, second)]
+    return float(np.abs(below[0] - below[1]).max())
 
 
 def _hashes(column: data.Column, cells: pl.Series) -> np.ndarray:

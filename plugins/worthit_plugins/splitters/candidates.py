@@ -17,11 +17,13 @@ _TIME_WORDS = _words(
 _EVENT_WORDS = _words(
     "sold sale sales order created event transaction obs observation survey fiscal calendar unix"
 )
-# A date with such a name describes its row, and says nothing of when the row came to be.
+# These name a time only if the rows are sorted by them.
+_AXIS_WORDS = _words("t step")
+# A date with such a name describes its row. Unless the rows are sorted by it, it does not say when they came to be.
 _DESCRIBING_WORDS = _words(
-    "birth birthday birthdate born dob expiry expires expiration exp due maturity built founded established "
-    "manufactured hire hired joined since earliest first last until valid"
+    "expiry expires expiration exp due maturity hire hired joined since earliest first last until valid"
 )
+_BIRTH_WORDS = _words("birth birthday birthdate born dob built founded established manufactured")
 _ID_WORDS = _words("id ids idcode uid uuid key")
 _ENTITY_WORDS = _words(
     "patient subject participant person respondent user customer client account member household family pupil "
@@ -34,7 +36,11 @@ _SHARED_WORDS = _words(
     "zip zipcode postcode postal neighborhood neighbourhood district borough town city county state region country "
     "location area category type class brand make model product item sku store shop station origin dest destination"
 )
-_LEAST_GROUPS, _LEAST_NAMED_GROUPS = 50, 10
+_LEAST_GROUPS, _LEAST_NAMED_GROUPS, _LEAST_NAMED_RUNS = 50, 10, 5
+# If a typical row shares its value with no more rows than this, the values are too many to have all been seen.
+_SMALL_GROUP = 25
+# A day of the month or a week of the year has fewer values.
+_LONGEST_CYCLE = 60
 _MOST_CANDIDATES = 3
 _MOST_ROWS, _MOST_COLUMNS = 20_000, 60
 
@@ -44,17 +50,21 @@ def time_columns(rows: SplitInput) -> list[str]:
     ranks = {}
     for name, kind in rows.kinds.items():
         words = set(name_words(name))
-        if words & _DESCRIBING_WORDS or not (kind == "date" or (kind == "number" and words & _TIME_WORDS)):
+        is_timed = kind == "date" or (kind == "number" and (words & _TIME_WORDS or words <= _AXIS_WORDS))
+        if words & _BIRTH_WORDS or not is_timed:
             continue
         times = rows.cells.get_column(name).drop_nulls()
         if 2 * times.len() < len(rows) or times.n_unique() < 4:
             continue
         is_named = words <= _TIME_WORDS | _EVENT_WORDS
-        if _is_sorted(times):
+        if words & _DESCRIBING_WORDS:
+            if kind == "date" and _is_sorted(times):
+                ranks[name] = 2
+        elif _is_sorted(times):
             ranks[name] = 0
         elif kind == "date" or (is_named and _is_epoch(times)):
             ranks[name] = 1
-        elif is_named and times.is_between(1800, 2200).all():
+        elif is_named and (times.is_between(1800, 2200).all() or _counts_periods(times, words)):
             ranks[name] = 2
     return sorted(ranks, key=ranks.__getitem__)[:_MOST_CANDIDATES]
 
@@ -62,11 +72,13 @@ def time_columns(rows: SplitInput) -> list[str]:
 def is_weak_time(rows: SplitInput, name: str) -> bool:
     """A year by which the rows are not sorted may as well be the wave of a panel, or the age of a car."""
     times = rows.cells.get_column(name).drop_nulls()
+    if set(name_words(name)) & _DESCRIBING_WORDS:
+        return True
     return rows.kinds[name] == "number" and not _is_sorted(times) and not _is_epoch(times)
 
 
 def group_columns(rows: SplitInput) -> list[str]:
-    """Columns of repeating values that are named like an id, lie in unbroken runs, or fix two other columns."""
+    """Columns of repeating values that are named like an id, lie in runs, make small groups, or fix two others."""
     named, unnamed = [], []
     for place, (name, kind) in enumerate(rows.kinds.items()):
         is_named = _is_named_as_id(name)
@@ -76,13 +88,16 @@ def group_columns(rows: SplitInput) -> list[str]:
         if 2 * cells.null_count() > len(rows) or (kind == "number" and (cells.head(200) % 1 != 0).any()):
             continue
         values = cells.n_unique()
-        if not (_LEAST_NAMED_GROUPS if is_named else _LEAST_GROUPS) <= values <= 0.9 * len(rows):
+        if not (_LEAST_NAMED_RUNS if is_named else _LEAST_GROUPS) <= values <= 0.9 * len(rows):
             continue
         if is_named:
-            named.append(name)
+            if values >= _LEAST_NAMED_GROUPS or _lies_in_runs(cells, values):
+                named.append(name)
         elif set(name_words(name)) & _TIME_WORDS or len(unnamed) >= _MOST_CANDIDATES:
             continue
-        elif _lies_in_runs(cells, values) or _fixes_two_columns(rows, name):
+        elif (
+            _lies_in_runs(cells, values) or _makes_small_groups(rows, name) or _fixes_two_columns(rows, name)
+        ):
             unnamed.append(name)
     return sorted([*named, *unnamed], key=is_shared)[:_MOST_CANDIDATES]
 
@@ -112,6 +127,20 @@ def _lies_in_runs(cells: pl.Series, values: int) -> bool:
     )
 
 
+def _makes_small_groups(rows: SplitInput, name: str) -> bool:
+    """Unlike an amount, a number that names a group makes labels alike only where it is the very same."""
+    cells = rows.cells.get_column(name)
+    sizes = cells.drop_nulls().unique_counts().to_numpy().astype(float)
+    if not 2.5 <= np.square(sizes).sum() / sizes.sum() <= _SMALL_GROUP:
+        return False
+    if not cells.dtype.is_numeric():
+        return True
+    order = np.argsort(cells.to_numpy(), kind="stable")[: cells.count()]
+    same, steps = np.diff(cells.to_numpy()[order]) == 0, np.abs(np.diff(rows.labels[order]))
+    steps = steps > 0 if rows.n_classes else steps
+    return bool(steps[same].mean() < 0.75 * steps[~same].mean())
+
+
 def _fixes_two_columns(rows: SplitInput, name: str) -> bool:
     """As a person fixes a sex and a year of birth: among the rows of one value they never vary, and overall they do."""
     others = [other for other, kind in rows.kinds.items() if other != name and kind != "vector"]
@@ -136,6 +165,12 @@ def _fixes_two_columns(rows: SplitInput, name: str) -> bool:
 def _is_sorted(times: pl.Series) -> bool:
     steps = np.diff(times.to_numpy())
     return bool(min((steps < 0).sum(), (steps > 0).sum()) <= 0.01 * np.count_nonzero(steps))
+
+
+def _counts_periods(times: pl.Series, words: set[str]) -> bool:
+    """As day 412 or month 202403 does. A number that is merely called a time may be a duration."""
+    is_long = times.n_unique() > _LONGEST_CYCLE or times.is_between(180_001, 220_053).all()
+    return bool("time" not in words and is_long and (times % 1 == 0).all())
 
 
 def _is_epoch(times: pl.Series) -> bool:

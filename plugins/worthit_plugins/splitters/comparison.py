@@ -59,7 +59,8 @@ def _probed(
     if rows.cells.get_column(splitter.column).drop_nulls().n_unique() <= _FOLDS:
         return []
     probe = Probe(rows, splitter.column, isinstance(splitter, TimeSplitter))
-    at_random = probe.squared_errors(by_hash(rows.keys, _FOLDS, None))
+    random_folds = by_hash(rows.keys, _FOLDS, None)
+    at_random = probe.squared_errors(random_folds)
     errors = probe.squared_errors(splitter.split(rows, _FOLDS).folds)
     scored = ~np.isnan(errors)
     if not at_random[scored].mean() > 0:
@@ -72,6 +73,10 @@ def _probed(
         # Later rows may also be harder, or easier, than those that a random split would score.
         noise = errors[scored].var() / scored.sum() + at_random.var() / len(at_random)
         matters |= _is_clear(abs(error - random_error), noise, 3 * random_error)
+    if precedence == TIME and not matters and paired.mean() > 0:
+        # A level that wanders may have rested in these few stretches. Over all the rows, the time still tells.
+        gained = probe.squared_errors(random_folds, with_candidate=False) - at_random
+        matters = _is_clear(gained.mean(), gained.var() / len(gained), random_error)
     return [ProbedSplit(splitter, math.sqrt(error), math.sqrt(random_error), matters, precedence)]
 
 

@@ -23,6 +23,7 @@ class Probe:
         self.columns: list[tuple[np.ndarray, bool, float]] = []
         for name in [name for name in rows.inputs if name != candidate][:_MOST_COLUMNS]:
             self._add(rows.cells.get_column(name), rows.kinds[name], bins, _PRIOR)
+        self.others = len(self.columns)
         kind = rows.kinds[candidate] if is_time else "category"
         self._add(
             rows.cells.get_column(candidate), kind, min(_TIME_BINS, len(rows) // 20 + 3), _CANDIDATE_PRIOR
@@ -36,11 +37,12 @@ class Probe:
             # A few wild values would decide every comparison.
             self.targets = rows.labels.clip(*np.quantile(rows.labels, [0.002, 0.998]))[None]
 
-    def squared_errors(self, folds: Sequence[Fold]) -> np.ndarray:
+    def squared_errors(self, folds: Sequence[Fold], *, with_candidate: bool = True) -> np.ndarray:
         """For each row, or NaN if no fold scores it."""
         errors = np.full(self.targets.shape[1], np.nan)
+        given = self.columns if with_candidate else self.columns[: self.others]
         for fold in folds:
-            columns = [_sides(codes, is_ordered, prior, fold) for codes, is_ordered, prior in self.columns]
+            columns = [_sides(codes, is_ordered, prior, fold) for codes, is_ordered, prior in given]
             errors[fold.test] = sum(np.square(_residuals(target, columns, fold)) for target in self.targets)
         return errors
 

@@ -112,3 +112,57 @@ def test_rows_with_equal_features_are_not_taken_for_relabelled_ones():
 def test_nights_of_drifting_data_are_promoted():
     frame, nightly = simulated.drifting(np.random.default_rng(0), step=0.06)[0], Nightly("y")
     assert all(nightly.retrain(frame[:end]).promote for end in range(1000, 2001, 125))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "said"),
+    [
+        (lambda frame: frame.with_columns(x0="x1", x1="x0"), "swapped"),
+        (lambda frame: frame.with_columns(pl.col("x0") / 100), "'x0' is about"),
+        (lambda frame: frame.with_columns(refund=pl.when(ROWS["y"][:1700] > 0.8).then(1.0)), "leak"),
+    ],
+)
+def test_a_hold_names_its_cause(schedule, spoil, said):
+    nightly, frame = schedule
+    decision = nightly.retrain(spoil(frame[:1700]))
+    assert (decision.promote, said in decision.reason) == (False, True), decision.reason
+
+
+def test_a_lost_class_is_held_and_a_new_one_is_not():
+    frame = ROWS.with_columns(y=pl.format("grade {}", pl.col("y").round().clip(-1, 2).cast(int)))
+    nightly = Nightly("y")
+    nightly.retrain(frame[:KNOWN].filter(pl.col("y") != "grade -1"))
+    assert nightly.retrain(frame[:2000]).promote
+    assert (
+        "class 'grade 2' has 0 rows" in nightly.retrain(frame[:3000].filter(pl.col("y") != "grade 2")).reason
+    )
+
+
+def test_mending_many_labels_is_promoted_and_spoiling_them_again_is_not():
+    nightly, spoiled = (
+        Nightly("y"),
+        ANY_TARGET["a sixth of the labels shuffled"](CLASSES[:KNOWN], "y", "x0", 0),
+    )
+    nightly.retrain(spoiled)
+    assert nightly.retrain(CLASSES[:KNOWN]).promote
+    assert not nightly.retrain(spoiled).promote
+
+
+def test_a_new_file_whose_labels_are_mostly_noise_is_held(first_nights):
+    frame = PRICES[2000:].with_columns(
+        y=pl.when(pl.int_range(pl.len()) % 3 == 0).then("y").otherwise(pl.col("y").shuffle(0))
+    )
+    assert not copy.copy(first_nights["prices"]).retrain(frame).promote
+
+
+def test_a_change_to_a_stricter_split_is_not_taken_for_a_worse_model():
+    frame, nightly = simulated.grouped(np.random.default_rng(0), later=1)[0], Nightly("y")
+    nightly.retrain(frame[:-20], split="random")
+    assert nightly.retrain(frame, split="group").promote
+
+
+def test_a_rare_class_may_be_ranked_by_another_metric_or_on_one_holdout():
+    frame, nightly = ROWS.with_columns(y=pl.col("y") > 3), Nightly("y")
+    nightly.retrain(frame[:KNOWN])
+    assert copy.copy(nightly).retrain(frame[:1700], metric="accuracy").promote
+    assert nightly.retrain(frame[:1700], validation=0.2).promote
