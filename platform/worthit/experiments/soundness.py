@@ -60,20 +60,22 @@ def lost_class(reference: Reference, rows: KnownRows, classes: tuple[str, ...], 
 
 
 def changed_labels(reference: Reference, rows: KnownRows, classes: tuple[str, ...]) -> str:
-    place, known, _ = reference.recognise(rows.keys)
-    if known.sum() < _FEWEST_ROWS:
+    place, known, unknown = reference.recognise(rows.keys)
+    if known.sum() < _FEWEST_ROWS or bool(classes) != bool(reference.classes):
         return ""
     old, new = reference.labels[place[known]].astype(float), rows.labels[known].astype(float)
-    # Different rows can have the same features. How often shows among the champion's own.
-    lookalikes = (
-        2 * np.isnan(reference.labels).sum() * (rows.keys <= reference.limit).sum() / len(reference.keys)
+    changed = (
+        reference.class_indices(classes)[old.astype(int)] != new
+        if classes
+        else ~np.isclose(old, new, rtol=1e-5)
     )
+    # A new row can have the features of an old one. How often shows among the champion's own.
+    lookalikes = 2 * np.isnan(reference.labels).mean() * (unknown.sum() + changed.sum())
     if classes:
-        changed = reference.class_indices(classes)[old.astype(int)] != new
         by_chance = 1 - np.square(np.bincount(old.astype(int)) / len(old)).sum()
         fault = _wholesale(changed, changed.mean() / max(by_chance, 1e-9), lookalikes)
     else:
-        changed, fault = ~np.isclose(old, new, rtol=1e-5), changed_numbers(old, new, lookalikes)
+        fault = changed_numbers(old, new, lookalikes)
     if fault and changed.mean() <= _CORRECTED and classes == reference.classes:
         # Corrections bring the labels closer to what the champion predicted without having seen them.
         stored = reference.predictions[place[known]].astype(float)

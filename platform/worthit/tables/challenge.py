@@ -163,7 +163,8 @@ class _ChampionInputs:
             fault, where = f"column {name!r} is gone", None
             if name in self.matches:
                 fault, where = damage(name, cells, self.described[name], is_new)
-            if fault and self._effect(name, where) > matters:
+            # A fault in every row is surely one, and leaves no row that can be recognised, so less is let pass.
+            if fault and self._effect(name, where) > (matters / 5 if where is None else matters):
                 faults.append(f"{fault}, and the champion relies on it")
         target = self.champion.target
         labels = target.column.parse(self.dataset.validation_rows[self.dataset.target.name])

@@ -26,7 +26,8 @@ def damage(
         if part.len() < _FEWEST_ROWS:
             continue
         missing = part.null_count() / part.len()
-        if before["missing"] < 0.7 and missing >= (1 + before["missing"]) / 2:
+        # A column that often has gaps has them in runs, as when a survey skips a question in some years.
+        if before["missing"] < (0.7 if rows is None else 0.2) and missing >= (1 + before["missing"]) / 2:
             return f"column {name!r} is {missing:.0%} empty{where}", rows
         # One night's rows may well share a value, such as their month, but not a zero that was never seen.
         if part.n_unique() == 1 and _has_varied(before) and (rows is None or _is_odd_zero(part[0], before)):

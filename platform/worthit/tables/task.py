@@ -23,6 +23,7 @@ from worthit.experiments import (
 )
 from worthit.findings import Finding
 from worthit.tables import challenge
+from worthit.tables.column_faults import sample_rows
 from worthit.tables.decisions import Residuals, as_decided, choose_threshold, usual_threshold
 from worthit.tables.ensemble import refitted, result_of
 from worthit.tables.learner import TableLearner
@@ -167,9 +168,8 @@ class TableTask(LearningTask):
             threshold = replace(threshold, value=result.metrics["threshold"])
         if not (self.dataset.classes or self.held_out.in_sample or result.predictions is None):
             residuals = Residuals.of(self.held_out, result.predictions)
-        return replace(
-            model, origin={"profile": self.dataset.profile}, threshold=threshold, residuals=residuals
-        )
+        origin = {"profile": self.dataset.profile, "sample_rows": sample_rows(self.dataset, model)}
+        return replace(model, origin=origin, threshold=threshold, residuals=residuals)
 
     def _refits(self, stops_early: bool) -> bool:
         """Where no row of the table was held out, only a model that set some aside has more to learn."""

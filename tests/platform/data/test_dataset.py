@@ -120,6 +120,9 @@ def test_ids_are_left_out_and_measurements_are_not():
         (pl.col("y") > 3, pl.col("y")),
         (pl.col("y") > 3, pl.when(pl.col("y") > 3).then(pl.lit("paid")).otherwise(pl.lit("due"))),
         (pl.col("y") > 3, pl.when(pl.col("y") > 3).then(pl.col("b"))),
+        (pl.col("y"), pl.when(pl.col("y") > 3).then(pl.col("b"))),
+        (pl.col("y"), pl.when(pl.col("b") > 0.005).then(pl.col("y") + 5)),
+        (pl.col("y") > 3, pl.when(pl.col("b") > 0.005).then(pl.col("y"))),
     ],
 )
 def test_a_column_that_gives_the_target_away_is_a_finding(target, leak):

@@ -2,8 +2,19 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from worthit import registry
-from worthit.experiments import HeldOut, Ranking, Trial, TrialResult, estimate, findings_of, score
+from worthit import InputError, registry
+from worthit.experiments import (
+    Estimate,
+    HeldOut,
+    LabelledPredictions,
+    Ranking,
+    Trial,
+    TrialResult,
+    estimate,
+    evaluate,
+    findings_of,
+    score,
+)
 from worthit.findings import Finding
 from worthit.training import History
 
@@ -106,3 +117,18 @@ def test_seeds_make_one_row_whose_interval_is_over_them():
     found = ranking.estimate(entry)
     expected = stats.t.interval(0.9, 3, 102, stats.sem([100, 101, 102, 105]))
     assert (found.value, (found.low, found.high)) == (102, pytest.approx(expected, rel=1e-3))
+
+
+def test_one_new_row_is_scored_and_proves_no_shortfall():
+    rows = HeldOut(np.zeros(1), np.zeros(1))
+    labelled = LabelledPredictions("regression", rows, np.full(1, 3.0), {})
+    found, count, findings = evaluate(metric("rmse"), labelled, None, Estimate("rmse", 1, 0.9, 1.1))
+    assert (found.value, count, findings) == (3, 1, [])
+
+
+def test_a_metric_without_a_value_says_so():
+    chances = np.full((30, 2), 0.5)
+    rows = HeldOut(np.zeros(30), chances, classes=("no", "yes"))
+    assert "one class" in str(add(Ranking(metric("auc"), rows), "a", 1, chances).result.findings[0])
+    with pytest.raises(InputError, match="one class"):
+        evaluate(metric("auc"), LabelledPredictions("binary", rows, chances, {}), None, None)
