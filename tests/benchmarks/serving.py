@@ -7,6 +7,7 @@ import contextlib
 import http.client
 import itertools
 import json
+import math
 import os
 import subprocess
 import sys
@@ -26,11 +27,13 @@ from support.processes import running, serving
 
 HOUSES = Path(__file__).parents[2] / "docs" / "examples" / "houses.csv"
 MLFLOW = str(Path(sys.executable).with_name("mlflow"))
+# Each with its file, the columns that requests lack, and the command that trains it.
 MODELS = {
-    "linear": (HOUSES, "price", ["train", "--folds", "1"]),
-    "boosted": (HOUSES, "price", ["train", "--folds", "1", "--model", "boosted"]),
-    "text": ("orders.csv", "amount", ["train", "--folds", "1", "--split", "random"]),
-    "online": ("clicks.csv", "click", ["online", "--cross", "city*item"]),
+    "linear": (HOUSES, "price", "train --target price --folds 1"),
+    "boosted": (HOUSES, "price", "train --target price --folds 1 --model boosted"),
+    "text": ("orders.csv", "amount", "train --target amount --folds 1 --split random"),
+    "online": ("clicks.csv", "click", "online --target click --cross city*item"),
+    "ratings": (HOUSES.with_name("ratings.csv"), ["rating", "time"], "recommender fit"),
 }
 
 
@@ -55,7 +58,7 @@ class Client:
                 answer = response.read()
                 assert response.status == 200, answer
         rate, milliseconds = count / (time.perf_counter() - start), (self.cpu_seconds() - used) / count * 1e3
-        return rate, milliseconds, json.loads(answer)["predictions"][0]
+        return rate, milliseconds, json.loads(answer)["predictions"][0]["prediction"]
 
     def cpu_seconds(self):
         return sum(sum(process.cpu_times()[:2]) for process in self.processes)
@@ -74,14 +77,13 @@ def compare(name, rows, requests):
     env = {
         "MLFLOW_TRACKING_URI": f"sqlite:///{os.environ['WORTHIT_HOME']}/mlflow.db",
         "PATH": f"{Path(MLFLOW).parent}{os.pathsep}{os.environ['PATH']}",
-        "UVICORN_LOG_LEVEL": "error",
     }
     command = [MLFLOW, "models", "serve", "-m", f"models:/{name}@champion", "--env-manager", "local"]
     with ours(name, itertools.cycle(rows)) as own, serving(*command, health="/ping", env=env) as url:
         peer = Client(url, "/invocations", "dataframe_records", itertools.cycle(rows))
         turns = [(own.send(requests // 3), peer.send(requests // 3)) for _ in range(3)]
     for mine, theirs in turns:
-        assert mine[2] == theirs[2], (mine, theirs)
+        assert math.isclose(mine[2], theirs[2], rel_tol=1e-6), (mine, theirs)
     rates, cpu = (
         [best(turn[side][at] for turn in turns) for side in (0, 1)] for at, best in enumerate((max, min))
     )
@@ -116,9 +118,9 @@ def main(given):
     write_orders(2000)
     generate_clicks(5000).write_csv("clicks.csv")
     print_header("Model", "Requests a second", "MLflow's", "Ratio", "Server's CPU a request")
-    for name, (file, target, (command, *options)) in MODELS.items():
+    for name, (file, target, command) in MODELS.items():
         if name in given.models or (name == "linear" and given.soak):
-            harness.run(WORTHIT, command, file, "--target", target, "--name", name, *options)
+            harness.run(WORTHIT, *command.split(), file, "--name", name)
         if name in given.models:
             compare(name, pl.read_csv(file).drop(target).to_dicts(), given.requests)
     if given.soak:

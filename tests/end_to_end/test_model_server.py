@@ -4,6 +4,7 @@ import base64
 import contextlib
 import http.client
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -78,7 +79,7 @@ def tables(tmp_path_factory, prefect_url):
 @pytest.fixture(scope="module")
 def client(tables):
     register(tables["linear"])
-    with server(NAME, "--max-request-mb", 0.25, "--learn-every", 0, "--wait", 1) as client:
+    with server(NAME, "--max-request-mb", 0.5, "--learn-every", 0, "--wait", 1) as client:
         yield client
 
 
@@ -181,7 +182,7 @@ def test_bad_input_is_refused_by_its_field(client, tables):
 
 
 def test_a_large_request_is_refused_before_it_has_come(client):
-    assert client.post("/predict", content=iter([b" " * 2**17] * 3)).status_code == 413
+    assert client.post("/predict", content=iter([b" " * 2**18] * 3)).status_code == 413
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", client.base_url.port, 60)) as connection:
         connection.request("POST", "/predict", b"{", {"content-length": str(2**40)})
         assert connection.getresponse().status == 413
@@ -278,6 +279,7 @@ def test_an_online_model_ranks_and_learns_from_feedback(client, tmp_path):
     )
     cases = [
         ({"label": 1}, "^event"),
+        ({"event": {"note": "a " * 2**17}, "label": 1}, "^event"),
         ({"event": EVENT}, "^label"),
         ({"event": EVENT, "label": [1]}, "^label"),
     ]
@@ -320,7 +322,8 @@ def test_acknowledged_feedback_outlives_a_kill_and_a_password_is_asked_for(table
     assert tracking.load("killed").events == 2 + acknowledged
 
 
-def test_what_cannot_be_served_is_refused_at_once(client):
+def test_what_cannot_be_served_is_refused_at_once(client, monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ.copy())
     for arguments, words in [
         (["linaer", "--port", 0], "Did you mean 'linear'"),
         ([NAME, "--port", client.base_url.port], "cannot listen"),

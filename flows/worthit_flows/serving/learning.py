@@ -4,7 +4,10 @@ import math
 import threading
 import time
 
+import msgspec
+
 from worthit import online
+from worthit.data import past_limit
 from worthit.errors import InputError
 from worthit_flows.serving.bodies import FeedbackRequest
 from worthit_flows.serving.champion import Champion
@@ -28,6 +31,9 @@ class Learning:
     def record(self, request: FeedbackRequest) -> None:
         if request.event is None and request.event_id is None:
             raise InputError("event: give it, or the event_id of one that is waiting for its label.")
+        # The learner would set it aside, long after it was acknowledged.
+        if (size := len(msgspec.json.encode(request.event))) > online.MAX_FEATURES:
+            raise past_limit("event: it", size, online.MAX_FEATURES, "bytes", "Shorten it.")
         with self._lock:
             feedback = self._opened()
             try:

@@ -1,5 +1,6 @@
 """Starts the model server, and runs it until it is stopped."""
 
+import os
 import socket
 from collections.abc import Callable
 
@@ -24,6 +25,8 @@ def serve_model(
     """Runs in this process, so that the plugins that were loaded are there. `on_start` is given the URL."""
     workspace.require_credentials(host)
     workspace.keep_offline()
+    # Waking Polars's other threads for a single row doubles its time. Polars reads this as it is imported.
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")
     with _listener(host, port) as listener:
         with workspace.quick_imports():
             from worthit_flows.serving.app import create_app
