@@ -85,6 +85,8 @@ def challenge(
     inputs = _ChampionInputs(champion, reference, dataset, rows, frame, matches)
     is_new = reference.recognise(known.held_out_keys)[2] if reference and known else unseen
     faults += [*inputs.faults(ours, theirs, is_new), inputs.new_leak(ours, theirs)]
+    if unseen is not None:
+        faults.append(soundness.reversed_labels(rows.take(~unseen), theirs[~unseen]))
     if unseen is not None and not new.classes:
         quantiles = np.array(profile["columns"][old.name]["quantiles"])
         faults.append(soundness.moved_unit(theirs[unseen], rows.truth[unseen], quantiles, are_quantiles=True))
