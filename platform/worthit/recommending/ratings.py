@@ -113,15 +113,17 @@ class Ratings:
     @property
     def counts(self) -> np.ndarray:
         """How many occasions each pair had."""
-        return np.bincount(self.occasions.entries, minlength=len(self))
+        return np.bincount(self.repeats.entries) if self.repeats else np.ones(len(self), np.int32)
 
     def decayed_counts(self, half_life: float, now: float) -> np.ndarray:
         """Like `counts`, but an occasion is halved for every `half_life` before `now`. One with no time is oldest."""
-        every = self.occasions
-        if every.times is None or half_life == np.inf or np.isnan(every.times).all():
+        times = self.repeats.times if self.repeats else self.times
+        if times is None or half_life == np.inf or np.isnan(times).all():
             return self.counts.astype(np.float32)
-        ages = np.maximum(now - np.nan_to_num(every.times, nan=np.nanmin(every.times)), 0)
-        return np.bincount(every.entries, np.exp2(-ages / half_life), len(self)).astype(np.float32)
+        halvings = np.subtract(times, now, out=np.empty(len(times), np.float32)).clip(max=0)
+        halvings[np.isnan(halvings)] = np.nanmin(halvings)
+        weights = np.exp2(halvings / np.float32(half_life))
+        return np.bincount(self.repeats.entries, weights).astype(np.float32) if self.repeats else weights
 
     def without_times(self) -> Self:
         return replace(self, times=None, repeats=self.repeats and replace(self.repeats, times=None))

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from time import perf_counter
 from typing import Any
 
@@ -116,7 +117,8 @@ class RatingsTask(LearningTask):
         recommender, optimizer, data = trial["recommender"], trial["optimizer"], self.training_set
         self._kept_spec = registry.spec_of(recommender)
         if self.refit:
-            data = replace(data, given=self.problem.whole)
+            self._affinity  # noqa: B018 (it needs what the trials shared, which now makes room for the refit)
+            self.training_set, data = replace(data), replace(data, given=self.problem.whole)
         if result.model is None and optimizer and optimizer.patience:
             # Nothing is held out now to tell when to stop, so it runs as long as was best before.
             history = result.history
@@ -127,16 +129,26 @@ class RatingsTask(LearningTask):
         columns = self.problem.columns["user"], self.problem.columns["item"]
         return replace(data.with_weights(model, recommender), spec=self._kept_spec, columns=columns)
 
+    @cached_property
+    def _affinity(self) -> float:
+        """How clearly held-out pairs go with their users' histories, by which the next version's ids are judged."""
+        data, validation = self.training_set, self.problem.validation
+        return (
+            challenge.sure_affinity(replace(data.blank, weights=data.shared_weights), validation)
+            if validation
+            else 0.0
+        )
+
     def known_rows(self) -> KnownRows:
         """A recommender keeps all its pairs, so a few stand for them here."""
-        whole, validation = self.problem.whole, self.problem.validation
+        whole, period = self.problem.whole, Period.of(self.problem.whole.times)
         few = whole.take(np.arange(len(whole)) < _MOST_KEPT_PAIRS)
-        period = Period.of(whole.times)
-        details = {"top": self.scorer.n, "liked": self.scorer.liked, "until": period and period.now}
-        if validation:
-            data = self.training_set
-            model = data.with_weights(data.blank, registry.create("recommender", "popular"))
-            details["affinity"] = challenge.sure_affinity(model, validation)
+        details = {
+            "top": self.scorer.n,
+            "liked": self.scorer.liked,
+            "until": period and period.now,
+            "affinity": self._affinity,
+        }
         return KnownRows(
             pair_keys(few), few.values, np.zeros(len(self.held_out), np.uint64), len(whole), details
         )
