@@ -1,16 +1,13 @@
 """`sweep`: a user's own experiments, run, searched and ranked."""
 
 import math
-import os
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from worthit import experiments
 from worthit.reporting import Curve, Report, curves_figure
 from worthit_flows import path
-from worthit_flows.runtime import current, fingerprint, flow, on_executor
+from worthit_flows.runtime import current, flow, on_executor
 
 _MOST_PLOTS, _MOST_COLUMNS = 6, 4
 
@@ -45,7 +42,6 @@ def sweep(
     limit = math.inf if timeout is None else experiments.seconds_of(timeout, "The timeout")
     plugins = [trial["experiment"] for trial in trials]
     learning = experiments.FunctionTask(metric, maximize)
-    learning.sources = _files_named(trials)
     # What the function reads is unknown, so a run from an experiment file is never taken to be unchanged.
     current().skip_unchanged = False
     path.note_sources(learning)
@@ -70,13 +66,6 @@ def sweep(
     return path.report(
         title, result, selection, note, lambda page: _add_curves(page, selection), plots_histories=False
     )
-
-
-def _files_named(trials: Sequence["experiments.Trial"]) -> dict[str, str]:
-    """An interrupted sweep does not resume on other data."""
-    texts = {value for trial in trials for key, value in trial.options.items() if key != "experiment"}
-    files = sorted(text for text in texts if isinstance(text, str) and os.path.isfile(text))  # noqa: PTH113
-    return {file: fingerprint([Path(file)]) for file in files}
 
 
 def _add_curves(page: Report, selection: path.Selection) -> None:

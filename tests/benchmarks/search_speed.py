@@ -69,6 +69,7 @@ def best_at(records, moments):
 def main():
     options = harness.parser(__doc__)
     options.add_argument("--pool", type=int, default=120, help="how many random trials to resample from")
+    options.add_argument("--only", default="", help="a part of the names of the problems to run")
     options.add_argument("--seeds", type=int, default=5)
     options.add_argument(
         "--keep", type=Path, help="a folder in which the pools are kept from one run to the next"
@@ -78,6 +79,8 @@ def main():
         "Problem", "Random: seconds", "loss", "Search: loss in half the time", "Share of the time"
     )
     for name, problem in PROBLEMS.items():
+        if given.only not in name:
+            continue
         learning, trials = load(given.data, *problem)
         run(learning, trials, "optuna:trials=2", 0)
         kept = given.keep and given.keep / f"{name}.json"

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -13,6 +14,7 @@ from worthit.storage import to_jsonable
 if TYPE_CHECKING:
     from worthit_flows.runtime import FlowResult
 
+_MOST_ROWS = 50
 _PIPE_WIDTH = 200
 _NEVER_WRAPPED = 17
 
@@ -66,8 +68,10 @@ def print_result(result: "FlowResult") -> None:
             say(line, bold=bold)
     else:
         if table := result.table():
-            print_table(table)
-            click.echo()
+            shown = table.rows[:_MOST_ROWS] if result.report else table.rows
+            print_table(replace(table, rows=shown))
+            more = len(table.rows) - len(shown)
+            click.echo(f"The report has {more:,} more rows.\n" if more else "")
         if summary := result.summary():
             say(summary, bold=True)
         print_findings(result.findings)

@@ -10,6 +10,7 @@ from worthit import analysis, registry
 from worthit.errors import InputError, unknown
 from worthit.experiments.handle import TrialHandle
 from worthit.experiments.metric import Metric
+from worthit.experiments.resuming import stamps_of
 from worthit.experiments.task import LearningTask
 from worthit.experiments.trial import Curves, Trial, TrialContext, TrialResult, labels_of
 from worthit.findings import Finding
@@ -81,6 +82,7 @@ class FunctionTask(LearningTask):
     def fit(self, trial: Trial, context: TrialContext) -> TrialResult:
         name, curves, started = self.metric.name, context.curves, time.perf_counter()
         handle = TrialHandle(context, name, self.metric.as_loss(1.0))
+        before = stamps_of(trial.options.values())
         is_cut_short = handle.play(trial["experiment"])
         seconds = time.perf_counter() - started
         metrics = {"seconds": seconds} | {key: values[-1] for key, (_, values) in curves.items()}
@@ -96,7 +98,9 @@ class FunctionTask(LearningTask):
             )
             findings += (Finding("cut-short", message, "Give a larger --budget."),)
         shown = history if is_loss or self.judges_metric else replace(history, validation_loss=[])
-        return TrialResult(shown, judgement.verdict, findings, metrics, curves=curves)
+        # A file that changed while the trial ran is one that it writes.
+        inputs = dict(before.items() & stamps_of(before).items())
+        return TrialResult(shown, judgement.verdict, findings, metrics, curves=curves, inputs=inputs)
 
     def _judge(self, history: History, experiment: Any, is_loss: bool) -> analysis.Judgement:
         """Checks read losses, and count on a training loss."""

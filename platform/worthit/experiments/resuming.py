@@ -5,7 +5,7 @@ import hashlib
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,17 @@ from worthit.workspace import Workspace
 
 _FORMAT, _VERSION = "trial", 2
 _PROPOSALS = "proposals.jsonl"
+
+
+def stamps_of(texts: Iterable[object]) -> dict[str, str]:
+    """The size and time of each file that one of these names."""
+    stamps = {}
+    for text in texts:
+        with contextlib.suppress(OSError, ValueError):
+            if isinstance(text, str) and Path(text).is_file():
+                status = Path(text).stat()
+                stamps[text] = f"{status.st_size} {status.st_mtime_ns}"
+    return stamps
 
 
 @dataclass(frozen=True)
@@ -65,6 +76,7 @@ class SweepFolder:
             "findings": to_jsonable(result.findings),
             "metrics": result.metrics,
             "curves": result.curves,
+            "inputs": result.inputs,
             "path": {"losses": result.losses, "elapsed": result.elapsed, "stopped": result.stopped},
             "artifacts": result.artifacts and result.artifacts.name,
         }
@@ -78,6 +90,8 @@ class SweepFolder:
         try:
             content, arrays = load_folder(folder, _FORMAT, _VERSION)
         except WorthitError:
+            return None
+        if not stamps_of(content["inputs"]).items() <= content["inputs"].items():
             return None
         return TrialResult(
             History(**content["history"]),

@@ -138,6 +138,8 @@ class TrialResult:
     curves: Curves = field(default_factory=dict)
     # Trials that it ran itself, as a race does its candidates. Each gets a run beneath its own.
     children: tuple[tuple[Trial, TrialResult | Exception], ...] = ()
+    # The stamp of each file that it may have read. If one changes, an interrupted run does not keep this result.
+    inputs: dict[str, str] = field(default_factory=dict)
     # The path fills in the rest: what the trial reported on its way, and its seconds over all folds.
     losses: list[float] = field(default_factory=list)
     elapsed: float = 0.0

@@ -68,9 +68,11 @@ def lookup(kind: str, name: str) -> type[Any]:
 def describe(instance: object) -> Plugin:
     """Where a plugin, given as an instance or a class, came from."""
     cls = instance if isinstance(instance, type) else type(instance)
-    for plugin in (*_discovered().plugins, *_by_path.values(), *_declared.values()):
+    for plugin in (*_discovered().plugins, *_by_path.values()):
         if plugin.cls is cls:
             return plugin
+    if kind := vars(cls).get(DECLARED_KIND):
+        return Plugin(kind, cls, cls.__module__, "", "script")
     raise InputError(
         f"{cls.__qualname__} is not registered. Call worthit.registry.register(kind, {cls.__name__})."
     )

@@ -80,6 +80,9 @@ def import_file(path: Path) -> ModuleType:
     module = ModuleType(f"{FILE_PREFIX}{path.stem.replace('.', '_')}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
+    # A script imports the modules beside it. At the end of the path, they shadow no installed one.
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
     # Cached bytecode is keyed on size and whole seconds, so it could miss a quick edit.
     exec(compile(importlib.util.decode_source(path.read_bytes()), path, "exec"), vars(module))
     return module

@@ -48,7 +48,7 @@ class Range:
         digits = 3 - math.floor(math.log10(number if self.log else (self.high - self.low) / 10))
         return min(max(round(number, digits), self.low), self.high) + 0.0
 
-    def standing_at(self, default: object) -> Any:
+    def standing_at(self, default: Any) -> Any:
         """The number that stands for this range, and is tried first: the default if it fits, or else the middle."""
         fits = isinstance(default, int | float) and self.low <= default <= self.high
         number = (_WholeStandIn if self.whole else _StandIn)(default if fits else self.at(0.5))

@@ -148,3 +148,13 @@ def test_under_a_budget_a_long_trial_is_ended_and_the_next_one_wins():
 
     ranking = experiments.search(FunctionTask(), trials_of("sleepy:seconds=3600,0"), budget="0.4s")
     assert [entry.status for entry in ranking.entries] == ["completed", "stopped"]
+
+
+def test_its_file_imports_the_modules_beside_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "beside_it.py").write_text("LOSS = 7")
+    (tmp_path / "script.py").write_text(
+        "import beside_it, worthit\n@worthit.experiment\ndef script(trial):\n    return beside_it.LOSS"
+    )
+    registry.load_file(tmp_path / "script.py")
+    assert registry.create("experiment", "script")(None) == 7

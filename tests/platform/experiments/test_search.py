@@ -1,6 +1,7 @@
 import math
 import random
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 import pytest
@@ -131,3 +132,19 @@ def test_lengths_of_time(text, seconds):
 def test_what_is_no_length_of_time_is_refused(text):
     with pytest.raises(InputError, match="The budget must be"):
         Budget.of(text)
+
+
+def test_a_trial_resumes_after_its_output_has_changed_but_not_its_input(tmp_path):
+    @worthit.experiment
+    def copies(trial, source: Path, log: Path):
+        log.write_text(log.read_text() + "ran")
+        return float(source.read_text())
+
+    source, log = tmp_path / "source.txt", tmp_path / "log.txt"
+    log.touch()
+    counts = []
+    for number in ("1", None, "22"):
+        number and source.write_text(number)
+        trial = copies(source=str(source), log=str(log))
+        counts.append(len(played(Agenda(Prompt(), folder=SweepFolder(tmp_path)), trial)))
+    assert counts == [1, 0, 1]
