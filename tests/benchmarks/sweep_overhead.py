@@ -28,16 +28,16 @@ def bowl(trial, x: float = 0.0):
 
 
 @worthit.experiment
-def busy(trial, seconds: float = 6.0):
+def busy(trial, seconds: float = 3.0):
     """Logs every 10 ms. What other threads and the logging take is lost to it."""
-    started, mine, every, logging = time.perf_counter(), time.thread_time(), time.process_time(), 0.0
+    mine, every, logging = time.thread_time(), time.process_time(), 0.0
     for step in range(10**9):
         due = time.thread_time() + 0.01
         while time.thread_time() < due:
             pass
         trial.log(step, validation_loss=1 / (step + 1), train_loss=0.5 / (step + 1))
         logging += time.thread_time() - due
-        if time.perf_counter() - started > seconds:
+        if time.thread_time() - mine > seconds:
             break
     own = time.thread_time() - mine
     return {"lost": (time.process_time() - every - own + logging) / own}

@@ -160,10 +160,9 @@ class LiveCurves:
         while not self._done.wait(_LEAST_SECONDS / 4):
             with self._lock:
                 if self._log and time.monotonic() >= self._due:
-                    # What it takes from the trial is its time on the processor, not its wait for a server.
-                    before = time.thread_time()
+                    before = time.monotonic()
                     # If MLflow stays away, the trial's last write will say so.
                     with contextlib.suppress(Exception):
                         self._log.send_curves()
-                    pause = max(_LEAST_SECONDS, (time.thread_time() - before) / _SHARE_OF_TIME)
+                    pause = max(_LEAST_SECONDS, (time.monotonic() - before) / _SHARE_OF_TIME)
                     self._due = time.monotonic() + pause
