@@ -3,9 +3,9 @@
 from worthit_plugins.ocr.distortions.blur import Blur
 from worthit_plugins.ocr.distortions.compression import Compression
 from worthit_plugins.ocr.distortions.lighting import Lighting
-from worthit_plugins.ocr.distortions.noise import Noise
+from worthit_plugins.ocr.distortions.noise import SensorNoise
 from worthit_plugins.ocr.distortions.warp import Warp
 
-DISTORTIONS: list[type] = [Warp, Blur, Lighting, Noise, Compression]
+DISTORTIONS: list[type] = [Warp, Blur, Lighting, SensorNoise, Compression]
 
 __all__ = ["DISTORTIONS", "Blur", "Compression", "Lighting", "Noise", "Warp"]

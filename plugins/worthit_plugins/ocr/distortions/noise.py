@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Noise:
+class SensorNoise:
     """Sensor noise."""
 
     name: ClassVar[str] = "noise"
