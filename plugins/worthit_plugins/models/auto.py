@@ -50,7 +50,8 @@ def _trees(rows: TableRows, seconds: float) -> Iterator[Candidate]:
     def boosted(
         options: str, leaves: int = usual_leaves(count), least: float = 0.04, time: str = time
     ) -> str:
-        cost = columns * (leaves * 0.7e-6 + count * 2e-9) + count * 3e-8
+        # A cell costs more once the table has outgrown the processor's cache.
+        cost = columns * (leaves * 0.7e-6 + count * (2e-9 if count <= 2 * _LARGE else 6e-9)) + count * 3e-8
         return f"boosted:lr={lr(least, cost)}:leaves={leaves}{options}{time}"
 
     def symmetric(depth: int, least: float) -> str:

@@ -127,7 +127,7 @@ class Boosted(Trees):
             "seed": seed % 2**31,
             "num_threads": threads,
             "deterministic": True,
-            "force_col_wise": True,
+            "force_row_wise" if rows > 100_000 else "force_col_wise": True,
             "verbosity": -1,
         }
 
