@@ -91,7 +91,13 @@ def test_a_comparison_survives_a_failed_and_a_diverged_trial(cli, mlflow_client,
     broken = mlflow_client.get_run(failed["run_id"])
     assert (broken.info.status, broken.data.tags["plugin.optimizer.broken.package"]) == ("FAILED", "rule.py")
     plots = {Path(file.path).stem for file in mlflow_client.list_artifacts(result["run_id"], "plots")}
-    assert plots == {"validation-loss", "convergence-by-examples", "convergence-by-seconds", "running-cost"}
+    assert plots == {
+        "validation-loss",
+        "convergence-by-examples",
+        "convergence-by-seconds",
+        "running-cost",
+        "residuals",
+    }
     assert best["name"] in Path(result["report"]).read_text(encoding="utf-8")
 
 
@@ -139,8 +145,8 @@ def test_a_weighted_classifier_agrees_with_scikit_learn(workspace):
         frame[["a", "b"]], frame.y, balanced
     )
     answers = worthit_flows.predict("kind", other)
-    assert answers.columns == ["prediction", "probability_high", "probability_low"]
-    np.testing.assert_allclose(answers[:, 1:], peer.predict_proba(other[["a", "b"]]), atol=1e-4)
+    assert list(answers) == ["prediction", "probability_high", "probability_low"]
+    np.testing.assert_allclose(answers.iloc[:, 1:], peer.predict_proba(other[["a", "b"]]), atol=1e-4)
     scores = result.runs[0].metrics
     assert scores["auc"] == pytest.approx(metrics.roc_auc_score(other.y, answers["probability_low"]))
     assert scores["accuracy"] == pytest.approx(metrics.accuracy_score(other.y, answers["prediction"]))
