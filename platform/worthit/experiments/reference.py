@@ -94,7 +94,10 @@ class Reference:
     def known_share(self, keys: np.ndarray) -> float:
         """Among those of these rows that it can tell."""
         _, known, new = self.recognise(keys)
-        return float(known.sum() / max(known.sum() + new.sum(), 1))
+        share = float(known.sum() / max(known.sum() + new.sum(), 1))
+        # Of a streamed table it has met only a sample, so most of the rows that the model knows seem new.
+        met = len(self.keys) / (self.rows * (1 - self.copies) * self.limit / np.iinfo(self.keys.dtype).max)
+        return share if met > 0.9 else min(share / met, 0.99)
 
     def class_indices(self, classes: Sequence[str]) -> np.ndarray:
         """Where each of the version's classes stands among these, or -1."""

@@ -66,9 +66,11 @@ def challenge(
     if data.name_key(old.name) != data.name_key(new.name) or bool(old.classes) != bool(new.classes):
         obstacle = f"the champion's target is {old.name!r}, {old.task}, and not {new.name!r}, {new.task}"
         return Challenge(obstacle=obstacle, findings=findings)
-    written, faults = dataset.validation_rows, []
-    if reference is None or (known := _as_the_champion_knows(dataset, reference)) is None:
-        known, faults = None, [soundness.row_count(profile["rows"], dataset.rows)]
+    written, known = (
+        dataset.validation_rows,
+        _as_the_champion_knows(dataset, reference) if reference else None,
+    )
+    faults = [] if known else [soundness.row_count(profile["rows"], dataset.rows)]
     matches = data.match_columns(written.columns, champion.input_columns)
     frame = pl.DataFrame(
         {
@@ -162,9 +164,8 @@ class _ChampionInputs:
         matters = _MATTERS * min(error, max(2 * signal, error / 10))
         faults = [swapped(wanted, self.described, is_new)]
         for name, cells in wanted.items():
-            fault, where = f"column {name!r} is gone", None
-            if name in self.matches:
-                fault, where = damage(name, cells, self.described[name], is_new)
+            gone = f"column {name!r} is gone", None
+            fault, where = damage(name, cells, self.described[name], is_new) if name in self.matches else gone
             # A fault in every row is surely one, and leaves no row that can be recognised, so less is let pass.
             if fault and self._effect(name, where) > (matters / 5 if where is None else matters):
                 faults.append(f"{fault}, and the champion relies on it")

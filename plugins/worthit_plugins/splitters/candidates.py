@@ -79,7 +79,8 @@ def is_weak_time(rows: SplitInput, name: str) -> bool:
 
 def group_columns(rows: SplitInput) -> list[str]:
     """Columns of repeating values that are named like an id, lie in runs, make small groups, or fix two others."""
-    named, unnamed = [], []
+    named: list[str] = []
+    unnamed: list[str] = []
     for place, (name, kind) in enumerate(rows.kinds.items()):
         is_named = _is_named_as_id(name)
         if kind not in ("category", "number", "text") or (place >= 5 * _MOST_COLUMNS and not is_named):

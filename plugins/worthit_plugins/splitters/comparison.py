@@ -73,7 +73,7 @@ def _probed(
         # Later rows may also be harder, or easier, than those that a random split would score.
         noise = errors[scored].var() / scored.sum() + at_random.var() / len(at_random)
         matters |= _is_clear(abs(error - random_error), noise, 3 * random_error)
-    if precedence == TIME and not matters and paired.mean() > 0:
+    if precedence == TIME and not matters:
         # A level that wanders may have rested in these few stretches. Over all the rows, the time still tells.
         gained = probe.squared_errors(random_folds, with_candidate=False) - at_random
         matters = _is_clear(gained.mean(), gained.var() / len(gained), random_error)

@@ -166,3 +166,12 @@ def test_a_rare_class_may_be_ranked_by_another_metric_or_on_one_holdout():
     nightly.retrain(frame[:KNOWN])
     assert copy.copy(nightly).retrain(frame[:1700], metric="accuracy").promote
     assert nightly.retrain(frame[:1700], validation=0.2).promote
+
+
+def test_a_streamed_table_that_is_cut_short_is_held(tmp_path):
+    frame, nightly = simulated.independent(np.random.default_rng(0), rows=32_000, later=0)[0], Nightly("y")
+    promoted = []
+    for rows in (30_000, 21_000, 32_000):
+        frame[:rows].write_parquet(file := tmp_path / f"{rows}.parquet", row_group_size=4000)
+        promoted.append(nightly.retrain(file, read="memory_mb=1").promote)
+    assert promoted == [True, False, True]
