@@ -95,7 +95,7 @@ def timed(side, count, server):
     asyncio.run(send_records())
     with httpx.Client() as client:
         while client.post(f"{server.url}/api/task_runs/count", json=query).json() < count:
-            time.sleep(0.05)
+            time.sleep(0.2)
     return [after - start for after, start in zip(clocks(), before, strict=True)]
 
 

@@ -74,7 +74,8 @@ def spread(
     with PrefectDaskClient(cluster.client.scheduler.address, set_as_default=False) as client:
         # As a task of its own, what the trials share reaches each worker once, and again after a worker's death.
         common = client.submit(bytes, cloudpickle.dumps((trial, shared)), pure=False)
-        waiting, in_order, running = iter(items), isinstance(items, Sequence), {}
+        waiting, in_order = iter(items), isinstance(items, Sequence)
+        running: dict[Any, Any] = {}
         try:
             while True:
                 places = None if in_order else max(sum(client.nthreads().values()), 1) - len(running)

@@ -66,11 +66,11 @@ def _panels(title: str, x_label: str, curves: dict[Goal, list[Curve]], **style: 
     figure.suptitle(title, x=0.01, ha="left", fontsize=11, fontweight="bold")
     figure.supylabel(_LEFT, fontsize=10)
     panels = [figure.add_subplot(rows, columns, place) for place in range(1, len(curves) + 1)]
-    handles = {}
+    handles: dict[str, Any] = {}
     for axes, (goal, lines) in zip(panels, curves.items(), strict=True):
         draw_lines(axes, lines, **style)
         handles |= {
-            line.get_label(): line for line in axes.lines if not str(line.get_label()).startswith("_")
+            str(line.get_label()): line for line in axes.lines if not str(line.get_label()).startswith("_")
         }
         axes.axhline(float(_left([goal.target_loss], goal)[0]), color="#555", linestyle="--", linewidth=0.8)
         axes.set_title(plain(goal.name, 26), fontsize=9.5)
@@ -80,7 +80,9 @@ def _panels(title: str, x_label: str, curves: dict[Goal, list[Curve]], **style: 
         axes.xaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()
-    figure.legend(handles.values(), handles, loc="outside lower center", ncols=2, frameon=False, fontsize=9)
+    figure.legend(
+        list(handles.values()), list(handles), loc="outside lower center", ncols=2, frameon=False, fontsize=9
+    )
     return figure
 
 

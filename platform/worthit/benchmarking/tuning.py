@@ -28,7 +28,8 @@ def tuning_ranges(contender: OptimizerEntry, own_lr: float | None) -> dict[str, 
     if isinstance(optimizer, training.Rule) and optimizer.c1 is None:
         centre = own_lr or optimizer.default_lr or _USUAL_LR
         declared["lr"] = centre / _REACH, centre * _REACH
-    options, spans = registry.declared_options(type(optimizer)), {}
+    cls: type = type(optimizer)
+    options, spans = registry.declared_options(cls), {}
     for name, ends in (declared | dict(optimizer.tuning_ranges)).items():
         if ends and name in options and name.casefold() not in contender.fixed:
             low, high = ends

@@ -229,10 +229,13 @@ def search(
 ) -> Ranking:
     """Runs the trials, and searches the ranges in them, with no Prefect or MLflow. `budget` is a TIME or a Budget."""
     agenda = Agenda(learning, [seed], budget if isinstance(budget, Budget) else Budget.of(budget), searcher)
+
+    def warm_up(needs_process: bool) -> None:
+        if needs_process:
+            isolation.start_process(agenda.id, learning, trials)
+
     try:
-        for job in agenda.jobs(
-            trials, lambda needed: needed and isolation.start_process(agenda.id, learning, trials)
-        ):
+        for job in agenda.jobs(trials, warm_up):
             try:
                 outcome: Outcome = isolation.run_anywhere(agenda.id, learning, job, TrialContext())
             except Exception as error:

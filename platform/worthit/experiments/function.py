@@ -41,14 +41,15 @@ def experiment(function: Callable[..., Any] | None = None, /, *, name: str | Non
 
 def _plugin_of(function: Callable[..., Any], name: str | None) -> type[Experiment]:
     name = name or function.__name__
-    first, *others = [*inspect.signature(function).parameters.values()] or [None]
+    parameters = list(inspect.signature(function).parameters.values())
+    first = parameters[0] if parameters else None
     if first is None or first.kind > first.POSITIONAL_OR_KEYWORD or first.default is not first.empty:
         raise InputError(f"{name} must take the trial first, as in def {name}(trial, lr: float = 0.1).")
     plain = inspect.unwrap(function)
     if inspect.isgeneratorfunction(plain) or inspect.iscoroutinefunction(plain):
         raise InputError(f"{name} must be a plain function, with no yield or async. Call trial.log instead.")
     fields, paths = [], set()
-    for parameter in filter(None, others):
+    for parameter in parameters[1:]:
         if parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
             continue
         if parameter.name == "name":

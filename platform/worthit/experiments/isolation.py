@@ -130,7 +130,7 @@ class TrialProcess:
         """Ends the child, with whatever it has started."""
         import psutil
 
-        family = []
+        family: list[Any] = []
         with contextlib.suppress(psutil.Error):
             family = psutil.Process(self._child.pid).children(recursive=True) if self.is_running else []
         assert self._child.stdin

@@ -55,7 +55,7 @@ class Trial:
     @property
     def parameters(self) -> dict[str, Any]:
         """What a run records: each part's name under its role, and every option under `role.option`."""
-        parameters = {}
+        parameters: dict[str, Any] = {}
         for role, part in self.parts:
             options = options_of(part) if is_plugin(part) else {"version": part.version, **part.options}
             parameters |= {role: part.name} | {f"{role}.{key}": value for key, value in options.items()}

@@ -68,7 +68,10 @@ class TrialLog:
             "used.epochs": history.epochs or None,
         }
         verdict = "stopped" if result.stopped else result.verdict
-        tags = {"worthit.verdict": verdict, "worthit.action": result.findings[0].action or None}
+        tags: dict[str, object] = {
+            "worthit.verdict": verdict,
+            "worthit.action": result.findings[0].action or None,
+        }
         seconds = {f"executor/{part}_seconds": value for part, value in history.executor_seconds.items()}
         self._end(
             "KILLED" if result.stopped else "FINISHED",

@@ -27,4 +27,4 @@ class Grid(Searcher):
         axes = [dict.fromkeys(map(span.at, shares)) for span in space.values()]
         seen = {tuple(one.values[key] for key in space) for one in tried}
         point = next((point for point in itertools.product(*axes) if point not in seen), None)
-        return point and dict(zip(space, point, strict=True))
+        return dict(zip(space, point, strict=True)) if point else None

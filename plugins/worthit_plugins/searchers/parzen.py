@@ -29,7 +29,7 @@ class Optuna(Searcher):
         import optuna
         from optuna.distributions import FloatDistribution, IntDistribution
 
-        distributions = {
+        distributions: dict[str, Any] = {
             key: IntDistribution(int(span.low), int(span.high), span.log)
             if span.whole
             else FloatDistribution(span.low, span.high, span.log)
