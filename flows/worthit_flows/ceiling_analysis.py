@@ -114,7 +114,7 @@ def record_analysis(analysis: Analysis, label: str) -> None:
     session.run.log(
         metrics=ceilings.metrics_of(analysis),
         curves={"ceiling/scores": (range(len(scores)), scores)},
-        tags={"mlflow.runName": f"ceiling of {label}"[:250], "ceiling.work_on": analysis.work_on},
+        tags={"ceiling.work_on": analysis.work_on},
     )
     galleries = ceilings.galleries_of(analysis)
     with tempfile.TemporaryDirectory() as scratch:

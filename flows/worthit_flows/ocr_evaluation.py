@@ -93,7 +93,7 @@ def record_scores(evaluation: OcrEvaluation) -> OcrEvaluationResult:
     session = current()
     session.run.log(
         metrics={f"ocr/{name}": value for name, value in result.metrics.items()},
-        tags={"mlflow.runName": f"evaluation of {result.pipeline}"[:250], "ocr.pipeline": result.pipeline},
+        tags={"ocr.pipeline": result.pipeline},
     )
     session.run.log_json("images.json", evaluation.images)
     report = Report(f"Evaluation of {result.pipeline}", result.summary())

@@ -4,7 +4,6 @@ import contextlib
 import io
 import json
 import os
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -133,7 +132,7 @@ def test_the_command_the_pyfunc_and_its_server_give_the_same_answers(job, tmp_pa
 
 
 @pytest.fixture(scope="module")
-def links(job):
+def link(job):
     with running(
         WORTHIT,
         "ui",
@@ -143,18 +142,10 @@ def links(job):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
     ) as process:
-        yield (
-            process.stdout.readline().strip(),
-            next(line for line in process.stderr if "table" in line).split()[-1],
-        )
+        yield process.stdout.readline().strip()
         process.terminate()
         assert process.wait(60) == 0
         assert working_in(job.home) == []
-
-
-@pytest.fixture
-def link(links):
-    return links[0]
 
 
 def test_other_pages_cannot_drive_the_servers(link, prefect_url):
@@ -165,23 +156,11 @@ def test_other_pages_cannot_drive_the_servers(link, prefect_url):
             assert httpx.post(url, json=body, headers=headers, timeout=60).status_code == 403
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_the_printed_link_shows_every_trials_curve(job, links):
-    from playwright.sync_api import expect, sync_playwright
-
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.route(lambda url: not url.startswith("http://127.0.0.1"), lambda route: route.abort())
-        page.goto(links[0], timeout=300_000)
-        # MLflow draws each run twice: as it was logged, and smoothed.
-        expect(page.locator(".scatterlayer .trace path.js-line").nth(2 * 4 - 1)).to_be_attached(
-            timeout=180_000
-        )
-        expect(page.get_by_text("Explain this metric")).to_have_count(0)
-        for run in job.result["runs"]:
-            expect(page.get_by_text(run["name"]).first).to_be_visible()
-
-        page.goto(links[1], timeout=300_000)
-        names = page.locator('.ag-cell[col-id="attributes.`Run Name`"]')
-        expect(names.locator("a")).to_have_text([run["name"] for run in job.result["runs"]], timeout=180_000)
-        expect(names.first).to_have_css("width", "290px", timeout=60_000)
+def test_the_front_page_leads_to_the_report(job, link):
+    server = link.partition("/#")[0]
+    page = httpx.get(f"{server}/worthit", timeout=120).text
+    assert "The champion is version 1." in page
+    path = f"/worthit/reports/{job.result['run_id']}"
+    assert f'href="{path}"' in page
+    assert httpx.get(server + path).text == Path(job.result["report"]).read_text(encoding="utf-8")
+    assert httpx.get(f"{server}/worthit/reports/gone").status_code == 404

@@ -125,7 +125,7 @@ def test_a_teams_own_servers_are_used_and_their_password_is_kept(
         second = cli(*train)
         assert second.json["registration"]["numbers"]["champion_loss"] > 0
         assert cli("predict", "prices", examples / "new_houses.csv", "--json").json["rows"] == 8
-        assert cli("ui").stdout.startswith(f"{url}/#/metric?")
+        assert cli("ui").stdout.startswith(f"{url}/#/experiments/")
     assert flow_run(prefect_url, second.json["flow_run_id"])["state_type"] == "COMPLETED"
     assert not workspace.mlflow_database.exists()
     assert not workspace.prefect_database.exists()

@@ -12,6 +12,7 @@ from worthit.workspace import quick_imports
 from worthit_flows import scheduling
 from worthit_flows.cli.options import json_option, stopping_on_sigterm
 from worthit_flows.cli.output import print_json, print_table, say
+from worthit_flows.ui.ui_server import front_page_at
 
 _PORT = click.IntRange(0, 65535)
 
@@ -72,6 +73,8 @@ def _print(overview: "scheduling.Overview", as_json: bool) -> None:
         from worthit import tracking
 
         say(f"MLflow:  {tracking.front_page(overview.links.mlflow)}")
+        if not tracking.configured_ui():
+            say(f"Front page: {front_page_at(overview.links.mlflow)}")
     if overview.experiments:
         click.echo()
         print_table(overview.table())

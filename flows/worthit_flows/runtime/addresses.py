@@ -7,7 +7,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from worthit.storage import write_text
-from worthit.workspace import Workspace
+from worthit.workspace import Workspace, public_url
+from worthit_flows.runtime.prefect_server import configured_url, own_server_at
 
 _VERSION = 1
 
@@ -42,3 +43,21 @@ def served_at(workspace: Workspace) -> Addresses | None:
         return Addresses(**content) if content.pop("version") == _VERSION else None
     except (OSError, ValueError):
         return None
+
+
+def prefect_ui(workspace: Workspace) -> str | None:
+    """The UI of `worthit serve`, or of the user's own server. The server that a command starts has none."""
+    if served := served_at(workspace):
+        return served.prefect
+    url = configured_url()
+    return configured_ui(url) if url and not own_server_at(url) else None
+
+
+def configured_ui(api_url: str) -> str:
+    from prefect.settings import get_current_settings
+
+    return public_url(get_current_settings().ui_url or api_url).removesuffix("/api")
+
+
+def flow_run_page(prefect_url: str, flow_run_id: str) -> str:
+    return f"{prefect_url.rstrip('/')}/runs/flow-run/{flow_run_id}"

@@ -135,7 +135,9 @@ class Execution:
         }
         experiment_id = store.experiment_id(self.name or self.flow)
         self._is_ended = False
-        run = tracking.Run.start(store, experiment_id, f"{self.flow}-{self.attempt.id[:6]}", tags)
+        changed = partial(tracking.changed_options, store, experiment_id, self.flow)
+        name = f"{invocation.run_name(changed, with_flow=bool(self.name))} ({self.attempt.id[:6]})"
+        run = tracking.Run.start(store, experiment_id, name, tags)
         return Session(
             self.flow, self.name, invocation, store.workspace, run, flow_run_id, self.skip_unchanged
         )

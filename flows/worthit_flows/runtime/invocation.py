@@ -16,6 +16,9 @@ _GROUPS = r"^(ocr|recommender)-"
 _OPTIONS = ("target", "output")
 _FLAGS = {"everyone": "--all", "n": "-n", "no-maximize": "--minimize"}
 _INPUTS = ("data", "stream", "suite")
+_SPECS = ("model", "optimizer", "pipeline", "experiment")
+# How an option is recorded that was an object, such as a data frame.
+_OBJECT = r"(?s)<.*>|[A-Z]\w*\(\w+=.*"
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Invocation:
     def command(self) -> str:
         """A Python call where the flow has no command, or was given objects that a command cannot name."""
         words = [str(one) for value in self.given.values() for one in _listed(value)]
-        if self.flow not in QUESTIONS or any(re.fullmatch(r"<.*>", word) for word in words):
+        if self.flow not in QUESTIONS or any(re.fullmatch(_OBJECT, word) for word in words):
             return f"{self.function}({', '.join(f'{key}={value!r}' for key, value in self.given.items())})"
         here = Path.cwd().resolve()
         plugins = [
@@ -68,17 +71,19 @@ class Invocation:
             )
         return shlex.join(words)
 
-    def run_name(self, suffix: str, with_flow: bool) -> str:
-        """What sets the run apart from others comes first, since MLflow cuts long names off."""
-        specs = ("model", "optimizer", "pipeline", "experiment")
-        settings = [
-            _text(value) if key in specs else f"{key}={_text(value)}"
-            for key, value in sorted(self.given.items(), key=lambda item: item[0] not in specs)
-            if key not in (*_INPUTS, *_OPTIONS, "name")
-        ]
-        source = Path(self.data()).name + (f" → {self.given['target']}" if "target" in self.given else "")
-        parts = ", ".join(filter(None, [self.flow * with_flow, *settings, source])) or self.flow
-        return f"{parts[:200]} ({suffix})"
+    def run_name(self, changed: Callable[[Mapping[str, Any]], set[str]], with_flow: bool) -> str:
+        """The options that were given. Those that `changed` picks come first, since MLflow cuts long names off."""
+        parts = {}
+        for key, value in self.given.items():
+            if key in _INPUTS:
+                parts[key] = Path(_text(value)).name + (
+                    f" → {self.given['target']}" if "target" in self.given else ""
+                )
+            elif key not in (*_OPTIONS, "name"):
+                parts[key] = _text(value) if key in _SPECS else f"{key}={_text(value)}"
+        first = changed({key: self.given[key] for key in parts}) if len(parts) > 1 else set()
+        order = sorted(parts, key=lambda key: (key not in first, key in _INPUTS))
+        return ", ".join([self.flow] * (with_flow or not parts) + [parts[key][:60] for key in order])[:200]
 
 
 def _listed(value: Any) -> list[Any]:

@@ -96,7 +96,7 @@ def connected(workspace: Workspace) -> Iterator[None]:
             settings.PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False,
             settings.PREFECT_CLIENT_MAX_RETRIES: 3,
         }
-    if own := _own_server_at(url):
+    if own := own_server_at(url):
         # Asking for a token that the server does not use would make it build all its routes first.
         updates[settings.PREFECT_CLIENT_CSRF_SUPPORT_ENABLED] = False
     own_host = LOOPBACK if api.url else urlsplit(url).hostname or LOOPBACK
@@ -142,7 +142,7 @@ def flush(flow_run_id: str | None, tasks: int) -> None:
     # A thread of its own, since a notebook's already has an event loop.
     with ThreadPoolExecutor(1) as thread:
         thread.submit(asyncio.run, prefect_internals.send_records()).result()
-    if not (tasks and _own_server_at(PREFECT_API_URL.value())):
+    if not (tasks and own_server_at(PREFECT_API_URL.value())):
         return
     query = {
         "flow_runs": {"id": {"any_": [flow_run_id]}},
@@ -212,7 +212,7 @@ def _start(
     )
 
 
-def _own_server_at(url: str) -> LocalServer | None:
+def own_server_at(url: str) -> LocalServer | None:
     return next((server for server in _own.values() if url == f"{server.url}/api"), None)
 
 

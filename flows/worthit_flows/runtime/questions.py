@@ -30,6 +30,7 @@ USUAL_STEPS = {
     **dict.fromkeys(
         ("ocr-synth", "ocr-multiply"), "If they look right, train on them with worthit ocr train."
     ),
+    **dict.fromkeys(("advise", "recommender-advise"), "Each action below has its evidence, and any command."),
     "sweep": "Carry on with the options of the best trial.",
     "benchmark": "Give the best one to worthit train as --optimizer.",
     "evaluate": "Evaluate it again when more labels have come.",

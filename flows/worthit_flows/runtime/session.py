@@ -17,6 +17,7 @@ from worthit import registry, reporting, tracking
 from worthit.findings import Finding
 from worthit.storage import StoredModel, write_text
 from worthit.workspace import Workspace
+from worthit_flows.runtime.addresses import flow_run_page, prefect_ui
 from worthit_flows.runtime.fingerprints import fingerprint
 from worthit_flows.runtime.invocation import Invocation
 from worthit_flows.runtime.results import FlowResult, Unchanged
@@ -184,12 +185,24 @@ class Session:
         if self.output:
             stored = {**stored, "output_fingerprint": fingerprint([self.output])}
         self.run.log_json(tracking.RESULT_FILE, stored)
-        tags = {
-            "worthit.outcome": result.summary(),
-            **tracking.description_tag([result.summary(), *self.findings]),
-        }
+        promoted = [self.registration] if self.registration and self.registration.promoted else []
+        paragraphs = [result.summary(), *promoted, *self.findings, self.invocation.command()]
+        tags = {"worthit.outcome": result.summary(), **tracking.description_tag(paragraphs, self._links())}
         self.run.log(tags=tags | tracking.finding_tags(self.findings))
         self.run.end()
+
+    def _links(self) -> dict[str, str]:
+        """Those into MLflow are relative, so they hold wherever its UI is served."""
+        run, paths = self.run, {}
+        if self.report:
+            paths["Report"] = tracking.run_page("", run.experiment_id, self.report.stem, "report.html")
+        paths |= tracking.overlays(run.store, run.id, self.flow)
+        if self.registration:
+            paths["Registered model"] = tracking.model_page("", self.registration.name)
+        links = {title: path.removeprefix("/") for title, path in paths.items()}
+        if prefect := prefect_ui(self.workspace):
+            links["Logs in Prefect"] = flow_run_page(prefect, self.flow_run_id)
+        return links
 
     def _still_stands(self, earlier: Mapping[str, Any]) -> bool:
         """Not if a trial failed, since the fault may have passed, or if the model or the output is gone."""

@@ -16,7 +16,6 @@ from worthit.workspace import (
     Workspace,
     credentials,
     keep_offline,
-    public_url,
     require_credentials,
     user_cache,
 )
@@ -27,6 +26,7 @@ from worthit_flows.runtime.prefect_server import configured_url
 from worthit_flows.scheduling.log import log
 from worthit_flows.scheduling.overview import Overview
 from worthit_flows.scheduling.runner_process import RunnerProcess
+from worthit_flows.ui.ui_server import start_ui
 
 USUAL_PREFECT_PORT = 4200
 _WATCH_SECONDS = 0.5
@@ -113,7 +113,7 @@ class Installation:
         part = self._add_server(
             stack,
             "MLflow's UI",
-            lambda port: tracking.start_ui(self.workspace, port, self.host),
+            lambda port: start_ui(self.workspace, port, self.host),
             self.mlflow_port,
             tracking.USUAL_UI_PORT,
         )
@@ -122,9 +122,7 @@ class Installation:
     def _start_prefect(self, stack: contextlib.ExitStack) -> tuple[str, dict[str, str]]:
         """The link to Prefect's UI, and the environment that points the runner at its server."""
         if url := configured_url():
-            from prefect.settings import get_current_settings
-
-            return public_url(get_current_settings().ui_url or url).removesuffix("/api"), dict(os.environ)
+            return addresses.configured_ui(url), dict(os.environ)
         settings = {
             # Prefect would unpack its pages into its own package, which may be read-only.
             "PREFECT_UI_STATIC_DIRECTORY": str(user_cache() / "prefect-ui"),

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 import jinja2
 
-from worthit.reporting.formatting import number
+from worthit.reporting.formatting import number, rounded
 from worthit.workspace import redact
 
 
@@ -41,6 +41,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters["shown"] = lambda value: redact(number(value))
+    environment.filters["rounded"] = rounded
     environment.filters["moment"] = lambda time: f"{time.day} {time:%B %Y at %H:%M %Z}".strip()
     environment.tests["numeric_in"] = lambda column, table: table.is_numeric(column)
     return environment

@@ -8,7 +8,7 @@ import numpy as np
 Numbers = Sequence[float] | np.ndarray
 
 # A line that is this close to every point needs no more of them.
-_CLOSE_ENOUGH = 0.002
+_CLOSE_ENOUGH = 1e-6
 
 
 def thinned(x: Numbers, y: Numbers, points: int) -> list[int]:
@@ -21,7 +21,9 @@ def thinned(x: Numbers, y: Numbers, points: int) -> list[int]:
     if len(finite) <= points:
         return finite.tolist()
     x, y = np.asarray(x, dtype=float)[finite], np.asarray(y, dtype=float)[finite]
-    kept = np.union1d([0, len(y) - 1], _extremes(y, max(points // 4, 1)))
+    # Even a straight line needs points that are spread over a logarithmic axis.
+    spread = np.geomspace(1, len(y) - 1, points // 8).astype(int)
+    kept = np.unique([0, len(y) - 1, *spread, *_extremes(y, max(points // 4, 1))])
     # Near zero, a share of the value means nothing.
     sizes = np.maximum(np.abs(y), 1e-300 if y.min() > 0 else max(np.ptp(y) / 100, 1e-300))
     while room := max(points - len(kept), 0):

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from worthit.tracking import local_store, mlflow_internals
-from worthit.tracking.run import LogBatch, Run, Status, as_text, now
+from worthit.tracking.run import LogBatch, Run, Status, as_text, now, safe_key
 
 
 def child_of(parent: Run, name: str, seconds_ago: float, **content: Any) -> Run:
@@ -27,11 +27,17 @@ def add_to(
     new: tuple[str, str, int] | None = None,
     **content: Any,
 ) -> None:
-    """Logs `content` as `Run.log` does, stores `texts` as artifacts and, given a status, ends the run."""
+    """Logs `content` as `Run.log` does, stores `texts` as artifacts and, given a status, ends the run.
+
+    In the workspace's database, the curves with which a run ends replace what it had of them.
+    """
     remaining, workspace = dict(texts or {}), run.store.workspace
     if run.store.is_local:
         batch, root = LogBatch.of(**content), f"{local_store.artifact_root(workspace)}/"
-        uri = mlflow_internals.write_run(workspace.mlflow_database, run.id, new, *batch, status, now())
+        replaced = map(safe_key, content.get("curves", ())) if status else ()
+        uri = mlflow_internals.write_run(
+            workspace.mlflow_database, run.id, new, *batch, status, now(), replaced
+        )
         while remaining and uri.startswith(root):
             name, text = remaining.popitem()
             (folder := workspace.root / "artifacts" / unquote(uri.removeprefix(root))).mkdir(

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import sqlite3
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,10 @@ _PATH_COLUMNS = (
 )
 _KEYS = {"runs": "run_uuid", "logged_models": "model_id"}
 _ROOT_TAG = "worthit.artifact_root"
+_FIRST_SETTINGS = b"""<script>
+localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = true;
+localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
+</script>"""
 
 
 def connect(database: Path) -> contextlib.closing[sqlite3.Connection]:
@@ -120,9 +125,11 @@ def write_run(
     tags: dict[str, str],
     status: str | None,
     moment: int,
+    replaced: Iterable[str] = (),
 ) -> str:
     """Logs to a run, which `new` makes from its experiment, name and start, and `status` ends. Gives its artifact URI.
 
+    The metrics in `replaced` lose their earlier points, which no call of MLflow's can do.
     MLflow's client has no call that writes a run whole. Its four calls take many times as long as a quick trial.
     """
     points = [(key, value, moment, step, run_id) for key, step, value in metrics]
@@ -137,6 +144,9 @@ def write_run(
                 "FROM experiments WHERE experiment_id = :experiment",
                 {"id": run_id, **dict(zip(("experiment", "name", "start"), new, strict=True))},
             )
+        connection.executemany(
+            "DELETE FROM metrics WHERE run_uuid = ? AND key = ?", [(run_id, key) for key in replaced]
+        )
         columns = "(key, value, timestamp, step, run_uuid, is_nan) VALUES (?, ?, ?, ?, ?, 0)"
         connection.executemany(f"INSERT OR IGNORE INTO metrics {columns}", points)
         connection.executemany(
@@ -224,16 +234,15 @@ def ui_app() -> Any:
     from mlflow.server.fastapi_app import create_fastapi_app
 
     assistant_router.routes.clear()
-    pages.after_request(_without_assistant_panel)
+    pages.after_request(_with_first_settings)
     return create_fastapi_app()
 
 
-def _without_assistant_panel(response: Any) -> Any:
-    """On a first visit the panel opens by itself, over the curves."""
+def _with_first_settings(response: Any) -> Any:
+    """On a first visit an experiment would open on an empty GenAI page, under the assistant's panel."""
     from flask import request
 
     if request.path == "/" and response.status_code == 200:
         response.direct_passthrough = False
-        seen = b'<script>localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = true</script>'
-        response.set_data(response.get_data().replace(b"</head>", seen + b"</head>"))
+        response.set_data(response.get_data().replace(b"</head>", _FIRST_SETTINGS + b"</head>"))
     return response

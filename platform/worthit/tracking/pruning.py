@@ -9,7 +9,7 @@ from pathlib import Path
 from mlflow.entities import Run as MlflowRun
 from mlflow.entities import ViewType
 
-from worthit.tracking import local_store
+from worthit.tracking import local_store, views
 from worthit.tracking.history import WORKSPACE_TAG, RunSummary
 from worthit.tracking.logged_models import erase_model, folder_in_workspace
 from worthit.tracking.model_registry import all_pages
@@ -95,8 +95,10 @@ def prune(store: Store, expired: list[Expired]) -> None:
         if not store.is_local:
             for run_id in [*entry.trial_ids, entry.run.run_id]:
                 store.client.delete_run(run_id)
+    ids = [run_id for entry in expired for run_id in [*entry.trial_ids, entry.run.run_id]]
+    for experiment_id in {entry.run.experiment_id for entry in expired}:
+        views.forget(store, experiment_id, set(ids))
     if store.is_local:
-        ids = [run_id for entry in expired for run_id in [*entry.trial_ids, entry.run.run_id]]
         local_store.erase_runs(store.workspace, ids)
 
 

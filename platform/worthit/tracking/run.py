@@ -5,17 +5,16 @@ import json
 import math
 import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
 from worthit import registry
 from worthit.findings import Finding
-from worthit.reporting import escape_markdown
+from worthit.reporting import escape_markdown, thinned
 from worthit.storage import to_jsonable
 from worthit.tracking.store import Store
 from worthit.workspace import redact
@@ -47,7 +46,7 @@ class LogBatch(NamedTuple):
         numbers = [(safe_key(key), step, y) for key, y in (metrics or {}).items() if y is not None]
         for name, (steps, values) in (curves or {}).items():
             key = safe_key(name)
-            numbers += [(key, steps[index], values[index]) for index in thinned(values, points)]
+            numbers += [(key, steps[index], values[index]) for index in thinned(steps, values, points)]
         texts = (
             {safe_key(key): as_text(value) for key, value in (given or {}).items() if value is not None}
             for given in (params, tags)
@@ -130,9 +129,14 @@ def finding_tags(findings: Iterable[Finding]) -> dict[str, str]:
     return {key: " ".join(sentences) for key, sentences in texts.items()}
 
 
-def description_tag(paragraphs: Iterable[object]) -> dict[str, str]:
-    """The description on a run's page. MLflow reads it as Markdown, so users' text is escaped."""
-    escaped = (escape_markdown(redact(str(text))) for text in paragraphs)
+def description_tag(paragraphs: Iterable[object], links: Mapping[str, str] | None = None) -> dict[str, str]:
+    """The description on a run's page. MLflow reads it as Markdown, so users' text is escaped.
+
+    The links, by their titles, follow the first paragraph.
+    """
+    escaped = [escape_markdown(redact(str(text))) for text in paragraphs]
+    if links:
+        escaped.insert(1, " · ".join(f"[{title}]({url})" for title, url in links.items()))
     return {"mlflow.note.content": "\n\n".join(escaped)}
 
 
@@ -156,17 +160,6 @@ def safe_key(text: str) -> str:
     if key == text.replace("@", "_at_") and len(key) <= 250:
         return key
     return f"{key[:240]}_{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:6]}"
-
-
-def thinned(values: Sequence[float] | np.ndarray, points: int = CURVE_POINTS) -> list[int]:
-    """The indices to keep of a long curve: both ends, and the lowest and highest point of each stretch."""
-    if len(values) <= points:
-        return list(range(len(values)))
-    numbers = np.asarray(values, dtype=float)
-    kept = {0, len(numbers) - 1}
-    for stretch in np.array_split(np.arange(len(numbers)), points // 2 - 1):
-        kept |= {int(stretch[numbers[stretch].argmin()]), int(stretch[numbers[stretch].argmax()])}
-    return sorted(kept)
 
 
 def as_text(value: object) -> str:

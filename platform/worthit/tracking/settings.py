@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 from worthit.workspace import current, environment, offline, public_url
 
@@ -52,6 +52,14 @@ def configured_ui() -> str | None:
 
 def front_page(server_url: str) -> str:
     return f"{server_url.rstrip('/')}/#/experiments?{urlencode(VIEW)}"
+
+
+def runs_page(server_url: str, experiment_id: str) -> str:
+    return f"{server_url.rstrip('/')}/#/experiments/{experiment_id}/runs?{urlencode(VIEW)}"
+
+
+def model_page(server_url: str, name: str) -> str:
+    return f"{server_url.rstrip('/')}/#/models/{quote(name, safe='')}?{urlencode(VIEW)}"
 
 
 def run_page(server_url: str, experiment_id: str, run_id: str, artifact: str | None = None) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from worthit.storage import to_jsonable
 from worthit.tracking import bulk
-from worthit.tracking.run import Run, Status, description_tag, finding_tags, plugin_tags
+from worthit.tracking.run import CURVE_POINTS, Run, Status, description_tag, finding_tags, plugin_tags
 from worthit.workspace import redact
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ class TrialLog:
         self.started: float | None = None
         self._run: Run | None = None
         self._sent: dict[str, int] = {}
+        self._points_sent = 0
 
     def run(self, seconds_ago: float = 0) -> Run:
         if self._run is None:
@@ -58,6 +59,9 @@ class TrialLog:
     def send_curves(self) -> None:
         if (curves := self._new_points()) or not self._run:
             self._write(curves=curves, points=_LIVE_POINTS)
+            self._points_sent += min(
+                max((len(steps) for steps, _ in curves.values()), default=0), _LIVE_POINTS
+            )
 
     def finish(self, result: "TrialResult", artifacts: Path | None = None) -> None:
         history = self.history = result.history
@@ -97,7 +101,11 @@ class TrialLog:
         self._end("FAILED", texts, artifacts, tags={"worthit.error": cause})
 
     def _end(self, status: Status, texts: Mapping[str, str], artifacts: Path | None, **content: Any) -> None:
-        self._write(status=status, texts=texts, curves=self._new_points(), **content)
+        if self._run and self._run.store.is_local:
+            # Whole curves are thinned better than their parts were.
+            self._sent.clear()
+        points = max(CURVE_POINTS - self._points_sent * bool(self._sent), _LIVE_POINTS)
+        self._write(status=status, texts=texts, curves=self._new_points(), points=points, **content)
         for file in sorted(artifacts.iterdir()) if artifacts and artifacts.is_dir() else ():
             self.run().log_file(file)
         self.history, self.curves = None, {}

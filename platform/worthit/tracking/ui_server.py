@@ -1,15 +1,22 @@
-"""MLflow's UI over the workspace, in one process with no job workers."""
+"""What a process needs to serve MLflow's UI over the workspace, with no job workers."""
 
 import os
+from functools import cache
+from typing import TYPE_CHECKING
 
 from worthit.tracking import local_store, mlflow_internals
 from worthit.tracking.failures import explained
 from worthit.tracking.settings import configured_uri
-from worthit.workspace import LOOPBACK, LocalServer, Workspace, serve
+from worthit.workspace import Workspace, environment
+
+if TYPE_CHECKING:
+    from worthit.tracking.store import Store
+
+_URI_VARIABLE = "WORTHIT_UI_STORE"
 
 
-def start_ui(workspace: Workspace, port: int = 0, host: str = LOOPBACK) -> LocalServer:
-    """Starts the server on the workspace's database or the user's. `wait("/health")` returns when it answers."""
+def ui_environment(workspace: Workspace) -> dict[str, str]:
+    """For a server on the workspace's database or the user's."""
     with explained():
         if configured_uri():
             from worthit.tracking.store import open_store
@@ -18,9 +25,17 @@ def start_ui(workspace: Workspace, port: int = 0, host: str = LOOPBACK) -> Local
         else:
             uri = local_store.prepare(workspace)
         variables = {name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"}
-    variables |= mlflow_internals.ui_variables(uri, local_store.artifact_root(workspace))
-    return LocalServer("MLflow's UI", "worthit.tracking.ui_server", variables, port, host)
+    return (
+        variables
+        | mlflow_internals.ui_variables(uri, local_store.artifact_root(workspace))
+        | {_URI_VARIABLE: uri}
+    )
 
 
-if __name__ == "__main__":
-    serve(mlflow_internals.ui_app)
+@cache
+def ui_store() -> "Store":
+    """Within that server, the store that it shows."""
+    from worthit.tracking.store import open_store
+
+    with environment({"MLFLOW_TRACKING_URI": os.environ[_URI_VARIABLE]}):
+        return open_store()

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from support.models import Constant
 from worthit import InputError, WorthitError, tracking
-from worthit.tracking.run import thinned
 
 pytestmark = pytest.mark.usefixtures("constant_models")
 
@@ -46,12 +45,32 @@ def test_keys_stay_readable_and_distinct():
     assert tracking.safe_key("price ($)") != tracking.safe_key("price (€)")
 
 
-def test_a_thinned_curve_keeps_its_ends_and_its_spike():
-    values = np.linspace(1, 0, 10_000)
+def test_a_thinned_curve_keeps_its_ends_and_its_spike(store):
+    values, run = np.linspace(1, 0, 10_000), start(store)
     values[4321] = 9
-    kept = thinned(values)
+    run.log(curves={"loss": (range(10_000), values)})
+    kept = [point.step for point in store.client.get_metric_history(run.id, "loss")]
     assert len(kept) <= 320
     assert {0, 4321, 9999} <= set(kept)
+
+
+def test_a_curve_that_was_sent_live_ends_with_as_many_points_as_mlflow_draws(store):
+    log = tracking.TrialLog(start(store), "trial", {}, {})
+    steps = np.arange(6000)
+    smooth, noisy = 1e-3 + np.exp(-steps / 9), np.random.default_rng(0).normal(size=len(steps))
+    for stop in range(200, 6001, 200):
+        log.curves = {"smooth": (steps[:stop], smooth[:stop]), "noisy": (steps[:stop], noisy[:stop])}
+        log.send_curves()
+    log.fail(ValueError(), "It ends here.")
+    drawn = {
+        key: np.array(
+            sorted((one.step, one.value) for one in store.client.get_metric_history(log.run().id, key))
+        )
+        for key in ("smooth", "noisy")
+    }
+    assert max(map(len, drawn.values())) <= 320
+    assert np.interp(steps, *drawn["smooth"].T) == pytest.approx(smooth, rel=0.05)
+    assert {noisy.min(), noisy.max()} <= set(drawn["noisy"][:, 1])
 
 
 def test_what_mlflow_would_mangle_is_left_out(store):
