@@ -1,6 +1,5 @@
 """What the regressor and the classifier share."""
 
-import contextlib
 import dataclasses
 import warnings
 from numbers import Integral, Real
@@ -13,18 +12,24 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import (
     _safe_indexing,
     assert_all_finite,
-    check_array,
     check_consistent_length,
     check_random_state,
     column_or_1d,
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from worthit import registry, tables, training
+from worthit import registry, training
 from worthit.errors import InputError
+from worthit.estimators.arguments import (
+    checked_weights,
+    is_numeric,
+    reads_cells,
+    with_options,
+    without_unweighted,
+)
 from worthit.estimators.incremental import Increments
 from worthit.estimators.scaling import Scaling
-from worthit.training import Array, ArraySource, Batch, History, LinearModel, Model, Optimizer, Rule, Vector
+from worthit.training import Array, ArraySource, Batch, History, LinearModel, Model, Optimizer, Rule
 from worthit.training.stepping import Stepper
 
 _FLOATS = (np.float64, np.float32)
@@ -133,7 +138,7 @@ class Estimator(BaseEstimator):
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         y = column_or_1d(y.infer_objects().to_numpy() if hasattr(y, "infer_objects") else y, warn=True)
         check_consistent_length(X, y)
-        weights = None if sample_weight is None else _checked_weights(sample_weight, len(y))
+        weights = None if sample_weight is None else checked_weights(sample_weight, len(y))
         # The rows' numbers stand in for X, and tell which of them count.
         batch, n_classes = self._labelled(Batch(np.arange(len(y)), y, weights))
         budget = self.budget if self.budget is None or isinstance(self.budget, str) else f"{self.budget}s"
@@ -144,7 +149,7 @@ class Estimator(BaseEstimator):
             "patience": self.patience,
             "budget": budget,
         }
-        model = _with_options(registry.create("model", self.model), **given)
+        model = with_options(registry.create("model", self.model), **given)
         if n_classes and np.ptp(batch.y) == 0:
             raise InputError("A classifier needs two classes or more, but only one class has any weight.")
         self.model_ = dataclasses.replace(model, class_weight=None)
@@ -163,7 +168,7 @@ class Estimator(BaseEstimator):
     def _cells(self, X: Any, first: bool = False) -> Any:
         """A data frame that has more than numbers stays as it is, with its text and dates."""
         if first:
-            self._reads_frame = hasattr(X, "columns") and not all(map(_is_numeric, X.dtypes))
+            self._reads_frame = hasattr(X, "columns") and not all(map(is_numeric, X.dtypes))
         if self._reads_frame:
             return validate_data(self, X, reset=first, skip_check_array=True)
         return validate_data(
@@ -249,11 +254,11 @@ class Estimator(BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any, first: bool, classes: Any = None, rescales: bool = True
     ) -> Batch:
         X, y = self._checked(X, y, first)
-        weights = None if sample_weight is None else _checked_weights(sample_weight, len(y))
+        weights = None if sample_weight is None else checked_weights(sample_weight, len(y))
         batch = self._encoded(Batch(X, y, weights), first, classes, rescales)
         if first:
             model = self.model or training.default_model(self._source(batch).n_classes)
-            self.model_, self._scaling = _with_options(registry.create("model", model), l2=self.l2), Scaling()
+            self.model_, self._scaling = with_options(registry.create("model", model), l2=self.l2), Scaling()
         newer = self._scaling.including(batch, self.standardize)
         self._scaling = newer if rescales else self._scaling.widening(newer)
         return Batch(
@@ -287,7 +292,7 @@ class Estimator(BaseEstimator):
         return self._scaling.apply(X, isinstance(self.model_, LinearModel))
 
     def _optimizer(self, spec: Optimizer | str) -> Optimizer:
-        optimizer: Optimizer = _with_options(
+        optimizer: Optimizer = with_options(
             registry.create("optimizer", spec), lr=self.lr, patience=self.patience
         )
         return optimizer
@@ -316,55 +321,6 @@ class Estimator(BaseEstimator):
         return InputError(
             f"{self.history_.optimizer} diverged. Lower lr tenfold, or leave it out to have it chosen."
         )
-
-
-def reads_cells(model: Any) -> bool:
-    """Whether it is one such as `boosted` or `auto`, which trains on all of a table at once."""
-    with contextlib.suppress(InputError):
-        return model is not None and isinstance(
-            registry.create("model", model), tables.TableLearner | tables.Portfolio
-        )
-    return False
-
-
-def _is_numeric(dtype: Any) -> bool:
-    """Of a pandas or Polars column."""
-    return bool(dtype.is_numeric() if hasattr(dtype, "is_numeric") else dtype.kind in "iuf")
-
-
-def learns_in_parts(estimator: Estimator) -> bool:
-    return not reads_cells(estimator.model)
-
-
-def without_unweighted(batch: Batch) -> Batch:
-    """The batch less the rows that count for nothing, and so must not affect the scaling."""
-    weights = batch.weights
-    if weights is None or weights.all():
-        return batch
-    if not weights.any():
-        raise InputError("Every sample weight is zero; at least one weight must be non-zero.")
-    return batch.take(np.flatnonzero(weights))
-
-
-def _checked_weights(given: Any, rows: int) -> Vector:
-    given = np.full(rows, given) if isinstance(given, Real) else given
-    weights: Vector = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
-    if weights.shape != (rows,):
-        raise InputError(f"sample_weight must have the shape {(rows,)}, but has {weights.shape}.")
-    if weights.min() < 0:
-        raise InputError(f"sample_weight must not be negative, but holds {weights.min()}.")
-    return weights
-
-
-def _with_options(plugin: Any, **given: Any) -> Any:
-    kind: type = type(plugin)
-    declared = registry.declared_options(kind)
-    changes = {name: value for name, value in given.items() if value is not None}
-    for name, value in changes.items():
-        if name not in declared:
-            raise InputError(f"{name}={value!r} was given, but {plugin.name} has no {name}.")
-        changes[name] = declared[name].convert(plugin.name, value)
-    return dataclasses.replace(plugin, **changes) if changes else plugin
 
 
 def _add_point(history: History, examples: int, seconds: float, loss: float) -> None:

@@ -10,7 +10,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from worthit import registry
 from worthit.compiling import kernel
 from worthit.errors import InputError
-from worthit.estimators.base import Estimator, learns_in_parts, without_unweighted
+from worthit.estimators.arguments import learns_in_parts, without_unweighted
+from worthit.estimators.base import Estimator
 from worthit.simd import frozen
 from worthit.training import (
     Array,

@@ -6,7 +6,8 @@ from sklearn.utils.metaestimators import available_if
 
 from worthit import registry
 from worthit.data.features.moments import Moments
-from worthit.estimators.base import Estimator, learns_in_parts, without_unweighted
+from worthit.estimators.arguments import learns_in_parts, without_unweighted
+from worthit.estimators.base import Estimator
 from worthit.estimators.scaling import moments_of
 from worthit.training import Array, ArraySource, Batch, Executor, Model, Optimizer
 
