@@ -1,12 +1,13 @@
 """Feedback for an online model: on disk before it is acknowledged, and then learned into a new version."""
 
+import gc
 import math
 import threading
 import time
 
 import msgspec
 
-from worthit import online
+from worthit import online, tracking, workspace
 from worthit.data import past_limit
 from worthit.errors import InputError
 from worthit_flows.serving.bodies import FeedbackRequest
@@ -24,6 +25,9 @@ class Learning:
         self._feedback: online.Feedback | None = None
         if champion.served.model.kind == "online":
             self._opened()
+            # Then the first feedback does not wait for MLflow's import, and no collection scans it.
+            with workspace.quick_imports():
+                tracking.open_store()
         # Feedback's own lock is between processes, and waits by sleeping.
         self._lock = threading.Lock()
         self._learned_at = -math.inf
@@ -51,6 +55,8 @@ class Learning:
                 feedback.learn(register=True)
             finally:
                 self._learned_at = time.monotonic()
+                # An exception that is caught in registering keeps the last model in a cycle, with all its weights.
+                gc.collect()
 
     def _opened(self) -> "online.Feedback":
         self._feedback = self._feedback or online.Feedback(self._champion.served.located.name, self._wait)
