@@ -45,7 +45,7 @@ DEFAULTS = {"optimizer": "auto", "drop": (), "validation": "auto", "split": "aut
 
 
 def options_of(**given):
-    given = {key: value for key, value in given.items() if value not in (None, ())}
+    given = {key: value for key, value in given.items() if value is not None}
     return TableOptions.of(dict.fromkeys(TableOptions.__dataclass_fields__) | DEFAULTS | given)
 
 

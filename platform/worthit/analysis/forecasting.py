@@ -77,11 +77,17 @@ class Forecaster:
         reach = math.exp(min(_Z90 * noise, 50))
         return Forecast(rows, loss, loss / reach, loss * reach)
 
-    def fall(self, start: int, end: int) -> tuple[float, float]:
-        """Of log V from `start` rows to `end`, on the same validation rows, and half the width of its interval."""
-        first, doubt_first = self._fall_to(start / self.last.rows)
-        second, doubt_second = self._fall_to(end / self.last.rows)
-        return second - first, _Z90 * math.hypot(doubt_second - doubt_first, self._luck)
+    def fall(self, start: int, end: int) -> tuple[float, float, float]:
+        """Of log V from `start` rows to `end`, on the same validation rows, with the ends of its 90% interval.
+
+        More rows seldom do harm, so the interval reaches further up than down.
+        """
+        (first, first_doubt), (second, second_doubt) = (
+            self._fall_to(rows / self.last.rows) for rows in (start, end)
+        )
+        fall, doubt, luck = second - first, _Z90 * (second_doubt - first_doubt), _Z90 * self._luck
+        down = fall * -math.expm1(-abs(doubt) / fall) if fall > 0 else 0.0
+        return fall, fall - math.hypot(down, luck / 2), fall + math.hypot(doubt, luck)
 
     def chance_of_gain(self, share: float, start: int, end: int) -> float:
         """The probability that going from `start` rows to `end` lowers the expected loss by this share or more."""

@@ -34,9 +34,9 @@ class Gain:
     high: float
 
     @classmethod
-    def of_fall(cls, fall: float, reach: float) -> "Gain":
-        """From the fall in the loss's logarithm, and half the width of its interval."""
-        return cls(*(-math.expm1(min(-fall - side * reach, 50)) for side in (0, -1, 1)))
+    def of_fall(cls, fall: float, low: float, high: float) -> "Gain":
+        """From the fall in the loss's logarithm, and the ends of its interval."""
+        return cls(*(-math.expm1(min(-one, 50)) for one in (fall, low, high)))
 
     def times(self, factor: float) -> "Gain":
         return Gain(factor * self.value, factor * self.low, factor * self.high)
@@ -75,4 +75,5 @@ def gain_of(
     stretches = np.log1p(sign * (new.by_stretch - old.value)) - np.log1p(sign * (old.by_stretch - old.value))
     fall = -math.log(ratio)
     reach = margin(Score(fall, pulls, np.zeros(1), stretches), rows, paired=True) or 0.0
-    return Gain.of_fall(fall, math.hypot(reach, _REFIT_SPREAD * fall))
+    reach = math.hypot(reach, _REFIT_SPREAD * fall)
+    return Gain.of_fall(fall, fall - reach, fall + reach)

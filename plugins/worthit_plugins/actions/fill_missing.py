@@ -1,17 +1,19 @@
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
-from worthit import advice, data, experiments
+from worthit import InputError, advice, data, experiments
 from worthit.advice import Action, Advice
 from worthit_plugins.actions.trials import no_gain
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from worthit.training import Array
 
-_LEAST_SHARE, _FEWEST_KNOWN = 0.02, 30
+_LEAST_SHARE, _LARGE_SHARE, _FEWEST_KNOWN = 0.02, 0.25, 30
 _MOST_GAPS, _MOST_RETRAINED = 30, 3
 # Columns are filled in together if this share of their gaps is common to both.
 _TOGETHER = 0.9
@@ -36,40 +38,23 @@ class FillMissing(Action):
 
     name: ClassVar[str] = "fill-missing"
     order: ClassVar[float] = 10
-    effort: ClassVar[float] = 3
+    effort: ClassVar[float] = 4
 
     def measure(self, project: advice.TableProject) -> Advice:
-        import polars as pl
-
         if not (gaps := _gaps(project)):
             return Advice("No column has gaps enough to matter.", no_gain())
-        fitted, cells = project.fitted, project.dataset.cells
-        masks = {gap: [pl.lit(None, cells.schema[name]).alias(name) for name in gap.columns] for gap in gaps}
+        # Masking takes no training, but a model leans on a column even where others could stand in for it.
+        screened = {
+            gap: _masking_gain(project, gap) for gap in gaps if gap is gaps[0] or project.seconds_left
+        }
         gains: dict[Gap, experiments.Gain] = {}
-        for gap in gaps:
-            if not gains or project.seconds_left:
-                gains[gap] = _gain(
-                    project, gap, fitted.predictions, project.predict(fitted.models, *masks[gap])
-                )
-        # A model leans on a column even where others could stand in for it, so it is trained again without.
-        confirmed: list[Gap] = []
-        while len(confirmed) < _MOST_RETRAINED:
-            gap = max(gains, key=lambda gap: gains[gap].value)
-            if (
-                gap in confirmed
-                or gains[gap].value < _NEGLIGIBLE
-                or (confirmed and project.seconds_left < project.seconds)
-            ):
+        for gap in sorted(screened, key=lambda gap: -screened[gap].value)[:_MOST_RETRAINED]:
+            best = max([_NEGLIGIBLE, *(gain.value for gain in gains.values())])
+            if gains and (screened[gap].value < best or project.seconds_left < 2 * project.seconds):
                 break
-            project.require(1)
-            without = [
-                project.fit(fold, cells=cells.with_columns(masks[gap])) for fold in project.dataset.folds
-            ]
-            retrained = _gain(project, gap, fitted.predictions, project.predict(without, *masks[gap]))
-            lower = min(retrained, gains[gap], key=lambda gain: gain.value)
-            gains[gap] = _capped(project, gap, replace(lower, high=max(lower.high, gains[gap].high)))
-            confirmed.append(gap)
-        gap = max(confirmed or gains, key=lambda gap: gains[gap].value)
+            is_promising = screened[gap].value > _NEGLIGIBLE or gap.share > _LARGE_SHARE
+            gains[gap] = _retraining_gain(project, gap) if is_promising else screened[gap]
+        gap = max(gains, key=lambda gap: gains[gap].value)
         gain, named = gains[gap], data.listed(gap.columns)
         evidence = (
             f"{named} {'is' if len(gap.columns) == 1 else 'are'} missing in {gap.share:.0%} of the rows"
@@ -78,7 +63,7 @@ class FillMissing(Action):
             evidence += ", but the rows that have a value are predicted as well without it."
         else:
             evidence += f". If those values exist, having them should take {project.change(gain.value)}."
-        shown = {", ".join(one.columns): 100 * max(gains[one].value, 0) for one in confirmed or [gap]}
+        shown = {", ".join(one.columns): 100 * max(gains[one].value, 0) for one in gains}
         return Advice(
             evidence,
             gain,
@@ -107,29 +92,54 @@ def _gaps(project: advice.TableProject) -> list[Gap]:
     return gaps
 
 
-def _gain(project: advice.TableProject, gap: Gap, given: Array, masked: Array) -> experiments.Gain:
-    """The rows that have the column count twice: as they are, and masked, in the shares that the table has today."""
+def _masks(project: advice.TableProject, gap: Gap) -> list[pl.Expr]:
+    import polars as pl
+
+    return [pl.lit(None, project.dataset.cells.schema[name]).alias(name) for name in gap.columns]
+
+
+def _masking_gain(project: advice.TableProject, gap: Gap) -> experiments.Gain:
+    """By today's models. The rows that have the column count twice: as they are, and masked, in today's shares."""
     import numpy as np
 
-    known = np.flatnonzero(gap.known)
-    rows = (
-        project.rows if project.rows.units is not None else replace(project.rows, units=np.arange(len(given)))
-    )
-    twice = rows.take(np.tile(known, 2))
-    shares = np.repeat([1 - gap.share, gap.share], len(known))
+    given, known = project.fitted.predictions, np.flatnonzero(gap.known)
+    masked = project.predict(project.fitted.models, *_masks(project, gap))
+    twice, shares = project.rows.take(np.tile(known, 2)), np.repeat([1 - gap.share, gap.share], len(known))
     twice = replace(twice, weights=shares if twice.weights is None else shares * twice.weights)
     return project.gain(given[np.tile(known, 2)], np.concatenate([given[known], masked[known]]), twice)
 
 
-def _capped(project: advice.TableProject, gap: Gap, gain: experiments.Gain) -> experiments.Gain:
-    """A value that does not exist, such as the age of a house's missing garage, leaves its row no harder to predict."""
+def _retraining_gain(project: advice.TableProject, gap: Gap) -> experiments.Gain:
+    """What the whole column is worth, on the rows that have it, less what today's model gets from it already."""
     import numpy as np
 
-    known, missing = (
-        experiments.level_of(project.metric, project.rows.take(rows), project.fitted.predictions[rows])
-        for rows in (np.flatnonzero(gap.known), np.flatnonzero(~gap.known))
+    project.require(2)
+    dataset, rows, metric, masks = project.dataset, project.rows, project.metric, _masks(project, gap)
+    has, masked = dataset.cells[gap.columns[0]].is_not_null().to_numpy(), dataset.cells.with_columns(masks)
+    known, missing, today = np.flatnonzero(gap.known), np.flatnonzero(~gap.known), project.fitted.predictions
+    try:
+        few_with = project.predict([project.fit(fold, fold.chosen & has) for fold in dataset.folds])
+        few_without, without = (
+            project.predict([project.fit(fold, fold.chosen & kept, masked) for fold in dataset.folds], *masks)
+            for kept in (has, True)
+        )
+    except InputError:
+        # Some fold has too few rows with the column, or there is no other column.
+        return _masking_gain(project, gap)
+    whole = experiments.gain_of(metric, rows.take(known), few_without[known], few_with[known])
+    had = experiments.gain_of(metric, rows, without, today).value
+    value, low, high = (1 - (1 - one) / (1 - had) for one in astuple(whole))
+
+    # A value that does not exist, such as the age of a house's missing garage, leaves its row no harder to predict.
+    blind, seeing, lacking = (
+        experiments.level_of(metric, rows.take(kept), predictions[kept])
+        for kept, predictions in ((known, without), (known, today), (missing, today))
     )
-    whole = (1 - gap.share) * known.loss + gap.share * missing.loss
-    excess = missing.loss - known.loss + np.hypot(missing.loss * missing.margin, known.loss * known.margin)
-    most = max(project.scale * gap.share * excess / whole, 0.0) if whole else 0.0
-    return experiments.Gain(most, min(gain.low, 0.0), gain.high) if most < gain.value else gain
+    filled = blind.loss * (1 - whole.value)
+    now = (1 - gap.share) * seeing.loss + gap.share * lacking.loss
+    most = 1 - (filled - gap.share * np.hypot(lacking.loss * lacking.margin, filled * blind.margin)) / (
+        now or np.inf
+    )
+    if most < value:
+        value, low = float(most), min(low, float(most), 0.0)
+    return experiments.Gain(value, low, high).times(project.scale)

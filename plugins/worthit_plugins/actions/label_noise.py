@@ -13,15 +13,17 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, ndtr, ndtri
 
-from worthit import tables
+from worthit import analysis, tables
 from worthit_plugins.models.trees.boosted import Boosted
 
-_PARTS, _ROUNDS = 4, 80
+_PARTS, _ROUNDS = 5, (10, 20, 35, 55, 80)
 _PROBE = Boosted(lr=0.1, leaves=16, min_leaf=20, l2=5.0)
 _RATES = np.array([0, 0.005, 0.01, 0.015, *np.arange(0.02, 0.41, 0.02)])
 _MOST_FITTED_ROWS = 10_000
-# Twice the log-likelihood by which a rate may trail the likeliest and be in its 90% interval, and by which none must.
-_PLAUSIBLE, _SURE = 2.7, 6.0
+# Twice the log-likelihood by which a rate may trail the likeliest and be in its 90% interval.
+_PLAUSIBLE = 2.7
+# Where less of a number's variance can be predicted, any label fits any row, and a long tail passes for noise.
+_LEAST_EXPLAINED = 0.28
 # Clean tables have floors of up to this height, from outcomes that are truly chance.
 _NATURAL = 0.04
 # A number is in the wrong unit if it is this many times too large or small, and this many deviations.
@@ -61,7 +63,8 @@ def _of_classes(rows: tables.TableRows, seed: int) -> Noise:
         right = np.where(agrees[kept], 1 - error, error)
         return (1 - rate) * right, rate * np.where(agrees[kept], error / (count - 1), 1 - error / (count - 1))
 
-    return Noise(*_chances(mixture, np.array([-1.0, 0.0, 1.0]), [np.ones(len(rows), bool)]), expected)
+    likeliest, fewest, most = _chances(mixture, np.array([-1.0, 0.0, 1.0]), [np.ones(len(rows), bool)])
+    return Noise(likeliest, fewest, most, expected)
 
 
 def _of_numbers(rows: tables.TableRows, seed: int) -> Noise:
@@ -80,8 +83,11 @@ def _of_numbers(rows: tables.TableRows, seed: int) -> Noise:
 
     # A skewed target strays on one side by nature. Wrong labels stray on both.
     start, is_low = np.array([1.0, 0.0, np.log(np.std(scores - predicted) + 1e-3), 0.0, 0.0]), predicted < 0
-    gross = _in_another_unit(rows.y, expected)
-    return Noise(*(np.maximum(one, gross) for one in _chances(mixture, start, [is_low, ~is_low])), expected)
+    chances = _chances(mixture, start, [is_low, ~is_low])
+    if np.var(scores - predicted) > 1 - _LEAST_EXPLAINED:
+        chances[:2] = np.zeros((2, len(rows)))
+    likeliest, fewest, most = np.maximum(chances, _in_another_unit(rows.y, expected))
+    return Noise(likeliest, fewest, most, expected)
 
 
 def _chances(mixture: Mixture, start: np.ndarray, sides: list[np.ndarray]) -> list[np.ndarray]:
@@ -92,7 +98,13 @@ def _chances(mixture: Mixture, start: np.ndarray, sides: list[np.ndarray]) -> li
         costs = np.array([cost for cost, _ in _profile(mixture, start, every[side], _RATES)])
         behind = 2 * (costs - costs.min())
         plausible = _RATES[behind <= _PLAUSIBLE]
-        ends.append((_RATES[costs.argmin()] * (behind[0] > _SURE), plausible.min(), plausible.max()))
+        ends.append(
+            (
+                _RATES[costs.argmin()] * (behind[0] > _PLAUSIBLE),
+                max(plausible.min() - 0.01, 0),
+                plausible.max() + 0.01,
+            )
+        )
     likeliest, fewest, most = np.min(ends, axis=0)
     rates = [likeliest, fewest, most] if likeliest > _NATURAL else [0.0, 0.0, most]
     parts = [
@@ -128,11 +140,14 @@ def _cross_fitted(rows: tables.TableRows, seed: int) -> np.ndarray:
     """Small boosted trees predict each row from the others, with the rows of one unit kept together."""
     units = np.unique(rows.units, return_inverse=True)[1]
     part = np.random.default_rng(seed).permutation(units.max() + 1)[units] % _PARTS
-    predicted = np.zeros((len(rows), rows.n_classes) if rows.n_classes else len(rows))
+    predicted = np.zeros((len(_ROUNDS), len(rows), *[rows.n_classes] * bool(rows.n_classes)), np.float32)
     for held_out in (part == one for one in np.unique(part)):
-        *_, last = islice(_PROBE.learn(rows.take(~held_out), [rows.cells.filter(held_out)], seed, 1), _ROUNDS)
-        predicted[held_out] = last.predictions()[0]
-    return predicted
+        rounds = _PROBE.learn(rows.take(~held_out), [rows.cells.filter(held_out)], seed, 1)
+        for index, more in enumerate(np.diff(_ROUNDS, prepend=0)):
+            *_, last = islice(rounds, more)
+            predicted[index, held_out] = last.predictions()[0]
+    # Later rounds learn the wrong labels too.
+    return min(predicted, key=lambda one: analysis.row_losses(rows.y, one).mean()).astype(float)
 
 
 def _normal_scores(values: np.ndarray, seed: int) -> np.ndarray:
