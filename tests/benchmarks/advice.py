@@ -1,6 +1,6 @@
 """Backtests `advise`: plants one deficit at a time in real tables, and undoes it to learn the true gain on test rows.
 
-    python tests/benchmarks/advice.py --data FOLDER [--cache FOLDER] [--budget 5s] [--only REGEX]
+    python tests/benchmarks/advice.py --data FOLDER [--cache FOLDER] [--budget 4s] [--only REGEX]
 
 Every other action's true gain is found too: by running its command, by training on four times the rows, or by
 retraining within the test rows. Gaps that a table has by itself cannot be filled, so that gain has no truth.
@@ -11,6 +11,7 @@ import functools
 import re
 import shlex
 import tempfile
+import time
 from pathlib import Path
 
 import harness
@@ -114,7 +115,7 @@ def backtest(table, folder, deficit, budget):
     setup = {"target": target, "split": table.split, "model": MODELS.get(deficit, SOUND_MODEL)}
 
     def fit(rows, **changes):
-        return trained(data=rows, **setup | changes)
+        return trained(data=rows, folds=1, **setup | changes)
 
     sound, rows, sound_test = fit(sound_rows, model=SOUND_MODEL), sound_rows, test
     if deficit == "masked column":
@@ -186,9 +187,14 @@ def print_summary(title, cases):
 def main():
     options = harness.parser(__doc__)
     options.add_argument("--cache", type=Path, help="keep the cases here, to judge again without training")
-    options.add_argument("--budget", default="5s", help="for each case's advice")
+    options.add_argument("--budget", default="4s", help="for each case's advice")
     options.add_argument("--only", default="", help="run the cases whose name matches, such as 'churn noisy'")
+    options.add_argument(
+        "--cpu-clock", action="store_true", help="count budgets in CPU seconds, on a busy machine"
+    )
     given = options.parse_args()
+    if given.cpu_clock:
+        time.time = time.process_time
     cases = []
     for table in (one for one in TABLES + MORE_TABLES if re.fullmatch(NAMES, one.name)):
         for deficit in UNDONE_BY:

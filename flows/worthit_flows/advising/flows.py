@@ -66,7 +66,7 @@ def advise(
             "Give --target, the column to predict, or the --name of a registered model. For ratings, use "
             "worthit recommender advise, and for a pipeline --pipeline."
         )
-    options, folder = TableOptions.of(given), folder_for(data, given["target"])
+    options = TableOptions.of(given)
     options.require_one_trial("advise")
     pools: list[datasets.Pool] = []
 
@@ -82,6 +82,7 @@ def advise(
         current().note(
             [Finding("advice-from-sample", message, "--sample sets its size.", {"rows": dataset.rows})]
         )
+    folder = folder_for(data, options.target, dataset.sources)
     project = advice.TableProject(pool, trial, command_of(advise.function, given, folder), folder, prices)
     return _advised(
         f"What is worth doing next for {dataset.target.name} in {PurePath(dataset.name).name}", project, clock
@@ -116,12 +117,13 @@ def recommender_advise(
     given = dict(locals())
     clock, prices = _budget(given), advice.Prices(**{key: given.pop(key, None) for key in _PRICES})
     given = _with_champion(recommender_advise.function, given, "recommender", ("recommender",))
-    options, folder = RatingsOptions.of(given), folder_for(data, None)
+    options = RatingsOptions.of(given)
     learning = path.read_data(options.load)
     [trial] = options.trials(learning.problem)
     usual = RatingsOptions.of(given | dict.fromkeys(("recommender", "optimizer", "epochs"))).trials(
         learning.problem, True
     )
+    folder = folder_for(data, None, learning.sources)
     command = command_of(recommender_advise.function, given, folder)
     project = advice.RatingsProject(learning, trial, usual, command, folder, prices)
     return _advised(f"What is worth doing next for {PurePath(learning.problem.name).name}", project, clock)

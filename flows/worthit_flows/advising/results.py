@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from worthit import advice, experiments
+from worthit import advice, analysis, experiments
 from worthit.findings import Finding
 from worthit.reporting import Report, Table
 from worthit_flows.runtime import FlowResult, current, progress, task
@@ -53,7 +53,7 @@ class Advised(FlowResult):
         yield self.today, True
         groups = {
             "Settle this first, since it voids the score and all that follows:": self._with("first"),
-            f"Worth doing. Each gain is the share of {self.loss} that would go, with its 90% interval:": self._with(
+            f"Worth doing. Each gain is the share of {self.loss} that would go (90% interval). Gains overlap:": self._with(
                 "worthwhile", "uncertain"
             ),
             "Not worth doing:": self._with("not-worthwhile"),
@@ -79,10 +79,11 @@ class Advised(FlowResult):
 def _lines(action: "advice.NextAction", indent: int, is_last: bool) -> list[str]:
     """A command is never wrapped, so that it can be pasted."""
     is_todo, gain = action.status in ("first", "worthwhile", "uncertain"), action.interval
-    text = (
-        f"{gain}{', uncertain' * (action.status == 'uncertain')}. " * bool(gain and gain.high > 0)
-        + action.evidence
-    )
+    text = action.evidence
+    if gain and gain.value:
+        text = f"{gain}{', uncertain' * (action.status == 'uncertain')}. {text}"
+    elif gain and gain.high >= analysis.WORTHWHILE_GAIN:
+        text = f"At most {gain.high:.0%}. {text}"
     if is_todo and action.first:
         text += f" {action.first}:"
     width = max(min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST), indent + 30)

@@ -19,14 +19,13 @@ _DATA_OPTIONS = ("validation", "split", "folds", "metric", "task", "weight", "cl
 _FILES = ("data", "validation", "items")
 
 
-def folder_for(data: Any, target: object) -> Path:
+def folder_for(data: Any, target: object, sources: Mapping[str, str]) -> Path:
     """Where files for the user go. The next advice on the same data replaces them, so they do not pile up."""
     session = current()
-    source = Path(data).resolve() if _is_path(data) else session.run.id
+    source = Path(data).resolve() if _is_path(data) else " ".join(sources.values())
+    stem = Path(data).name.partition(".")[0] if _is_path(data) else "rows"
     digest = hashlib.sha256(repr((source, target)).encode()).hexdigest()[:6]
-    return _shown(
-        session.workspace.root / "advice" / f"{file_name(session.name or Path(source).stem)[:30]}-{digest}"
-    )
+    return _shown(session.workspace.root / "advice" / f"{file_name(session.name or stem)[:30]}-{digest}")
 
 
 def command_of(flow: Callable[..., Any], options: Mapping[str, Any], folder: Path) -> "advice.Command":

@@ -22,8 +22,9 @@ from worthit.tables.decisions import as_decided, choose_threshold
 from worthit.tables.metrics import labels_in
 from worthit.tables.rows import sampled_rows
 
-# Of the budget: what today's setup should take, what it may take on fewer folds, and what `auto` is given.
-_USUAL_SHARE, _LARGEST_SHARE, _PORTFOLIO_SHARE = 0.08, 0.45, 0.4
+# Of the budget: what today's setup should take, what it may take to score rows enough, and what for two folds.
+_USUAL_SHARE, _FAIR_SHARE, _LARGEST_SHARE = 0.08, 0.2, 0.45
+_PORTFOLIO_SHARE = 0.4
 # With this many scored rows, more folds are not worth the time that they take from the actions.
 _ENOUGH_SCORED = 5000
 _WARM_UP_ROWS = 100
@@ -206,7 +207,7 @@ class TableProject(Project):
         """Given the seconds that one took."""
         folds, budget = self.dataset.folds, self.budget.seconds
         enough = max(-(-_ENOUGH_SCORED // folds[-1].held_out.cells.height), 3 * self.dataset.split.ordered)
-        wanted = max(enough, _USUAL_SHARE * budget / seconds)
+        wanted = min(max(enough, _USUAL_SHARE * budget / seconds), max(_FAIR_SHARE * budget / seconds, 2))
         return max(int(min(wanted, _LARGEST_SHARE * budget / seconds, len(folds))), 1)
 
     def _fitted(self, trial: Trial, fold: TableFold) -> TableModel:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from worthit_plugins.actions.label_noise import Noise
 
 _FEWEST_ROWS = 100
+# About how much of the loss goes for each share of the labels that is mended.
+_GAIN_PER_SHARE = 1.5
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,15 @@ class FixLabels(Action):
             raise advice.NotMeasuredError(
                 f"It takes {_FEWEST_ROWS} rows to tell a wrong label from a hard one."
             )
-        noise, target = label_noise(project.all_rows(), project.seed), dataset.target.name
+        noise, target = (
+            label_noise(project.all_rows(), project.seed, project.seconds_left),
+            dataset.target.name,
+        )
         if not (suspects := int(np.count_nonzero(noise.chances > 0.5))):
-            evidence = (
-                f"No sign of wrong labels: {target!r} strays from the predictions as a hard task's does."
-            )
-            return Advice(evidence, experiments.Gain(0.0, 0.0, float(min(noise.most.mean(), 1.0))))
+            hidden = float(noise.most.mean())
+            evidence = f"No sign of wrong labels in {target!r}"
+            evidence += f", though in so hard a task up to {hidden:.0%} could hide." if hidden > 0.1 else "."
+            return Advice(evidence, experiments.Gain(0.0, 0.0, _GAIN_PER_SHARE * hidden))
         if project.pool.sampled:
             raise advice.NotMeasuredError(
                 f"About {noise.chances.mean():.0%} of {target!r} looks wrong. To list those rows, raise --sample."

@@ -5,6 +5,7 @@ even among the surest rows. The height of that floor is the share of wrong label
 task that is merely hard. Like confident learning, this takes the surest rows for anchors.
 """
 
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -13,13 +14,13 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, ndtr, ndtri
 
-from worthit import analysis, tables
+from worthit import advice, analysis, tables
 from worthit_plugins.models.trees.boosted import Boosted
 
 _PARTS, _ROUNDS = 5, (10, 20, 35, 55, 80)
 _PROBE = Boosted(lr=0.1, leaves=16, min_leaf=20, l2=5.0)
 _RATES = np.array([0, 0.005, 0.01, 0.015, *np.arange(0.02, 0.41, 0.02)])
-_MOST_FITTED_ROWS = 10_000
+_MOST_TRAINING_ROWS, _MOST_FITTED_ROWS = 20_000, 6000
 # Twice the log-likelihood by which a rate may trail the likeliest and be in its 90% interval.
 _PLAUSIBLE = 2.7
 # Where less of a number's variance can be predicted, any label fits any row, and a long tail passes for noise.
@@ -44,13 +45,13 @@ class Noise:
     expected: np.ndarray
 
 
-def label_noise(rows: tables.TableRows, seed: int) -> Noise:
-    return _of_classes(rows, seed) if rows.n_classes else _of_numbers(rows, seed)
+def label_noise(rows: tables.TableRows, seed: int, seconds: float) -> Noise:
+    return _of_classes(rows, seed, seconds) if rows.n_classes else _of_numbers(rows, seed, seconds)
 
 
-def _of_classes(rows: tables.TableRows, seed: int) -> Noise:
+def _of_classes(rows: tables.TableRows, seed: int, seconds: float) -> Noise:
     """P(a mistake) = ρ + (1 − ρK / (K − 1)) σ(a z + b), where z ranks the rows of a predicted class by sureness."""
-    predicted, count = _cross_fitted(rows, seed), rows.n_classes
+    predicted, count = _cross_fitted(rows, seed, seconds), rows.n_classes
     expected, sureness = predicted.argmax(axis=1), np.zeros(len(rows))
     for label in np.unique(expected):
         sureness[expected == label] = _normal_scores(predicted[expected == label, label], seed)
@@ -67,10 +68,10 @@ def _of_classes(rows: tables.TableRows, seed: int) -> Noise:
     return Noise(likeliest, fewest, most, expected)
 
 
-def _of_numbers(rows: tables.TableRows, seed: int) -> Noise:
+def _of_numbers(rows: tables.TableRows, seed: int, seconds: float) -> Noise:
     """On normal scores, a right label scatters about its prediction, and a wrong one is any other row's."""
     scores = _normal_scores(rows.y, seed)
-    predicted = _cross_fitted(replace(rows, y=scores), seed)
+    predicted = _cross_fitted(replace(rows, y=scores), seed, seconds)
     expected, anywhere = np.quantile(rows.y, ndtr(predicted)), np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)
 
     def mixture(rate: float, free: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -136,18 +137,27 @@ def _in_another_unit(y: np.ndarray, expected: np.ndarray) -> np.ndarray:
     return (ratios > max(np.log(_GROSS), _DEVIATIONS * 1.48 * np.median(ratios))).astype(float)
 
 
-def _cross_fitted(rows: tables.TableRows, seed: int) -> np.ndarray:
+def _cross_fitted(rows: tables.TableRows, seed: int, seconds: float) -> np.ndarray:
     """Small boosted trees predict each row from the others, with the rows of one unit kept together."""
     units = np.unique(rows.units, return_inverse=True)[1]
     part = np.random.default_rng(seed).permutation(units.max() + 1)[units] % _PARTS
-    predicted = np.zeros((len(_ROUNDS), len(rows), *[rows.n_classes] * bool(rows.n_classes)), np.float32)
+    shape, predicted = (len(rows), *[rows.n_classes] * bool(rows.n_classes)), dict[int, np.ndarray]()
+    deadline, most = time.time() + seconds / _PARTS, _ROUNDS[-1]
     for held_out in (part == one for one in np.unique(part)):
-        rounds = _PROBE.learn(rows.take(~held_out), [rows.cells.filter(held_out)], seed, 1)
-        for index, more in enumerate(np.diff(_ROUNDS, prepend=0)):
-            *_, last = islice(rounds, more)
-            predicted[index, held_out] = last.predictions()[0]
+        train = rows.take(~held_out).spread(_MOST_TRAINING_ROWS)
+        for number, latest in enumerate(
+            islice(_PROBE.learn(train, [rows.cells.filter(held_out)], seed, 1), most), 1
+        ):
+            if number in _ROUNDS:
+                predicted.setdefault(number, np.zeros(shape))[held_out] = latest.predictions()[0]
+            if time.time() > deadline:
+                break
+        if not predicted:
+            raise advice.NotMeasuredError("The budget left no time to predict each row from the others.")
+        # The first part has shown how many rounds there is time for.
+        deadline, most = np.inf, max(predicted)
     # Later rounds learn the wrong labels too.
-    return min(predicted, key=lambda one: analysis.row_losses(rows.y, one).mean()).astype(float)
+    return min(predicted.values(), key=lambda one: analysis.row_losses(rows.y, one).mean())
 
 
 def _normal_scores(values: np.ndarray, seed: int) -> np.ndarray:

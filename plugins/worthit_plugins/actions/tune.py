@@ -40,6 +40,7 @@ _KEPT = (
     "max_iter",
     "n_estimators",
     "patience",
+    "budget",
     "class_weight",
     "loss",
     "quantile",
@@ -70,7 +71,8 @@ class Tune(Action):
             return Advice(
                 f"{project.trial.name} has no option that is known to be worth a search.", no_gain()
             )
-        project.require(1.5)
+        # Poor settings are often slow ones, so they say little of how long the defaults take.
+        project.require(0.5 if len(trials) > 1 else 1.5)
         ranking = project.search(trials, _PastTheDefaults(trials=_MOST_TRIALS, random_trials=4))
         (best, gain), count = project.best_of(ranking), len(ranking.added)
         tried = f"The best of {count} other settings" if count > 1 else "The one other setting that had time"
