@@ -53,7 +53,7 @@ class Advised(FlowResult):
         yield self.today, True
         groups = {
             "Settle this first, since it voids the score and all that follows:": self._with("first"),
-            f"Worth doing. Each gain is the share of {self.loss} that would go (90% interval). Gains overlap:": self._with(
+            f"Worth doing, by the share of {self.loss} that would go (90% interval). Gains overlap:": self._with(
                 "worthwhile", "uncertain"
             ),
             "Not worth doing:": self._with("not-worthwhile"),

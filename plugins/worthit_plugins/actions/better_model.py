@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import math
+import time
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -32,12 +33,12 @@ class BetterModel(Action):
     def measure(self, project: advice.Project) -> Advice:
         if not (rivals := project.rivals()):
             return Advice(f"{project.trial.name} already tries every kind of model.", no_gain())
-        seconds = project.seconds_left
+        started = time.time()
         ranking = project.search(rivals)
         best, gain = project.best_of(ranking)
         options, subject = project.options_of(best.trial), best.trial.name
         if blended := _members(best):
-            options["budget"] = f"{math.ceil(_REFIT * seconds)}s"
+            options["budget"] = f"{math.ceil(_REFIT * (time.time() - started))}s"
             subject = f"A blend led by {blended[0]}" if len(blended) > 1 else blended[0]
         evidence = f"{subject} takes {project.change(gain.value)}."
         tried = len(_weights(best)) or len(ranking.added)

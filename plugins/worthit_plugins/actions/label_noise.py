@@ -150,7 +150,8 @@ def _cross_fitted(rows: tables.TableRows, seed: int, seconds: float) -> np.ndarr
         ):
             if number in _ROUNDS:
                 predicted.setdefault(number, np.zeros(shape))[held_out] = latest.predictions()[0]
-            if time.time() > deadline:
+            # The fewest rounds may overrun a little, since without them there is no answer.
+            if time.time() > deadline + (0 if predicted else seconds / _PARTS):
                 break
         if not predicted:
             raise advice.NotMeasuredError("The budget left no time to predict each row from the others.")
