@@ -1,6 +1,6 @@
 """Backtests `advise`: plants one deficit at a time in real tables, and undoes it to learn the true gain on test rows.
 
-    python tests/benchmarks/advice.py --data FOLDER [--cache FOLDER] [--budget 4s] [--only REGEX]
+    python tests/benchmarks/advice.py --data FOLDER [--cache FOLDER] [--budget 5s] [--only REGEX]
 
 Every other action's true gain is found too: by running its command, by training on four times the rows, or by
 retraining within the test rows. Gaps that a table has by itself cannot be filled, so that gain has no truth.
@@ -28,7 +28,7 @@ NAMES = "California housing|Elec2|churn|visits|lending|wages|births|hotel|Adult|
 SOUND_MODEL = "boosted:lr=0.15"
 MODELS = {
     "weak model": None,
-    "bad settings": "boosted:lr=1:leaves=256:min_leaf=1:l2=0",
+    "bad settings": "boosted:lr=0.8:leaves=256:min_leaf=1",
     "few rounds": f"{SOUND_MODEL}:rounds=4",
 }
 UNDONE_BY = {
@@ -115,17 +115,21 @@ def backtest(table, folder, deficit, budget):
     setup = {"target": target, "split": table.split, "model": MODELS.get(deficit, SOUND_MODEL)}
 
     def fit(rows, **changes):
-        return trained(data=rows, folds=1, **setup | changes)
+        return trained(data=rows, **setup | changes)
 
-    sound, rows, sound_test = fit(sound_rows, model=SOUND_MODEL), sound_rows, test
+    @functools.cache
+    def sound():
+        return fit(sound_rows, model=SOUND_MODEL)
+
+    rows, sound_test = sound_rows, test
     if deficit == "masked column":
         dataset = data.load_dataset(more, target, split=table.split)
         metric = experiments.choose_metric(None, dataset.task, np.zeros(1), dataset.classes)
-        ranked = [one.column for one in tables.importance(sound, dataset, metric, 10)]
+        ranked = [one.column for one in tables.importance(sound(), dataset, metric, 10)]
         column = next(name for name in ranked if name not in (table.by or ()))
         rows, more, test = (masked(each, column) for each in (rows, more, test))
     elif deficit == "noisy labels":
-        rows, more = (with_noise(each, target, sound.target.classes) for each in (rows, more))
+        rows, more = (with_noise(each, target, sound().target.classes) for each in (rows, more))
     elif deficit == "stale rows":
         rows, more = (each.sort(table.by[1]).head(round(each.height * (1 - STALE))) for each in (rows, more))
     today = losses(fit(rows), test).mean()
@@ -151,7 +155,7 @@ def backtest(table, folder, deficit, budget):
             1 - retrained_losses(table, fit, rows, test, count / pool.height).mean() / today
         )
     if deficit not in ("few rows", "nothing"):
-        undone = 1 - losses(sound, sound_test).mean() / today
+        undone = 1 - losses(sound(), sound_test).mean() / today
         truth[UNDONE_BY[deficit]] = (
             max(undone, delivered.get("better-model", undone)) if deficit == "weak model" else undone
         )
@@ -187,7 +191,7 @@ def print_summary(title, cases):
 def main():
     options = harness.parser(__doc__)
     options.add_argument("--cache", type=Path, help="keep the cases here, to judge again without training")
-    options.add_argument("--budget", default="4s", help="for each case's advice")
+    options.add_argument("--budget", default="5s", help="for each case's advice")
     options.add_argument("--only", default="", help="run the cases whose name matches, such as 'churn noisy'")
     options.add_argument(
         "--cpu-clock", action="store_true", help="count budgets in CPU seconds, on a busy machine"
