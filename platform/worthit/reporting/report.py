@@ -72,7 +72,9 @@ class Report:
 
     def add_findings(self, findings: Iterable[Finding], heading: str = "Findings") -> None:
         listed = list(findings)
-        self.next_steps += [one for one in listed if one.action and one not in self.next_steps]
+        steps = self.next_steps + [one for one in listed if one.action and one not in self.next_steps]
+        # An action such as "To use it anyway, ..." is only an offer, and follows those that are called for.
+        self.next_steps = sorted(steps, key=lambda one: one.action.startswith("To "))
         if others := [one for one in listed if not one.action]:
             self.sections.append({"heading": heading, "findings": others})
 

@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING
 from worthit.tracking import local_store, mlflow_internals
 from worthit.tracking.failures import explained
 from worthit.tracking.settings import configured_uri
-from worthit.workspace import Workspace, environment
+from worthit.workspace import Workspace, credentials, environment
 
 if TYPE_CHECKING:
     from worthit.tracking.store import Store
 
 _URI_VARIABLE = "WORTHIT_UI_STORE"
+# MLflow refuses its own pages' requests under any name but localhost. worthit's guards stand before it, and let in
+# only the server's own pages, with the password.
+_ANY_NAME = {"MLFLOW_SERVER_ALLOWED_HOSTS": "*", "MLFLOW_SERVER_CORS_ALLOWED_ORIGINS": "*"}
 
 
 def ui_environment(workspace: Workspace) -> dict[str, str]:
@@ -25,11 +28,8 @@ def ui_environment(workspace: Workspace) -> dict[str, str]:
         else:
             uri = local_store.prepare(workspace)
         variables = {name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"}
-    return (
-        variables
-        | mlflow_internals.ui_variables(uri, local_store.artifact_root(workspace))
-        | {_URI_VARIABLE: uri}
-    )
+    variables |= mlflow_internals.ui_variables(uri, local_store.artifact_root(workspace))
+    return (_ANY_NAME if credentials() else {}) | variables | {_URI_VARIABLE: uri}
 
 
 @cache
