@@ -27,7 +27,7 @@ def benchmark(
     seeds: int | None = None,
     trials: int | None = None,
     tune: bool = True,
-    by: str = "seconds",
+    by: Any = "seconds",
     timeout: Any = None,
     output: Any = None,
     executor: Any = None,
@@ -41,7 +41,9 @@ def benchmark(
     if output and Path(output).expanduser().is_file():
         raise InputError(f"{output} is a file, but the tables need a folder.")
     limit = math.inf if timeout is None else experiments.seconds_of(timeout, "The timeout")
-    counts = {key: count for key, count in (("seeds", seeds), ("trials", trials)) if count is not None}
+    counts: dict[str, Any] = {
+        key: count for key, count in (("seeds", seeds), ("trials", trials)) if count is not None
+    }
     loaded = replace(read_suite(suite, optimizer), **counts)
     study, learning = benchmarking.Study(loaded), benchmarking.BenchmarkTask(loaded.problems)
     path.note_sources(learning)

@@ -170,7 +170,7 @@ def keep_winner(runner: TrialRunner, winner: Entry) -> Any:
 
     with progress("Storing the model"):
         known = learning.known_rows() if session.name else None
-        reference = known and challenger.reference(known, runner.ranking.estimate(winner))
+        reference = challenger.reference(known, runner.ranking.estimate(winner)) if known else None
         session.propose(model, judge, runner.log(trial).run(), reference)
     return model
 
