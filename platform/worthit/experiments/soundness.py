@@ -84,7 +84,8 @@ def changed_labels(reference: Reference, rows: KnownRows, classes: tuple[str, ..
             correlation(HeldOut(labels, stored, classes=classes).take(scored), stored[scored])
             for labels in (old, new)
         )
-        return "" if now > before else fault
+        # Under a split by time the early rows were never scored, so a change there cannot be vouched for.
+        return "" if now > before and scored[changed].mean() > 1 / 3 else fault
     return fault
 
 
