@@ -75,7 +75,7 @@ def test_a_decorated_function_is_swept_ranked_and_recorded(sweep, mlflow_client)
         (step, 1 / (step + 1)) for step in range(20)
     ]
     assert mlflow_client.get_run(best["run_id"]).data.params["experiment.x"] == "3.0"
-    assert Path(result["report"]).read_text().count("<img") == 4
+    assert Path(result["report"]).read_text().count('class="curves"') == 4
 
 
 @pytest.mark.parametrize(
