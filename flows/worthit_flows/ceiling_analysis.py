@@ -9,7 +9,7 @@ from typing import Any
 
 from worthit import InputError, registry
 from worthit import ceiling as ceilings
-from worthit.ceiling import Analysis, Bypass, FailureCount, Gain, Pipeline, PipelinePlugin
+from worthit.ceiling import Analysis, Bypass, FailureCount, Pipeline, PipelinePlugin, StageGain
 from worthit.reporting import Table
 from worthit.workspace import file_name
 from worthit_flows.runtime import FlowResult, current, fingerprint, flow, progress, task
@@ -24,7 +24,7 @@ class CeilingResult(FlowResult):
     pipeline: str
     examples: int
     baseline: float
-    stages: list[Gain]
+    stages: list[StageGain]
     work_on: list[str]
     bypasses: list[Bypass]
     failures: list[FailureCount]

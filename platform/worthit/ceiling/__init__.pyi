@@ -23,4 +23,4 @@ from .results import Analysis as Analysis
 from .results import Bypass as Bypass
 from .results import FailureCount as FailureCount
 from .results import Fix as Fix
-from .results import Gain as Gain
+from .results import StageGain as StageGain

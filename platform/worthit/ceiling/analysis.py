@@ -13,7 +13,7 @@ from worthit.ceiling.contracts import Example, Pipeline
 from worthit.ceiling.example_run import ExampleRun
 from worthit.ceiling.intervals import change, fractions, is_clearly_above_zero, pooled
 from worthit.ceiling.recorder import Recorder
-from worthit.ceiling.results import Analysis, Bypass, Gain
+from worthit.ceiling.results import Analysis, Bypass, StageGain
 from worthit.errors import InputError
 from worthit.experiments import Score
 
@@ -76,7 +76,7 @@ def _summary(recorder: Recorder) -> Analysis:
         differences[name] = scores[end] - scores[start]
         changes = fractions(ratios[end]) - fractions(ratios[start])
         rows.append(
-            Gain(
+            StageGain(
                 name,
                 scores[end].value,
                 *change(ratios[start], ratios[end], can_fall=False),
@@ -105,7 +105,7 @@ def _summary(recorder: Recorder) -> Analysis:
     )
 
 
-def _leaders(rows: list[Gain], differences: dict[str, Score]) -> list[str]:
+def _leaders(rows: list[StageGain], differences: dict[str, Score]) -> list[str]:
     """Two gains come from the same examples, so they are compared in pairs, not by overlap of their intervals."""
     gaining = sorted((row for row in rows if row.gain > 1e-9), key=lambda row: -row.gain)
     if all(row.low <= 0 for row in gaining):

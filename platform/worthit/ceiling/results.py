@@ -19,7 +19,7 @@ class Fix:
 
 
 @dataclass(frozen=True)
-class Gain:
+class StageGain:
     """One row of the cumulative table: the score once this stage, and all before it, are perfect.
 
     Neighbours that the labels cannot separate share a row, named `first+second`; `joint_because` says why.
@@ -71,7 +71,7 @@ class Analysis:
 
     examples: int
     baseline: float
-    stages: list[Gain]
+    stages: list[StageGain]
     work_on: list[str]
     bypasses: list[Bypass]
     seconds: dict[str, float]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from worthit import Finding
-from worthit.ceiling import Analysis, Gain
+from worthit.ceiling import Analysis, StageGain
 
 
 @dataclass(frozen=True)
@@ -117,5 +117,5 @@ def _on_errors(analysis: Analysis) -> Iterator[Finding]:
         )
 
 
-def _points(row: Gain) -> str:
+def _points(row: StageGain) -> str:
     return f"{100 * row.gain:.1f} points ({100 * row.low:.1f} to {100 * row.high:.1f})"
