@@ -12,7 +12,8 @@ from worthit.storage import write_text
 from worthit_flows.cli.options import json_option, stopping_on_sigterm, using_the_store
 from worthit_flows.cli.output import print_json, say
 from worthit_flows.runtime import served_at
-from worthit_flows.ui.ui_server import front_page_at, start_ui
+from worthit_flows.runtime.ui_process import start_ui
+from worthit_flows.ui.ui_server import front_page_at
 
 
 @click.command("ui")

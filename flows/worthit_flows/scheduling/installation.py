@@ -23,10 +23,10 @@ from worthit_flows.experiment_files import ExperimentFile
 from worthit_flows.runtime import addresses, describe, standing_server
 from worthit_flows.runtime.addresses import Addresses
 from worthit_flows.runtime.prefect_server import configured_url
+from worthit_flows.runtime.ui_process import start_ui
 from worthit_flows.scheduling.log import log
 from worthit_flows.scheduling.overview import Overview
 from worthit_flows.scheduling.runner_process import RunnerProcess
-from worthit_flows.ui.ui_server import start_ui
 
 USUAL_PREFECT_PORT = 4200
 _WATCH_SECONDS = 0.5

@@ -7,16 +7,10 @@ from urllib.parse import urlsplit
 
 from worthit import tracking
 from worthit.errors import WorthitError
-from worthit.workspace import HOME_VARIABLE, LOOPBACK, LocalServer, Workspace, current, redact, serve
+from worthit.workspace import current, redact, serve
 from worthit.workspace.guard import App, Message, Receive, Send
 
 _FRONT_PAGE = "/worthit"
-
-
-def start_ui(workspace: Workspace, port: int = 0, host: str = LOOPBACK) -> LocalServer:
-    """Starts the server on the workspace's database or the user's. `wait("/health")` returns when it answers."""
-    variables = tracking.ui_environment(workspace) | {HOME_VARIABLE: str(workspace.root)}
-    return LocalServer("MLflow's UI", "worthit_flows.ui.ui_server", variables, port, host)
 
 
 def front_page_at(server_url: str) -> str:
