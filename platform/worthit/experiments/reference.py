@@ -115,8 +115,9 @@ class Reference:
     @classmethod
     def load(cls, folder: Path) -> Self:
         content, arrays = load_folder(folder, _FORMAT, _VERSION)
-        content |= {"promised": content["promised"] and Estimate(**content["promised"])}
-        return cls(**content | {"classes": tuple(content["classes"])}, **arrays)
+        promised = content["promised"] and Estimate(**content["promised"])
+        content |= {"promised": promised, "classes": tuple(content["classes"]), **arrays}
+        return cls(**content)
 
 
 def _located(ordered: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

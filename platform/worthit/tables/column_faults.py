@@ -97,7 +97,7 @@ def scrambled(
     old = {name: np.array(hashes, np.uint32) for name, hashes in stored["hashes"].items()}
     columns = [*champion.features.columns, champion.target.column]
     new = {column.name: _hashes(column, parsed[column.name]) for column in columns}
-    before, after = (np.sum(list(side.values()), axis=0, dtype=np.uint32) for side in (old, new))
+    before, after = (np.add.reduce(list(side.values()), dtype=np.uint32) for side in (old, new))
     unchanged = np.isin(before, after).sum()
     for name in champion.features.inputs if unchanged < 0.8 * len(before) else ():
         others = after - new[name]

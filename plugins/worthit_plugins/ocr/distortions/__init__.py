@@ -8,4 +8,4 @@ from worthit_plugins.ocr.distortions.warp import Warp
 
 DISTORTIONS: list[type] = [Warp, Blur, Lighting, SensorNoise, Compression]
 
-__all__ = ["DISTORTIONS", "Blur", "Compression", "Lighting", "Noise", "Warp"]
+__all__ = ["DISTORTIONS", "Blur", "Compression", "Lighting", "SensorNoise", "Warp"]

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from worthit_plugins.ocr.distortions import Blur, Compression, Lighting, Noise
+from worthit_plugins.ocr.distortions import Blur, Compression, Lighting, SensorNoise
 from worthit_plugins.ocr.synthesis.backgrounds import random_colour, surface
 from worthit_plugins.ocr.synthesis.sampling import pick
 
@@ -60,7 +60,7 @@ def photograph(canvas: np.ndarray, rng: np.random.Generator, blur: float = 1.5) 
     for distortion, probability in (
         (Lighting(), 0.35),
         (Blur(blur), 0.6),
-        (Noise(), 0.3),
+        (SensorNoise(), 0.3),
         (Compression(), 0.3),
     ):
         if rng.random() < probability:
