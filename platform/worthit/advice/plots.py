@@ -30,6 +30,7 @@ def gains_figure(actions: Sequence[NextAction], loss_name: str) -> Figure:
     axes.set_xlim(lowest - 0.01 * highest, highest + 0.6 * (highest - lowest))
     axes.axvline(0, color="#56606a", linewidth=0.8)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_xticks([tick for tick in axes.get_xticks() if lowest <= tick <= max(highest, 0.05)])
     axes.grid(visible=False, axis="y")
     return figure
 
@@ -40,7 +41,7 @@ def bars(title: str, x_label: str, values: Mapping[str, float], grey: str = "tod
     colours = [_GREY if label.startswith(grey) else COLOURS[0] for label in values]
     drawn = axes.barh(range(len(values)), list(values.values()), 0.6, color=colours)
     axes.bar_label(drawn, list(map(rounded, values.values())), padding=4, fontsize=9)
-    axes.set_yticks(range(len(values)), [textwrap.fill(plain(label, 44), 24) for label in values], fontsize=9)
+    axes.set_yticks(range(len(values)), [textwrap.fill(plain(label, 56), 30) for label in values], fontsize=9)
     axes.invert_yaxis()
     axes.margins(x=0.2)
     axes.grid(visible=False, axis="y")

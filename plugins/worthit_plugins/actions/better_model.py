@@ -39,7 +39,9 @@ class BetterModel(Action):
         options, subject = project.options_of(best.trial), best.trial.name
         if blended := _members(best):
             options["budget"] = f"{math.ceil(_REFIT * (time.time() - started))}s"
-            subject = f"A blend led by {blended[0]}" if len(blended) > 1 else blended[0]
+            subject = (
+                f"A blend led by {blended[0]}" if len(blended) > 1 else f"The race's winner, {blended[0]},"
+            )
         evidence = f"{subject} takes {project.change(gain.value)}."
         tried = len(_weights(best)) or len(ranking.added)
         if gain.value < analysis.WORTHWHILE_GAIN and tried < (_ENOUGH_TRIED if blended else len(rivals)):

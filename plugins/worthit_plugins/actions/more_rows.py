@@ -62,5 +62,12 @@ class MoreRows(Action):
             gain,
             first=f"Add {extra:,} {curve.unit} to the data, then" if extra else "",
             numbers=numbers,
-            plot=lambda: analysis.learning_curve_figure(curve, project.metric.title),
+            plot=lambda: analysis.learning_curve_figure(curve, _axis(project)),
         )
+
+
+def _axis(project: advice.Project) -> str:
+    metric = project.metric
+    if isinstance(metric, experiments.UsualLoss):
+        return "half the mean squared error"
+    return f"{metric.bounds[1]:g} − {metric.title}" if metric.higher_is_better else metric.title

@@ -22,5 +22,18 @@ def scores_figure(title: str, project: advice.Project, ranking: experiments.Rank
     scores = {f"today: {project.trial.name}": project.estimate.value}
     for entry in sorted(ranking.added, key=ranking.loss)[:_MOST_BARS]:
         if entry.result and entry.result.predictions is not None:
-            scores[entry.trial.name] = metric.score(rows.truth, entry.result.predictions, rows.weights)
+            scores[_label(entry.trial, project.trial)] = metric.score(
+                rows.truth, entry.result.predictions, rows.weights
+            )
     return advice.bars(title, f"held-out {metric.title}", scores)
+
+
+def _label(trial: experiments.Trial, today: experiments.Trial) -> str:
+    """Another setting of today's model is named by what differs."""
+    changed = {key: value for key, value in trial.options.items() if today.options.get(key) != value}
+    if not changed or not changed.keys().isdisjoint(dict(trial.parts)):
+        return trial.name
+    return ", ".join(
+        f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}"
+        for key, value in changed.items()
+    )
