@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import importlib
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -63,9 +64,13 @@ class FixLabels(Action):
         gain, *ends = (
             _gain(project, chances, after) for chances in (noise.chances, noise.fewest, noise.most)
         )
-        gain = replace(
-            gain, low=min(one.low for one in (gain, *ends)), high=max(one.high for one in (gain, *ends))
+        # The doubt about how many labels are wrong joins that about the rows.
+        down, up = (max(0.0, *(side * (one.value - gain.value) for one in ends)) for side in (-1, 1))
+        low, high = (
+            gain.value - math.hypot(gain.value - gain.low, down),
+            gain.value + math.hypot(gain.high - gain.value, up),
         )
+        gain = replace(gain, low=low, high=min(high, max(gain.high, 0.99)))
         listed, cleaned = _write_files(project, noise, order[:suspects], left_out)
         evidence = (
             f"About {noise.chances.mean():.1%} of {target!r} looks wrong; {listed} lists {suspects:,} suspects. "
