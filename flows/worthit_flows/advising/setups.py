@@ -30,7 +30,7 @@ def folder_for(data: Any, target: object, sources: Mapping[str, str]) -> Path:
 
 def command_of(flow: Callable[..., Any], options: Mapping[str, Any], folder: Path) -> "advice.Command":
     """The options that differ from the flow's defaults, as typed. Rows in memory are written to a file."""
-    defaults, typed = inspect.signature(flow).parameters, {}
+    defaults, typed = inspect.signature(flow).parameters, dict[str, Any]()
     for key, value in options.items():
         if key in _FILES and not (value is None or isinstance(value, int | float) or _is_path(value)):
             folder.mkdir(parents=True, exist_ok=True)
@@ -89,7 +89,8 @@ def _spec(role: str, params: Mapping[str, str]) -> str:
     name, prefix = params[role], f"{role}."
     given = {key.removeprefix(prefix): value for key, value in params.items() if key.startswith(prefix)}
     if "." not in name:
-        declared = registry.declared_options(registry.lookup(role, name))
+        cls: type = registry.lookup(role, name)
+        declared = registry.declared_options(cls)
         own = {key: value for key, value in given.items() if key in declared}
         return registry.spec_of(registry.create(role, registry.format_spec(name, own)))
     # A tuple is recorded without its brackets.

@@ -46,9 +46,11 @@ class NextAction:
     def of(cls, code: str, advice: Advice, command: str, status: Status | None = None) -> NextAction:
         """`command` stands in if the advice has none."""
         gain = advice.gain
-        ends = (max(gain.value, 0.0), gain.low, max(gain.high, 0.0)) if gain else (None, None, None)
+        value, low, high = (
+            (max(gain.value, 0.0), gain.low, max(gain.high, 0.0)) if gain else (None, None, None)
+        )
         own = advice.evidence, advice.first, advice.numbers, advice.file, advice.plot
-        return cls(code, *ends, advice.command or command, status or _status(gain), *own)
+        return cls(code, value, low, high, advice.command or command, status or _status(gain), *own)
 
     @property
     def interval(self) -> Gain | None:

@@ -16,7 +16,7 @@ from worthit.advice.project import Prices, Project, spec_of
 from worthit.data import Dataset, Pool, TableFold, open_table, unambiguous
 from worthit.data.examples import Examples
 from worthit.errors import WorthitError
-from worthit.experiments import Budget, Trial, TrialContext
+from worthit.experiments import Budget, Trial, TrialContext, TrialResult
 from worthit.tables import TableModel, TableTask
 from worthit.tables.decisions import as_decided, choose_threshold
 from worthit.tables.metrics import labels_in
@@ -75,8 +75,11 @@ class TableProject(Project):
                 self.trial["model"].warm_up()
             deadline = time.time() + _PORTFOLIO_SHARE * budget.seconds_left
             self._keep(self.learning.fit(self.trial, TrialContext(self.seed, deadline=deadline)))
-            self._member, own = max(self.result.children, key=lambda child: _weight(child[1]))
-            self.seconds = own.metrics["seconds"]
+            members = {
+                trial: one.metrics for trial, one in self.result.children if isinstance(one, TrialResult)
+            }
+            self._member = max(members, key=lambda trial: members[trial]["weight"])
+            self.seconds = members[self._member]["seconds"]
             return
         with budget.paused():
             self._warm_up()
@@ -225,7 +228,3 @@ class TableProject(Project):
             tables.fit_fold(
                 self.trial, self.dataset, fold, TrialContext(), name="", epochs=1, curves=True, rounds=1
             )
-
-
-def _weight(outcome: Any) -> float:
-    return 0.0 if isinstance(outcome, Exception) else outcome.metrics["weight"]

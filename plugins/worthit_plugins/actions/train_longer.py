@@ -29,7 +29,7 @@ class TrainLonger(Action):
         option, length = _limit(project)
         if not length or history.stopped in ("converged", "early"):
             return Advice("Training already ends by itself, when it stops gaining.", no_gain())
-        ranking, lengths, seconds = experiments.Ranking(project.metric, project.rows), {}, project.seconds
+        ranking, lengths = experiments.Ranking(project.metric, project.rows), dict[experiments.Entry, int]()
         project.require(1.5 if project.learning.keeps_deadline(project.trial) else 2.5)
         longer, last = length, 0.0
         for _ in range(_MOST_STEPS):
@@ -43,6 +43,7 @@ class TrainLonger(Action):
                     raise
                 break
             assert entry.result
+            assert entry.result.predictions is not None
             lengths[ranking.add(trial, [entry.result])] = longer
             gain, seconds = project.gain(entry.result.predictions).value, entry.result.elapsed
             is_done = gain - last < _STILL_GAINING * (1 - last) or entry.result.history.stopped != "epochs"
