@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from worthit.storage import write_text
 from worthit.workspace import Workspace, public_url
-from worthit_flows.runtime.prefect_server import configured_url, own_server_at
+from worthit_flows.runtime.prefect_server import configured_url, is_standing_server, own_server_at
 
 _VERSION = 1
 
@@ -48,7 +48,8 @@ def served_at(workspace: Workspace) -> Addresses | None:
 def prefect_ui(workspace: Workspace) -> str | None:
     """The UI of `worthit serve`, or of the user's own server. The server that a command starts has none."""
     if served := served_at(workspace):
-        return served.prefect
+        # Behind a password, Prefect's older UI answers a link to a run with "not found" in place of its login.
+        return served.prefect + "/v2" * is_standing_server(workspace, served.prefect)
     url = configured_url()
     return configured_ui(url) if url and not own_server_at(url) else None
 

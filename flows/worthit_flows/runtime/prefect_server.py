@@ -216,12 +216,22 @@ def own_server_at(url: str) -> LocalServer | None:
     return next((server for server in _own.values() if url == f"{server.url}/api"), None)
 
 
+def is_standing_server(workspace: Workspace, url: str) -> bool:
+    with suppress(OSError):
+        return _address_file(workspace).read_text().startswith(f"{url}/api")
+    return False
+
+
+def _address_file(workspace: Workspace) -> Path:
+    return workspace.root / "prefect" / "server-url"
+
+
 def _standing_url(workspace: Workspace) -> str | None:
     """The address counts only while its lock is held: a killed server leaves it behind, and so does a copy."""
     try:
-        url = (workspace.root / "prefect" / "server-url").read_text()
+        url = _address_file(workspace).read_text()
         with workspace.lock("standing-server").acquire(timeout=0.2):
-            (workspace.root / "prefect" / "server-url").unlink(missing_ok=True)
+            _address_file(workspace).unlink(missing_ok=True)
     except Timeout:
         # A command without the password starts a server of its own, on the same database.
         return url.removesuffix(_PROTECTED) if credentials() or not url.endswith(_PROTECTED) else None

@@ -56,9 +56,15 @@ def front_page(store: "tracking.Store", mlflow_url: str, report_url: str, host: 
             card.links["Logs in Prefect"] = flow_run_page(prefect, last.flow_run_id)
         cards.setdefault(card.name, card)
     trouble = _add_schedules(workspace, cards)
-    mlflow = tracking.front_page(mlflow_url)
-    content = {"cards": list(cards.values()), "mlflow": mlflow, "prefect": prefect, "trouble": trouble}
-    return render("front.html", workspace=str(workspace.root), now=datetime.now().astimezone(), **content)
+    return render(
+        "front.html",
+        cards=list(cards.values()),
+        mlflow=tracking.front_page(mlflow_url),
+        prefect=prefect,
+        trouble=trouble,
+        workspace=str(workspace.root),
+        now=datetime.now().astimezone(),
+    )
 
 
 def _add_schedules(workspace: Workspace, cards: dict[str, Card]) -> str:

@@ -40,7 +40,9 @@ def latest_links(store: Store, server_url: str, name: str | None = None) -> Link
         return path and server_url.rstrip("/") + path
 
     latest_curve = next((run for run in summaries if run.flow.endswith(_LEARNING_CURVE)), None)
-    overlay = latest_curve and absolute(_learning_curves(store, store.client.get_run(latest_curve.run_id)))
+    overlay = absolute(
+        _learning_curves(store, store.client.get_run(latest_curve.run_id)) if latest_curve else None
+    )
     for summary in sorted(summaries, key=lambda run: not run.flow.endswith((*_COMPARISONS, _LEARNING_CURVE))):
         run = store.client.get_run(summary.run_id)
         if summary is latest_curve and overlay:
