@@ -12,7 +12,7 @@ from worthit.workspace import quick_imports
 from worthit_flows import scheduling
 from worthit_flows.cli.options import json_option, stopping_on_sigterm
 from worthit_flows.cli.output import print_json, print_table, say
-from worthit_flows.ui.ui_server import front_page_at, start_ui
+from worthit_flows.ui.ui_server import front_page_at
 
 _PORT = click.IntRange(0, 65535)
 
@@ -39,7 +39,7 @@ _PORT = click.IntRange(0, 65535)
     help="How many different experiments may run at once.",
 )
 @json_option
-def command(files: tuple[str, ...], status: bool, mlflow_ui: bool, as_json: bool, **settings: Any) -> None:
+def command(files: tuple[str, ...], status: bool, as_json: bool, **settings: Any) -> None:
     """Run experiments on their schedules, with Prefect's and MLflow's UIs, until stopped.
 
     Each file, or each .toml file of a folder, becomes a Prefect deployment. The workspace's other deployments are
@@ -53,9 +53,7 @@ def command(files: tuple[str, ...], status: bool, mlflow_ui: bool, as_json: bool
         return
     with contextlib.redirect_stdout(sys.stderr):
         experiments = scheduling.read_experiments(files)
-    installation = scheduling.Installation(
-        workspace.current(), experiments, start_ui=start_ui if mlflow_ui else None, **settings
-    )
+    installation = scheduling.Installation(workspace.current(), experiments, **settings)
     say("Starting. Press Ctrl-C to stop.", err=True)
     with (
         contextlib.suppress(KeyboardInterrupt, SystemExit),

@@ -13,7 +13,6 @@ from worthit import tracking
 from worthit.errors import InputError, WorthitError
 from worthit.workspace import (
     LOOPBACK,
-    LocalServer,
     Workspace,
     credentials,
     keep_offline,
@@ -24,6 +23,7 @@ from worthit_flows.experiment_files import ExperimentFile
 from worthit_flows.runtime import addresses, describe, standing_server
 from worthit_flows.runtime.addresses import Addresses
 from worthit_flows.runtime.prefect_server import configured_url
+from worthit_flows.runtime.ui_process import start_ui
 from worthit_flows.scheduling.log import log
 from worthit_flows.scheduling.overview import Overview
 from worthit_flows.scheduling.runner_process import RunnerProcess
@@ -57,14 +57,14 @@ class _Child:
 
 @dataclass
 class Installation:
-    """A port of None means the usual one, or else any that is free. Without `start_ui`, MLflow has no UI."""
+    """A port of None means the usual one, or else any that is free."""
 
     workspace: Workspace
     experiments: list[ExperimentFile]
     host: str = LOOPBACK
     prefect_port: int | None = None
     mlflow_port: int | None = None
-    start_ui: Callable[[Workspace, int, str], LocalServer] | None = None
+    mlflow_ui: bool = True
     at_once: int = 4
     _children: list[_Child] = field(default_factory=list, init=False)
     _ports_free_by: float = field(default=0, init=False)
@@ -108,7 +108,7 @@ class Installation:
             pause = min(2 * pause, _LONGEST_PAUSE) if failed else _WATCH_SECONDS
 
     def _start_mlflow(self, stack: contextlib.ExitStack) -> tuple[str | None, _Child | None]:
-        if (url := tracking.configured_ui()) or not (start_ui := self.start_ui):
+        if (url := tracking.configured_ui()) or not self.mlflow_ui:
             return url, None
         part = self._add_server(
             stack,
