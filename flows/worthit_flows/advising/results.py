@@ -38,9 +38,11 @@ class Advised(FlowResult):
         if faults := self._with("first"):
             return f"{self.today} It cannot be trusted: {faults[0].evidence}"
         if best := self._with("worthwhile"):
-            return f"{self.today} Do {best[0].code} next: it would take {best[0].interval} off {self.loss}."
+            return f"{self.today} Do {best[0].code} next: its gain is {best[0].interval} of {self.loss}."
+        if best := self._with("uncertain"):
+            return f"{self.today} {best[0].code} may gain most, but that is uncertain: {best[0].interval}."
         measured = " that was measured" * bool(self._with("not-measured"))
-        return f"{self.today} No action{measured} is sure to gain."
+        return f"{self.today} No action{measured} is worth doing."
 
     def table(self) -> Table:
         rows = [
@@ -53,7 +55,7 @@ class Advised(FlowResult):
         yield self.today, True
         groups = {
             "Settle this first, since it voids the score and all that follows:": self._with("first"),
-            f"Worth doing, by the share of {self.loss} that would go (90% interval). Gains overlap:": self._with(
+            f"Worth doing, by gain as a share of {self.loss} (90% interval). Gains overlap:": self._with(
                 "worthwhile", "uncertain"
             ),
             "Not worth doing:": self._with("not-worthwhile"),

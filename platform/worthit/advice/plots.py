@@ -16,7 +16,7 @@ def gains_figure(actions: Sequence[NextAction], loss_name: str) -> Figure:
     """One bar for each action that has a gain, largest on top, with its interval."""
     sized = [(one, gain) for one in actions if (gain := one.interval)]
     size = WIDTH, 1.3 + 0.42 * len(sized)
-    figure, axes = new_figure("What each action would gain", f"share of {loss_name} that would go", "", size)
+    figure, axes = new_figure("What each action would gain", f"gain, as a share of {loss_name}", "", size)
     for place, (action, gain) in enumerate(sized):
         axes.barh(place, gain.value, 0.6, color=COLOURS[0] if action.status == "worthwhile" else _GREY)
         axes.plot([gain.low, gain.high], [place, place], "|-", color="#222222", linewidth=1.2)

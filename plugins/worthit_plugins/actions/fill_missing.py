@@ -69,9 +69,7 @@ class FillMissing(Action):
             gain,
             first=f"Fill in {named}, also in the rows to predict, then",
             numbers={"columns": ", ".join(gap.columns), "missing": gap.share},
-            plot=partial(
-                advice.bars, "Filling a column in", f"% of {project.loss_name} that would go", shown
-            ),
+            plot=partial(advice.bars, "Filling a column in", f"gain, in % of {project.loss_name}", shown),
         )
 
 

@@ -77,9 +77,7 @@ class FixLabels(Action):
             "Training without such rows "
         )
         evidence += (
-            f"takes {gain.value:.0%} off {project.loss_name} on rightly labelled ones."
-            if gain.value > 0
-            else "does not help."
+            f"gains {gain.value:.0%} on rightly labelled ones." if gain.value > 0 else "does not help."
         )
         numbers: dict[str, float | str] = {"suspects": suspects, "wrong_share": float(noise.chances.mean())}
         cost, worth = project.prices.cost_per_label, project.prices.point_worth
