@@ -137,12 +137,12 @@ def select(
         chosen = learning.choose(ranking)
         session.note(_findings(runner, chosen))
         _record_ranking(runner, chosen)
-        model = keep_winner(runner, chosen) if chosen and keep_model else None
+        model = register_best(runner, chosen) if chosen and keep_model else None
     return Selection(learning, ranking, chosen, model, runner.agenda.searches)
 
 
 @task
-def keep_winner(runner: TrialRunner, winner: Entry) -> Any:
+def register_best(runner: TrialRunner, winner: Entry) -> Any:
     """Trains the winner on all the data, and stores it. Under a name, it then challenges the champion."""
     session, learning, trial, result = current(), runner.learning, winner.trial, winner.result
     assert result
