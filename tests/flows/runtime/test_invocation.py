@@ -26,7 +26,7 @@ def test_every_option_of_every_flow_comes_back_from_its_command(bare_workspace):
         called = Invocation.of(name, flows[name].function, options)
         typed = shlex.split(called.command())
         assert typed[: 1 + len(words)] == ["worthit", *words]
-        parsed = command.make_context(name, typed[1 + len(words) :]).params
+        parsed = command.make_context(name, typed[1 + len(words) :], **worthit.context_settings).params
         for key, value in called.given.items():
             assert parsed[key] == (tuple(value) if isinstance(value, list) else value), (name, key)
         assert "{" not in called.question()
