@@ -4,7 +4,7 @@ from dataclasses import astuple, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
-from worthit import InputError, advice, data, experiments
+from worthit import InputError, advice, analysis, data, experiments
 from worthit.advice import Action, Advice
 from worthit_plugins.actions.trials import no_gain
 
@@ -52,7 +52,7 @@ class FillMissing(Action):
             best = max([_NEGLIGIBLE, *(gain.value for gain in gains.values())])
             if gains and (screened[gap].value < best or project.seconds_left < 2 * project.seconds):
                 break
-            is_promising = screened[gap].value > _NEGLIGIBLE or gap.share > _LARGE_SHARE
+            is_promising = screened[gap].value > analysis.WORTHWHILE_GAIN or gap.share > _LARGE_SHARE
             gains[gap] = _retraining_gain(project, gap) if is_promising else screened[gap]
         gap = max(gains, key=lambda gap: gains[gap].value)
         gain, named = gains[gap], data.listed(gap.columns)
