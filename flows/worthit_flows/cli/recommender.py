@@ -125,7 +125,7 @@ def compare(**options: Any) -> Any:
     return recommender_compare(**options)
 
 
-@without("executor", "refit", name=NAME_HELP)
+@without("executor", "refit", "search", name=NAME_HELP)
 @command.command()
 @ratings_options()
 @scoring_options

@@ -206,7 +206,8 @@ def test_a_file_means_what_the_same_command_line_means(read, data):
             else:
                 arguments += parameter.secondary_opts
     parsed = keys.command_of(flow).make_context(flow, arguments).params
-    assert read(document({"flow": flow, **table})).options == {key: parsed[key] for key in table}
+    expected = {key: parsed[keys.parameters_of(flow)[key].name] for key in table}
+    assert read(document({"flow": flow, **table})).options == expected
 
 
 @seeded
