@@ -47,7 +47,9 @@ def test_every_way_of_asking_gives_one_answer(cli, mlflow_client, tmp_path):
     import mlflow.pyfunc
     from mlflow.pyfunc import scoring_server
 
-    rows = [(["None", "Basic", ""][i % 3], 2**60 + i % 2, i % 3 == 0 or i % 10 == 1) for i in range(90)]
+    rows = [
+        (["None", "Basic", ""][i % 3], 2**60 + i % 2, i % 3 == 0 or i % 10 == 1 or i == 4) for i in range(90)
+    ]
     cli("train", saved(tmp_path, as_csv(rows, ["plan", "shop_id", "y"])), "--target", "y", "--name", "m")
     new = pl.DataFrame({"plan": ["None", None, "Basic", None], "shop_id": [2**60, 2**60 + 1, None, None]})
     printed = cli("predict", "m", saved(tmp_path, new.write_csv(), "new.csv")).stdout

@@ -106,5 +106,5 @@ def test_evaluate_sets_new_rows_beside_the_promise(cli, mlflow_client, webhook):
     worthit_flows.train(frame.with_columns(-pl.col("y")), "y", name="line")
     shortfall, hold = (message["text"] for message in webhook)
     assert "was promised" in shortfall
-    assert "labels of 100%" in hold
+    assert "labels of 1,000 of 1,000 rows" in hold
     assert "worthit models promote line 2" in hold

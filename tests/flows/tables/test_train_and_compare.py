@@ -179,7 +179,7 @@ def test_the_champion_changes_only_for_a_model_that_earns_it(cli):
 
     entry, found = retrain(grown.assign(y=np.random.default_rng(0).permutation(grown.y)))
     assert (entry.champion, "promotion-refused" in found) == (2, True)
-    assert "labels of 100% of the rows" in entry.reason
+    assert "rows that the champion knows have changed" in entry.reason
     entry, _ = retrain(grown, drop=["b"], seed=1)
     assert "worse than the champion" in entry.reason
     assert entry.numbers["rows"] == 2400
@@ -190,7 +190,7 @@ def test_the_champion_changes_only_for_a_model_that_earns_it(cli):
     assert [(model["champion"], model["latest"]) for model in cli("models", "--json").json["models"]] == [
         (2, 5)
     ]
-    assert "labels of 100% of the rows" in cli("models", "show", "line").stdout
+    assert "rows that the champion knows have changed" in cli("models", "show", "line").stdout
     cli("models", "promote", "line", 4)
     assert tracking.load("line").input_columns == ["a"]
     assert cli("models", "rollback", "line", "--json").json == {"name": "line", "champion": 2}
