@@ -27,7 +27,7 @@ def test_problems_are_posted_once_it_is_configured_and_the_rest_on_request(monke
     failed, refused, fine = webhook.messages
     assert failed["text"] == "worthit train prices failed. The file &lt;!all&gt;.csv does not exist."
     assert (failed["version"], failed["error"], failed["run_id"]) == (1, FAILED.error, "r1")
-    assert refused["text"] == "worthit train prices completed. Version 2 is worse."
+    assert refused["text"] == "worthit train prices completed. Version 2 is worse. Look at it."
     assert refused["findings"] == [
         {"code": "promotion-refused", "message": "Version 2 is worse. Look at it."}
     ]

@@ -236,7 +236,7 @@ def test_only_sums_over_all_the_data_use_the_executor():
 @pytest.mark.parametrize(
     ("model", "spec", "options", "message"),
     [
-        ("logistic", "sgd", {}, "not for regression. Choose from: linear, mlp"),
+        ("logistic", "sgd", {}, "not for regression. Choose from: .*linear, mlp"),
         ("linear", "sgd", {"epochs": 0}, "epochs must be"),
         ("linear", "sgd", {"seed": -1}, "seed must be"),
         ("linear", "sgd:patience=2", {}, "needs validation"),
