@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import math
 from pathlib import Path
@@ -6,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import worthit_flows
 from worthit import InputError, benchmarking, registry
 from worthit.benchmarking import scores, tuning
 from worthit.reporting import Table, to_csv, to_latex, to_markdown
@@ -96,6 +98,19 @@ def test_a_suite_is_tuned_timed_and_recorded_whatever_its_optimizers_do(cli, sui
     assert stored["examples_to_target"] == results["lbfgs"]["examples_to_target"]
     assert len(list(csv.DictReader(Path("tables/benchmark.csv").read_text().splitlines()))) == 5
     assert Path(result["report"]).read_text().count("<img") == 3
+
+
+def test_an_interrupted_benchmark_takes_up_its_runs_again(cli, suite, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    command = "benchmark", suite, "--by", "examples", "--no-tune", "--json"
+    with monkeypatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
+        patch.setattr("worthit_flows.benchmarks.flow._recorded", interrupt)
+        worthit_flows.benchmark(str(suite), by="examples", tune=False)
+    result = cli(*command).json
+    [resumed] = [finding for finding in result["findings"] if finding["code"] == "resumed"]
+    assert resumed["evidence"]["trials"] == 4
 
 
 def test_a_users_experiment_is_a_problem(cli, suite):

@@ -39,6 +39,29 @@ def test_labels_in_the_same_stream_over_many_calls():
     assert_same_model(latest("m"), taught(EVENTS))
 
 
+KILLED_AFTER_A_SAVE = """
+import os, signal
+from worthit.online import file_reading, streaming
+file_reading.BLOCK_BYTES, streaming.SAVE_SECONDS, streaming._SAVING_SHARE = 2000, 0, 1e9
+def die(model, before):
+    if model.events > 100:
+        os.kill(os.getpid(), signal.SIGKILL)
+streaming.learn_stream("log.csv", target="click", name="m", event_id="id", event_time="at", wait=20, on_save=die)
+"""
+
+
+def test_events_that_wait_for_their_labels_survive_a_kill():
+    lines = ["id,at,user,item,price,click"]
+    for number in range(410):
+        lines += [f"{impression(number)},"] if number < 400 else []
+        lines += [f"e{number - 10},,,,,1"] if number >= 10 and EVENTS[number - 10]["click"] else []
+    Path("log.csv").write_text("".join(f"{line}\n" for line in lines))
+    assert subprocess.run([sys.executable, "-c", KILLED_AFTER_A_SAVE]).returncode == -9
+    assert 100 < latest("m").events < 300
+    learn("log.csv", finished=True)
+    assert_same_model(latest("m"), taught(EVENTS))
+
+
 def test_a_file_of_clicks_is_joined_by_the_events_times():
     Path("shown.csv").write_text(
         "id,at,user,item,price\n" + "".join(f"{impression(n)}\n" for n in [*range(400), 399])
