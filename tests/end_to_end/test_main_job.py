@@ -74,7 +74,7 @@ def test_every_task_is_recorded_and_nothing_is_left_behind(job):
         ]
         tasks = dict(database.execute("SELECT name, state_type FROM task_run"))
     assert tasks == dict.fromkeys(
-        ["read-data", *(run["name"] for run in job.result["runs"]), "keep-winner", "report"], "COMPLETED"
+        ["read-data", *(run["name"] for run in job.result["runs"]), "register-best", "report"], "COMPLETED"
     )
     assert (len(tasks), job.stderr) == (7, "")
     assert working_in(job.home) == []

@@ -39,8 +39,8 @@ def test_the_same_command_resumes_and_ends_as_an_unbroken_run(
     cli, workspace, examples, tmp_path, interruption
 ):
     (tmp_path / "dawdling.py").write_text(DAWDLING)
-    command = ["train", examples / "houses.csv", "--target=price", "--model=mlp:hidden=4", "--epochs=100"]
-    command += ["--plugin=dawdling.py", "--optimizer=dawdling", "--json"]
+    command = ["train", examples / "houses.csv", "--target=price", "--model=mlp:hidden=4", "--epochs=40"]
+    command += ["--plugin=dawdling.py", "--optimizer=dawdling", "--folds=2", "--json"]
     (tmp_path / "dawdle").touch()
     with subprocess.Popen([WORTHIT, *command], stderr=subprocess.PIPE) as process:
         while not list(workspace.root.glob("**/[!.]*.npz")):
