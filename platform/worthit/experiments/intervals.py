@@ -115,7 +115,14 @@ def margin(result: Score, rows: HeldOut | None, *, paired: bool = False) -> floa
             # Folds share training rows: Nadeau and Bengio's 1/J + n_test/n_train, in place of 1/J.
             parts[0] = parts[0][0] * (1 + rows.n_folds / (rows.n_folds - 1)), parts[0][1]
         elif (count := np.isfinite(result.by_stretch).sum()) > 1:
-            parts[0] = max(parts[0], (drift(result, rows) ** 2 * (1 + 1 / count), count - 1))
+            # A few stretches can agree by chance, so the luck of one stretch's own rows is a floor.
+            luck, spread = (
+                (parts[0][0] * (count + 1), parts[0][1]),
+                drift(result, rows) ** 2 * (1 + 1 / count),
+            )
+            parts[0] = max(
+                luck, (spread, count - 1), key=lambda part: part[0] * stdtrit(part[1], _UPPER) ** 2
+            )
     total = sum(variance for variance, _ in parts)
     if not total > 0:
         return 0.0

@@ -20,7 +20,7 @@ from worthit.tables.model import TableModel
 # A column that moves the champion's predictions by this share of the target's variance is all that it has.
 _LEANS_WHOLLY = 0.9
 # A column matters if it moves the champion's predictions by this share of a model's squared error, or of its signal.
-_MATTERS = 0.05
+_MATTERS = 0.01
 # Shares of the champion's error under which an error is too good: with an old column that has begun to leak, with a
 # new one that leaves next to nothing unexplained, and with any new one.
 _TOO_GOOD_WITH_LEAK, _TOO_GOOD_IF_EXACT, _TOO_GOOD = 0.8, 0.25, 0.05

@@ -74,9 +74,9 @@ def _probed(
         noise = errors[scored].var() / scored.sum() + at_random.var() / len(at_random)
         matters |= _is_clear(abs(error - random_error), noise, 3 * random_error)
     if precedence == TIME and not matters:
-        # A level that wanders may have rested in these few stretches. Over all the rows, the time still tells.
-        gained = probe.squared_errors(random_folds, with_candidate=False) - at_random
-        matters = _is_clear(gained.mean(), gained.var() / len(gained), random_error)
+        share, variance = probe.drift(random_folds)
+        # Columns that go together make the test surer than it should be, so the bar is higher.
+        matters = _is_clear(share, 3 * variance, 0.5)
     return [ProbedSplit(splitter, math.sqrt(error), math.sqrt(random_error), matters, precedence)]
 
 

@@ -10,7 +10,7 @@ from worthit.experiments import Fold, SplitInput
 _SWEEPS, _RATE = 3, 0.6
 # In rows: how many it takes for a bin's effect to count half.
 _PRIOR, _CANDIDATE_PRIOR = 20.0, 3.0
-_TIME_BINS = 100
+_TIME_BINS, _STRETCHES, _MOST_SLOPES = 100, 8, 12
 _MOST_COLUMNS, _MOST_CLASSES = 100, 4
 _DAY = 86_400
 
@@ -37,13 +37,33 @@ class Probe:
             # A few wild values would decide every comparison.
             self.targets = rows.labels.clip(*np.quantile(rows.labels, [0.002, 0.998]))[None]
 
-    def squared_errors(self, folds: Sequence[Fold], *, with_candidate: bool = True) -> np.ndarray:
+    def squared_errors(self, folds: Sequence[Fold]) -> np.ndarray:
         """For each row, or NaN if no fold scores it."""
-        errors = np.full(self.targets.shape[1], np.nan)
-        given = self.columns if with_candidate else self.columns[: self.others]
+        return np.square(self._errors(folds, self.columns)).sum(axis=0)
+
+    def drift(self, folds: Sequence[Fold]) -> tuple[float, float]:
+        """The share of the error that the level and the slopes explain by moving over time, and its variance.
+
+        It is a chi-squared test on the errors of a model that is not told the time. Unlike a few forward folds, it
+        draws on all the rows, so it also sees a drift that happens to rest in the last stretches.
+        """
+        errors, times = self._errors(folds, self.columns[: self.others])[0], self.columns[self.others][0]
+        stretch = times * _STRETCHES // (times.max() + 1)
+        numbers = [codes - codes.mean() for codes, is_ordered, _ in self.columns[: self.others] if is_ordered]
+        excess, freedom = 0.0, 0
+        for factor in (1, *numbers[:_MOST_SLOPES]):
+            terms = errors * factor - np.mean(errors * factor)
+            sums, squares = np.bincount(stretch, terms), np.bincount(stretch, terms**2)
+            count = max(np.count_nonzero(squares) - 1, 0)
+            excess += float(np.sum(sums**2 / squares.clip(1e-300))) - count
+            freedom += count
+        return excess / len(errors), 2 * freedom / len(errors) ** 2
+
+    def _errors(self, folds: Sequence[Fold], given: Sequence[tuple[np.ndarray, bool, float]]) -> np.ndarray:
+        errors = np.full(self.targets.shape, np.nan)
         for fold in folds:
             columns = [_sides(codes, is_ordered, prior, fold) for codes, is_ordered, prior in given]
-            errors[fold.test] = sum(np.square(_residuals(target, columns, fold)) for target in self.targets)
+            errors[:, fold.test] = [_residuals(target, columns, fold) for target in self.targets]
         return errors
 
     def _add(self, cells: pl.Series, kind: str, bins: int, prior: float) -> None:
