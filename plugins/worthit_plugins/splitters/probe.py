@@ -54,7 +54,7 @@ class Probe:
         for factor in (1, *numbers[:_MOST_SLOPES]):
             terms = errors * factor - np.mean(errors * factor)
             sums, squares = np.bincount(stretch, terms), np.bincount(stretch, terms**2)
-            count = max(np.count_nonzero(squares) - 1, 0)
+            count = max(int(np.count_nonzero(squares)) - 1, 0)
             excess += float(np.sum(sums**2 / squares.clip(1e-300))) - count
             freedom += count
         return excess / len(errors), 2 * freedom / len(errors) ** 2
