@@ -99,15 +99,18 @@ def worst_segments(dataset: Dataset, rows: HeldOut, predictions: np.ndarray, met
     return [segment for _, segment in sorted(found, key=lambda one: -one[0])[:_SEGMENTS]]
 
 
-@np.errstate(all="ignore")
 def _worse(
     name: str, codes: np.ndarray, labels: list[str], losses: np.ndarray, weights: np.ndarray, scale: float
 ) -> Iterator[tuple[float, Segment]]:
     counts, sizes, sums, squares = (
         np.bincount(codes, each) for each in (None, weights, weights * losses, weights * losses**2)
     )
-    own, others = sums / sizes, (sums.sum() - sums) / (sizes.sum() - sizes)
-    error = np.sqrt(np.maximum(squares / sizes - own**2, 0) / counts + losses.var() / (len(codes) - counts))
+    # A value may have no rows among these.
+    with np.errstate(all="ignore"):
+        own, others = sums / sizes, (sums.sum() - sums) / (sizes.sum() - sizes)
+        error = np.sqrt(
+            np.maximum(squares / sizes - own**2, 0) / counts + losses.var() / (len(codes) - counts)
+        )
     is_large = (counts >= _LEAST_SEGMENT_ROWS) & (len(codes) - counts >= _LEAST_SEGMENT_ROWS)
     for code in np.flatnonzero(
         is_large & (others > 0) & (own > _WORSE * others) & (own - others > _SURE * error)
