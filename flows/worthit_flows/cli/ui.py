@@ -1,6 +1,7 @@
 """`worthit ui`."""
 
 import contextlib
+import time
 from collections.abc import Callable
 from dataclasses import asdict
 
@@ -39,7 +40,9 @@ def command(port: int | None, name: str | None, as_json: bool) -> None:
     with server, contextlib.suppress(KeyboardInterrupt, SystemExit), stopping_on_sigterm():
         _print_link(server.url, name, as_json, lambda: server.wait("/health"))
         say("Press Ctrl-C to stop.", err=True)
-        server.process.wait()
+        # On Windows, Ctrl-C ends a sleep, but no wait for a process.
+        while server.process.poll() is None:
+            time.sleep(0.5)
         raise WorthitError(f"MLflow's UI stopped. {server.last_words()}")
 
 

@@ -1,7 +1,7 @@
 """The installation's log: one line an event, on standard error."""
 
 import contextlib
-import os
+import sys
 from datetime import datetime
 
 from worthit.reporting import printable
@@ -12,4 +12,4 @@ def log(message: str) -> None:
     line = f"{datetime.now():%Y-%m-%d %H:%M:%S} {printable(redact(message))}\n"
     # A full disk under the log must not stop the schedule.
     with contextlib.suppress(OSError):
-        os.write(2, line.encode(errors="replace"))
+        sys.stderr.write(line)

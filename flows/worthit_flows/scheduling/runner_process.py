@@ -5,7 +5,6 @@ import dataclasses
 import gc
 import os
 import subprocess
-import sys
 import threading
 from collections.abc import Mapping
 from typing import BinaryIO
@@ -74,27 +73,26 @@ class RunnerProcess:
 
 
 def main() -> None:
-    answers = os.fdopen(os.dup(1), "wb")
-    # Whatever a run prints goes to the log.
-    os.dup2(2, 1)
-    if not (line := sys.stdin.buffer.readline().strip()):
+    from_parent, answers = workspaces.parent_pipes()
+    if not (line := from_parent.readline().strip()):
         return
     orders = msgspec.json.decode(line, type=_Orders, dec_hook=lambda kind, value: kind(value))
     try:
-        _serve(orders, answers)
+        _serve(orders, from_parent, answers)
     except Exception as error:
         if answers.closed:
             raise
         _answer(answers, _Answer(error=describe(error), is_bad_input=isinstance(error, InputError)))
 
 
-def _serve(orders: _Orders, answers: BinaryIO) -> None:
+def _serve(orders: _Orders, from_parent: BinaryIO, answers: BinaryIO) -> None:
     workspace, stopping = workspaces.current(), threading.Event()
 
     def follow_parent() -> None:
-        sys.stdin.buffer.readline()
+        from_parent.readline()
         stopping.set()
-        workspaces.when_input_closes(lambda: os._exit(1))
+        from_parent.read()
+        os._exit(1)
 
     with connected(workspace):
         from prefect import get_client

@@ -21,6 +21,7 @@ from worthit.experiments.findings import cause_of_error
 from worthit.experiments.isolation import read_messages, send
 from worthit.experiments.running import Job, run_job
 from worthit.experiments.trial import TrialContext
+from worthit.workspace import parent_pipes
 
 _PROGRESS_SECONDS = 0.25
 _ORPHAN_SECONDS = 5
@@ -28,11 +29,7 @@ _ORPHAN_SECONDS = 5
 
 class Child:
     def __init__(self) -> None:
-        # The pipes become private, so that a trial which prints or reads cannot disturb them.
-        requests, self._replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
-        sys.stdout = sys.stderr
+        requests, self._replies = parent_pipes()
         self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._lock, self._is_busy, self._due = threading.Lock(), False, 0.0
         threading.Thread(target=read_messages, args=(requests, self._deliver), daemon=True).start()

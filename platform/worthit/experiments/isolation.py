@@ -156,12 +156,18 @@ class TrialProcess:
 
     def _receive(self, limit: float) -> tuple[Any, ...]:
         """Raises queue.Empty at the limit, even if a trial that never ends still has things to say."""
-        if time.time() > limit + 1:
-            raise queue.Empty
-        message = self._messages.get(timeout=None if limit == math.inf else max(limit - time.time(), 0))
-        if message is None:
-            raise self._death()
-        return pickle.loads(message)
+        while (left := limit - time.time()) > -1:
+            try:
+                # On Windows, Ctrl-C acts only between two waits.
+                message = self._messages.get(timeout=min(max(left, 0), 0.5))
+            except queue.Empty:
+                if time.time() >= limit:
+                    raise
+                continue
+            if message is None:
+                raise self._death()
+            return pickle.loads(message)
+        raise queue.Empty
 
     def _death(self) -> WorthitError:
         return WorthitError(

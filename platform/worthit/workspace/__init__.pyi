@@ -1,5 +1,6 @@
+from .children import parent_pipes as parent_pipes
 from .children import start_child as start_child
-from .children import when_input_closes as when_input_closes
+from .children import take_input as take_input
 from .collector import quick_imports as quick_imports
 from .collector import resume_collecting as resume_collecting
 from .databases import copy_database as copy_database

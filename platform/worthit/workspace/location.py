@@ -63,7 +63,7 @@ class Workspace:
             with self.lock("identity"):
                 if not file.exists():
                     write_text(file, secrets.token_hex(4))
-        return file.read_text()
+        return file.read_text("utf-8")
 
     def _make_root(self) -> None:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -90,7 +90,8 @@ def user_cache() -> Path:
 
 def file_name(text: str) -> str:
     """A name that is safe on any file system, and differs for different texts, letter case included."""
-    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", text):
+    is_device = os.name == "nt" and re.fullmatch(r"con|prn|aux|nul|com\d|lpt\d", text)
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", text) and not is_device:
         return text
     readable = re.sub(r"[^a-z0-9]+", "-", text.casefold()).strip("-")[:40]
     return f"{readable}_{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:12]}"

@@ -17,7 +17,7 @@ _OFFLINE = {
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
 }
 
-_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "ws_proxy")
+_PROXIED = ("http", "https", "all", "ws")
 
 _CREDENTIALS = re.compile(r"(?<=://)[^\s/?#]*@|(?<=://)[^\s/:@]*:(?!\d+/)\S*@")
 _QUERY = re.compile(r"((?:://|url: /)[^\s?]*\?)([^\s'\"]+)")
@@ -34,10 +34,16 @@ def keep_offline(own_host: str = "127.0.0.1") -> None:
 
 
 def _offline_variables(own_host: str) -> dict[str, str]:
-    # A proxy would take the requests to our own servers off the machine.
-    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
-    if any(name.lower() in _PROXIES for name in os.environ) and exempt != "*" and own_host not in exempt:
-        return _OFFLINE | dict.fromkeys(("no_proxy", "NO_PROXY"), f"{exempt},{own_host}".lstrip(","))
+    from urllib.request import getproxies
+
+    # A proxy would take the requests to our own servers off the machine. One from the settings of Windows or macOS
+    # counts only while no variable speaks of proxies, so it becomes a variable too.
+    found = getproxies()
+    proxies = {f"{scheme}_proxy": url for scheme, url in found.items() if scheme in _PROXIED}
+    if proxies and (exempt := found.get("no", "")) != "*" and own_host not in exempt:
+        return (
+            _OFFLINE | proxies | dict.fromkeys(("no_proxy", "NO_PROXY"), f"{exempt},{own_host}".lstrip(","))
+        )
     return _OFFLINE
 
 

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from worthit.errors import InputError, WorthitError
-from worthit.workspace.children import start_child, when_input_closes
+from worthit.workspace.children import parent_pipes, start_child
 from worthit.workspace.collector import quick_imports
 from worthit.workspace.guard import LOOPBACK_NAMES, App, SameOriginGuard
 from worthit.workspace.passwords import LOOPBACK, PasswordGuard, credentials, require_credentials
@@ -120,30 +121,35 @@ def guarded_server(app: App, *, asks_for_password: bool = False) -> "uvicorn.Ser
         app = PasswordGuard(app, secret)
     # With a password, the server may go by any name: a page that rebinds its own name to it does not know that.
     app = SameOriginGuard(app, None if secret else LOOPBACK_NAMES)
-    return uvicorn.Server(
-        uvicorn.Config(app, log_level="error", access_log=False, lifespan="on", timeout_graceful_shutdown=2)
+    # Windows' usual loop stops listening for good if a client hangs up before it is accepted.
+    loop = "asyncio:SelectorEventLoop"
+    config = uvicorn.Config(
+        app, loop=loop, log_level="error", access_log=False, lifespan="on", timeout_graceful_shutdown=2
     )
+    return uvicorn.Server(config)
 
 
 def serve(make_app: Callable[[], App], *, asks_for_password: bool = False) -> None:
     """The child's main function. It ends when its standard input closes, which its parent's death does too."""
-    try:
-        listener = listen(sys.argv[1], int(sys.argv[2]))
-    except OSError as error:
-        print(error.strerror)
-        return
-    print(listener.getsockname()[1], flush=True)
-    os.dup2(2, 1)
+    from_parent, to_parent = parent_pipes()
+    with to_parent:
+        try:
+            listener = listen(sys.argv[1], int(sys.argv[2]))
+        except OSError as error:
+            to_parent.write(f"{error.strerror}\n".encode())
+            return
+        to_parent.write(b"%d\n" % listener.getsockname()[1])
     keep_offline()
     with quick_imports():
         server = guarded_server(make_app(), asks_for_password=asks_for_password)
 
     def stop_with_parent() -> None:
+        from_parent.read()
         server.should_exit = True
         time.sleep(_STOP_SECONDS)
         os._exit(1)
 
-    when_input_closes(stop_with_parent)
+    threading.Thread(target=stop_with_parent, daemon=True).start()
     server.run(sockets=[listener])
     # Everything is written by now, and taking the interpreter apart costs half a second.
     os._exit(0 if server.started else 1)
