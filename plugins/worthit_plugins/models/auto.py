@@ -1,12 +1,13 @@
-import importlib
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import ClassVar
 
+from worthit import WorthitError
 from worthit.tables import Candidate, Portfolio, TableRows
 from worthit.training import default_model
-from worthit_plugins.models.trees.boosted import usual_leaves
+from worthit_plugins.models.trees.boosted import load_lightgbm, usual_leaves
 from worthit_plugins.models.trees.symmetric import Symmetric
 
 # Boosting has mostly arrived once its rounds times its learning rate reach this.
@@ -23,7 +24,9 @@ class Auto(Portfolio):
     gives_way: ClassVar[bool] = True
 
     def warm_up(self) -> None:
-        importlib.import_module("lightgbm")
+        # Where LightGBM cannot be loaded, the other candidates still run.
+        with contextlib.suppress(WorthitError):
+            load_lightgbm()
 
     @classmethod
     def candidates(cls, rows: TableRows, seconds: float) -> Iterator[Candidate]:

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from worthit import option
+from worthit import WorthitError, option
 from worthit.tables import Round, State, TableRows
 from worthit_plugins.models.trees.base import Trees
 
@@ -16,6 +16,17 @@ if TYPE_CHECKING:
 
 # Predicting fewer rows than this is not worth waking a thread.
 _LEAST_THREADED_ROWS = 20_000
+
+
+def load_lightgbm() -> Any:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise WorthitError(
+            "LightGBM needs the OpenMP library, and cannot load it. On macOS, run `brew install libomp`; on Windows, "
+            "install the Visual C++ Redistributable; on Debian, libgomp1. The model `symmetric` needs none."
+        ) from error
+    return lightgbm
 
 
 @dataclass(frozen=True)
@@ -52,9 +63,9 @@ class Boosted(Trees):
     def grow(
         self, problem: BoostingProblem, watched: Sequence[Side], seed: int, threads: int
     ) -> Iterator[Round]:
-        import lightgbm
         import numpy as np
 
+        lightgbm = load_lightgbm()
         settings = self._settings(problem, seed, threads)
         width, native = problem.side.matrix.shape[1], problem.frame.inputs.n_native
         make = partial(
@@ -88,11 +99,9 @@ class Boosted(Trees):
             yield Round(predictions, partial(state, max(booster.current_iteration(), 1)))
 
     def scorer(self, state: State) -> Callable[[Side], Array]:
-        import lightgbm
-
         from worthit.training import usable_cores
 
-        booster = lightgbm.Booster(model_str=state["trees"].tobytes().decode())
+        booster = load_lightgbm().Booster(model_str=state["trees"].tobytes().decode())
 
         def scores(side: Side) -> Array:
             threads = usable_cores() if len(side.start) >= _LEAST_THREADED_ROWS else 1
