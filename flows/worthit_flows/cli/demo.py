@@ -1,11 +1,11 @@
 """`worthit demo`."""
 
 import os
-import shlex
 from pathlib import Path
 
 import click
 
+from worthit.arguments import quoted
 from worthit_flows.cli.main import worthit
 from worthit_flows.cli.options import running_flows
 from worthit_flows.cli.output import say
@@ -24,7 +24,7 @@ def command() -> None:
         say(f"{number}. {step.__doc__}", bold=True)
         with running_flows():
             arguments = [str(argument) for argument in step(folder)]
-        say(f"$ worthit {shlex.join(arguments)}\n")
+        say(f"$ worthit {quoted(*arguments)}\n")
         worthit.main(arguments, "worthit", standalone_mode=False)
         say("")
     say("To see the curves in MLflow, run: worthit ui", bold=True)

@@ -1,6 +1,8 @@
 """Finds the commands, and turns errors into one message and an exit code."""
 
 import importlib
+import io
+import os
 import sys
 
 import click
@@ -76,8 +78,14 @@ def worthit() -> None:
 
 def main() -> None:
     """Exits with 0 on success, 2 on bad input and 1 on any other failure."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Files and pipes get UTF-8. On Windows they would get a code page, which lacks most letters.
+            is_chosen = stream.isatty() or "PYTHONIOENCODING" in os.environ
+            stream.reconfigure(encoding=None if is_chosen else "utf-8", errors="backslashreplace")
     try:
-        worthit(prog_name="worthit")
+        # On Windows, click would expand even quoted wildcards, such as a stream's glob and city*item.
+        worthit(prog_name="worthit", windows_expand_args=False)
     except WorthitError as error:
         from worthit.workspace import redact
         from worthit_flows.cli.output import say

@@ -11,7 +11,7 @@ import click
 from worthit import InputError, registry
 from worthit_flows.cli.ceiling import sample_option
 from worthit_flows.cli.ocr_training import COMMANDS
-from worthit_flows.cli.options import flow_command, json_option, plugin_option, seed_option
+from worthit_flows.cli.options import expand_wildcards, flow_command, json_option, plugin_option, seed_option
 from worthit_flows.cli.output import print_findings, print_json, say
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def command() -> None:
 
 
 @command.command()
-@click.argument("images", nargs=-1, required=True, metavar="IMAGE...")
+@click.argument("images", nargs=-1, required=True, metavar="IMAGE...", callback=expand_wildcards)
 @pipeline_option
 @click.option("--cropped", is_flag=True, help="Each image is one word, so detection is skipped.")
 @click.option("--text", "text_only", is_flag=True, help="Print only the lines of text.")
@@ -43,7 +43,7 @@ def command() -> None:
 @plugin_option
 @json_option
 def read(
-    images: tuple[str, ...],
+    images: list[str],
     pipeline: str | None,
     cropped: bool,
     text_only: bool,

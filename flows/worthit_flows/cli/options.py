@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import glob
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -20,6 +22,15 @@ def _load_plugins(context: click.Context, parameter: click.Parameter, files: tup
         from worthit import registry
 
         registry.load_file(file)
+
+
+def expand_wildcards(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    """For an argument that takes many files, since Windows' shells pass `*.png` on as it is."""
+    return [
+        match
+        for path in map(os.path.expanduser, given)
+        for match in (not os.path.lexists(path) and sorted(glob.glob(path))) or [path]  # noqa: PTH207
+    ]
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")

@@ -1,6 +1,5 @@
 """`worthit plugins`: list, start and check plugins."""
 
-import shlex
 import sys
 from contextlib import redirect_stdout
 from dataclasses import asdict
@@ -9,6 +8,7 @@ from typing import Any
 import click
 
 from worthit import registry
+from worthit.arguments import quoted
 from worthit.errors import InputError, WorthitError, unknown
 from worthit_flows.cli.options import json_option, plugin_option
 from worthit_flows.cli.output import print_json, print_table, say
@@ -59,7 +59,7 @@ def new(kind: str, name: str) -> None:
     """
     from worthit.scaffold import write_package
 
-    folder = shlex.quote(f"./{write_package(kind, name)}")
+    folder = quoted(f"./{write_package(kind, name)}")
     say(f"Wrote {folder}. Next:\n  pip install --editable {folder}\n  worthit plugins check {name}")
 
 

@@ -10,7 +10,7 @@ from worthit import workspace
 from worthit.errors import InputError
 from worthit.workspace import quick_imports
 from worthit_flows import scheduling
-from worthit_flows.cli.options import json_option, stopping_on_sigterm
+from worthit_flows.cli.options import expand_wildcards, json_option, stopping_on_sigterm
 from worthit_flows.cli.output import print_json, print_table, say
 from worthit_flows.ui.ui_server import front_page_at
 
@@ -18,7 +18,7 @@ _PORT = click.IntRange(0, 65535)
 
 
 @click.command("serve")
-@click.argument("files", nargs=-1, metavar="[EXPERIMENT.toml]...")
+@click.argument("files", nargs=-1, metavar="[EXPERIMENT.toml]...", callback=expand_wildcards)
 @click.option("--status", is_flag=True, help="Only show the next runs and last outcomes of a running one.")
 @click.option(
     "--host",
@@ -39,7 +39,7 @@ _PORT = click.IntRange(0, 65535)
     help="How many different experiments may run at once.",
 )
 @json_option
-def command(files: tuple[str, ...], status: bool, as_json: bool, **settings: Any) -> None:
+def command(files: list[str], status: bool, as_json: bool, **settings: Any) -> None:
     """Run experiments on their schedules, with Prefect's and MLflow's UIs, until stopped.
 
     Each file, or each .toml file of a folder, becomes a Prefect deployment. The workspace's other deployments are

@@ -47,7 +47,7 @@ class ExperimentFile:
         """Makes every path relative to the file, even one inside a SPEC. The stores stay where they are."""
         pinned = {workspace.HOME_VARIABLE: str(workspace.current().root)}
         scheme, _, database = (tracking.configured_uri() or "").partition(":///")
-        if scheme == "sqlite" and not database.startswith("/"):
+        if scheme == "sqlite" and not Path(database).anchor:
             pinned["MLFLOW_TRACKING_URI"] = f"{workspace.sqlite_url(Path.cwd())}/{database}"
         with workspace.environment(pinned), contextlib.chdir(self.path.parent):
             yield

@@ -26,6 +26,8 @@ def clear_failures() -> Iterator[None]:
             raise WorthitError(
                 f"The disk is full{where}. Free some space; `worthit runs prune` can help."
             ) from None
+        if isinstance(error, PermissionError) and error.filename:
+            raise WorthitError(f"Cannot use {error.filename}: {error.strerror}.") from None
         if redact(str(error)) != str(error):
             raise (InputError if isinstance(error, InputError) else WorthitError)(describe(error)) from None
         raise

@@ -2,13 +2,13 @@
 
 import inspect
 import re
-import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from worthit import registry
+from worthit.arguments import quoted
 from worthit_flows.runtime.questions import QUESTIONS, USUAL_STEPS
 
 _GROUPS = r"^(ocr|recommender)-"
@@ -69,7 +69,7 @@ class Invocation:
             words += (
                 [flag] if isinstance(value, bool) else [str(w) for one in _listed(value) for w in (flag, one)]
             )
-        return shlex.join(words)
+        return quoted(*words)
 
     def run_name(self, changed: Callable[[Mapping[str, Any]], set[str]], with_flow: bool) -> str:
         """The options that were given. Those that `changed` picks come first, since MLflow cuts long names off."""

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shlex
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from worthit import registry, reporting, tracking
+from worthit.arguments import quoted
 from worthit.findings import Finding
 from worthit.storage import StoredModel, write_text
 from worthit.workspace import Workspace
@@ -172,7 +172,7 @@ class Session:
         )
         self.findings = [one for one in self.findings if one.code not in _PROMOTION_CODES]
         if not entry.promoted:
-            action = f"To use it anyway: worthit models promote {shlex.quote(entry.name)} {entry.version}"
+            action = f"To use it anyway: worthit models promote {quoted(entry.name)} {entry.version}"
             self.note([Finding(_PROMOTION_CODES[0], str(entry), action, entry.numbers)])
         elif entry.doubtful:
             action = "Check the target and the columns, or bring more rows, before relying on it."

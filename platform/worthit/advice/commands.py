@@ -2,14 +2,12 @@
 
 import json
 import os
-import shlex
-import subprocess
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from worthit.arguments import one_or_many
+from worthit.arguments import one_or_many, quoted
 
 
 @dataclass(frozen=True)
@@ -45,10 +43,6 @@ class Command:
         return (
             (key, value) for key, value in {**self.options, **changes}.items() if value not in (None, [], ())
         )
-
-
-def quoted(*words: object) -> str:
-    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(list(map(str, words)))
 
 
 def _not_an_option(path: str) -> str:

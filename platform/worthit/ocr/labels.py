@@ -130,7 +130,11 @@ def _typed(value: Any, kind: type, what: str) -> Any:
 
 
 def _record(labels: Labels, folder: Path) -> dict[str, Any]:
-    record = {"version": VERSION, "image": Path(os.path.relpath(labels.image, folder)).as_posix()}
+    # No relative path leads to another drive.
+    image = Path(labels.image).absolute()
+    if image.drive == folder.absolute().drive:
+        image = Path(os.path.relpath(image, folder))
+    record = {"version": VERSION, "image": image.as_posix()}
     record |= {"protocol": labels.protocol} if labels.protocol != "full" else {}
     words = [_word_record(word) for word in labels.words]
     if labels.measure == "cropped":

@@ -3,9 +3,12 @@
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_PAUSES = (0.01, 0.03, 0.1, 0.3, 0.5, 1.0)
 
 
 @contextmanager
@@ -31,7 +34,7 @@ def replacing(path: Path) -> Iterator[Path]:
             _flush(written)
         if old and partial.is_file():
             _inherit(old, partial)
-        partial.replace(path)
+        _move(partial, path)
     finally:
         if partial.is_dir():
             shutil.rmtree(partial, ignore_errors=True)
@@ -41,7 +44,21 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     """Replaces a file by this text, in UTF-8."""
     with replacing(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+        partial.write_text(text, encoding="utf-8", newline="\n")
+
+
+def _move(partial: Path, path: Path) -> None:
+    """Windows refuses while a reader or a virus scanner has either one open, which is usually for a moment."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            partial.replace(path)
+            return
+        time.sleep(pause)
+    try:
+        partial.replace(path)
+    except PermissionError as error:
+        cause = f"{error.strerror}. If another program has the file open, close it"
+        raise PermissionError(error.errno, cause, str(path)) from None
 
 
 def _flush(path: Path) -> None:

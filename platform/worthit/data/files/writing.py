@@ -35,7 +35,7 @@ def write_table(
     if path is None or str(path) == "-":
         if isinstance(sys.stdout, io.TextIOWrapper):
             # As in a file, whatever the locale.
-            sys.stdout.reconfigure(encoding="utf-8")
+            sys.stdout.reconfigure(encoding="utf-8", newline="\n")
         for index, frame in enumerate(frames):
             text = _inert(frame).write_csv(include_header=index == 0)
             # A pipe may end at a terminal too.
