@@ -24,7 +24,7 @@ from worthit.experiments import (
 )
 from worthit.findings import Finding
 from worthit.ocr import ChunkSource, OcrClassifier, OcrWeights, WordScore, choose_distortions, evaluate
-from worthit.reporting import COLOURS, Report, Table, new_figure, plain
+from worthit.reporting import Axis, Bar, BarChart, Report, Table
 from worthit_flows import path
 from worthit_flows.ocr_learning import inputs, rows
 from worthit_flows.ocr_learning.images import LabelledImages
@@ -235,12 +235,6 @@ def _finding(effect: Effect) -> Finding:
     )
 
 
-def _figure(effects: Sequence[Effect]) -> Any:
-    figure, axes = new_figure("Which distortions help", "held-out loss removed, % (90% interval)", "")
-    gain, low, high = 100 * np.array([(e.gain, e.low, e.high) for e in effects[::-1]]).T
-    axes.errorbar(
-        gain, range(len(gain)), xerr=(gain - low, high - gain), fmt="o", color=COLOURS[0], capsize=4
-    )
-    axes.set_yticks(range(len(gain)), [plain(effect.name) for effect in effects[::-1]])
-    axes.axvline(0, color="grey", linewidth=1)
-    return figure
+def _figure(effects: Sequence[Effect]) -> BarChart:
+    bars = [Bar(one.name, one.gain, f"{one.gain:+.1%}", interval=(one.low, one.high)) for one in effects]
+    return BarChart("Which distortions help", Axis("held-out loss removed (90% interval)", unit="%"), bars)

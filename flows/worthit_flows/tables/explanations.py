@@ -63,16 +63,13 @@ def add_explanations(page: Report, comparison: Comparison, learning: TableTask, 
     scored = "training rows, since none were held out" if rows.in_sample else "held-out rows"
     if result.predictions is not None and rows.classes:
         chances, model = learning.chances(result), selection.model
-        figure = tables.classifier_figure(
-            rows, chances, model.decide(chances), getattr(learning.metric, "index", 1)
-        )
-        caption = (
-            f"On {len(rows):,} {scored}. The dashed lines are those of chance, and of true probabilities."
-        )
-        page.add_figure("confusion-roc-precision-recall-calibration", figure, caption)
+        note = f"How the {len(rows):,} {scored} were predicted."
+        page.add_table("Confusion matrix", tables.confusion_table(rows, model.decide(chances)), note)
+        figures = tables.classifier_figures(rows, chances, getattr(learning.metric, "index", 1))
+        page.add_figures(figures, "The grey lines are those of chance, and of true probabilities.")
     elif result.predictions is not None:
-        figure = tables.residuals_figure(rows, result.predictions, learning.dataset.target.name)
-        page.add_figure("residuals", figure, f"On {len(rows):,} {scored}. The line is the mean residual.")
+        figures = tables.residuals_figures(rows, result.predictions, learning.dataset.target.name)
+        page.add_figures(figures, f"On {len(rows):,} {scored}.")
     if comparison.importance:
         lines = [
             [one.column, _percent(one.rise), _percent(one.error)]

@@ -90,7 +90,7 @@ def _add_descent(page: Report, selection: path.Selection, dataset: Dataset) -> N
     if figure := tables.descent_figure(
         tables.Weights(model, np.array(history.path[history.kept])), alike, dataset
     ):
-        caption = "Weights are those of standardised features. The star is the best trial's end."
+        caption = "Weights are those of standardised features."
         page.add_figure("descent-paths", figure, caption)
 
 

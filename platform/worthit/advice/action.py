@@ -12,9 +12,8 @@ from worthit.errors import WorthitError
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from matplotlib.figure import Figure
-
     from worthit.experiments import Gain
+    from worthit.reporting import Figure
 
 
 class NotMeasuredError(WorthitError):

@@ -16,9 +16,8 @@ from worthit.experiments import Gain
 from worthit.workspace import redact
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from worthit.advice.project import Project
+    from worthit.reporting import Figure
 
 Status = Literal["first", "worthwhile", "uncertain", "not-worthwhile", "unsized", "not-measured"]
 

@@ -1,16 +1,13 @@
 """A ceiling analysis as a table, MLflow metrics, a waterfall chart, galleries and a report."""
 
 import io
-import textwrap
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 from PIL import Image
 
 from worthit.ceiling.results import Analysis, Fix
-from worthit.reporting import COLOURS, WIDTH, Report, new_figure, plain
+from worthit.reporting import COLOURS, GREY, Axis, Bar, BarChart, Report
 
 Card = tuple[bytes | None, str]
 
@@ -29,34 +26,17 @@ def metrics_of(analysis: Analysis) -> dict[str, float]:
     return metrics | {f"stage/bypass/{each.name}": each.change for each in analysis.bypasses}
 
 
-def waterfall(analysis: Analysis) -> Figure:
+def waterfall(analysis: Analysis) -> BarChart:
     """The score as it is, then each stage's gain on top of the last, with its interval."""
-    rows = analysis.stages
-    size = max(WIDTH, 0.95 * len(rows) + 1.5), 4.2
-    figure, axes = new_figure("What each stage would gain if it were perfect", "", "Score", size)
-    axes.bar(0, analysis.baseline, 0.6, color="#9aa3ab")
-    _label(axes, 0, analysis.baseline, f"{analysis.baseline:.1%}")
-    for place, row in enumerate(rows, 1):
-        start = row.score - row.gain
-        colour = COLOURS[1] if row.name in analysis.work_on else COLOURS[0]
-        axes.plot([place - 1.3, place + 0.3], [start, start], color="#56606a", linewidth=0.7)
-        axes.bar(place, row.gain, 0.6, bottom=start, color=colour)
-        spread = [[row.gain - row.low], [row.high - row.gain]]
-        axes.errorbar(place, row.score, spread, color="#222222", capsize=4, linewidth=1.2)
-        _label(axes, place, max(start + row.high, start), f"{100 * row.gain:+.1f}\n{row.score:.1%}")
-    names = [textwrap.fill(plain(row.name, 36).replace("+", " + "), 11) for row in rows]
-    axes.set_xticks(range(len(rows) + 1), ["as it is", *names])
+    bars, lowest = [Bar("as it is", analysis.baseline, f"{analysis.baseline:.1%}", GREY)], analysis.baseline
+    for row in analysis.stages:
+        start, colour = row.score - row.gain, COLOURS[1] if row.name in analysis.work_on else COLOURS[0]
+        text, interval = f"{100 * row.gain:+.1f} to {row.score:.1%}", (start + row.low, start + row.high)
+        bars.append(Bar(row.name.replace("+", " + "), row.score, text, colour, interval, start))
+        lowest = min(lowest, start + row.low)
     # The gains are what matters, and on an axis from 0 those of a good pipeline would be slivers.
-    top = max(1, *(row.score - row.gain + row.high for row in rows))
-    lowest = min(analysis.baseline, *(row.score - row.gain + row.low for row in rows))
-    bottom = max(lowest - max((top - lowest) / 3, 0.01), 0)
-    axes.set_yticks(
-        [tick for tick in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(bottom, 1) if tick <= 1.0001]
-    )
-    axes.set_ylim(bottom, top + 0.15 * (top - bottom))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.grid(visible=False, axis="x")
-    return figure
+    x = Axis("score", max(lowest - max((1 - lowest) / 3, 0.01), 0), unit="%")
+    return BarChart("What each stage would gain if it were perfect", x, bars)
 
 
 def galleries_of(analysis: Analysis) -> dict[str, list[Card]]:
@@ -81,10 +61,6 @@ def report_of(analysis: Analysis, title: str, galleries: dict[str, list[Card]]) 
             note = f"It improved {row.fixed:,} of {analysis.examples:,} examples; those that gained most come first."
             report.add_gallery(f"Fixed by a perfect {row.name}", cards, note)
     return report
-
-
-def _label(axes: Any, x: float, y: float, text: str) -> None:
-    axes.annotate(text, (x, y), xytext=(0, 4), textcoords="offset points", ha="center", fontsize=9.5)
 
 
 def _cards(fix: Fix) -> list[Card]:

@@ -1,18 +1,18 @@
 """Pictures of what a pipeline saw: its heat map, boxes, character splits and text."""
 
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
-import matplotlib
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from worthit.errors import InputError
 from worthit.ocr.images import ANNOTATED
 from worthit.ocr.page import Labels, Page, Word
 from worthit.ocr.scoring import is_scored, matched, normalise
+from worthit.reporting import font
 from worthit.storage import replacing
 
 _READ, _RIGHT, _WRONG, _MISSED, _SPLIT, _HEAT = (
@@ -77,7 +77,7 @@ def _key(width: int) -> np.ndarray:
     """A strip that says what the colours mean."""
     strip = Image.new("RGB", (width, 22), "white")
     for place, (text, colour) in enumerate([("right", _RIGHT), ("wrong", _WRONG), ("missed", _MISSED)]):
-        ImageDraw.Draw(strip).text((74 * place, 3), f"■ {text}", colour, _font(14))
+        ImageDraw.Draw(strip).text((74 * place, 3), f"■ {text}", colour, font(14))
     return np.asarray(strip)
 
 
@@ -100,10 +100,5 @@ def _draw_words(
         if text := " ".join(word.text.split()):
             size = int(max(min(thickness / 2, max(picture.size) / 60 + 6), smallest))
             place = max(x0, 0), max(y0 - size - 2, 0)
-            pen.rectangle(pen.textbbox(place, text, _font(size)), colour)
-            pen.text(place, text, "white", _font(size))
-
-
-@cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)
+            pen.rectangle(pen.textbbox(place, text, font(size)), colour)
+            pen.text(place, text, "white", font(size))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from worthit.online.windows import PREDICTORS, Window
-from worthit.reporting import COLOURS, Curve, Report, curves_figure, new_figure
+from worthit.reporting import Axis, Chart, Curve, Report, curves_figure
 
 _TITLES = {"log_loss": "Log-loss", "accuracy": "Accuracy", "loss": "Loss", "mae": "Mean absolute error"}
 _POINTS = 60
@@ -34,16 +34,14 @@ def add_stream_plots(report: Report, windows: Sequence[Window], classifying: boo
 
 
 def _add_calibration(report: Report, window: Window) -> None:
-    figure, axes = new_figure(
-        "Calibration over the later events", "Predicted probability", "Share that happened"
-    )
     counts = window.sums["bin_events"]
     filled = counts >= 10
     predicted, happened = (
         window.sums[name][filled] / counts[filled] for name in ("bin_predicted", "bin_happened")
     )
-    axes.plot([0, 1], [0, 1], color="grey", linewidth=0.8)
-    axes.plot(predicted, happened, color=COLOURS[0], marker="o")
+    x, y = Axis("predicted probability", 0, 1), Axis("share that happened", 0, 1)
+    curve, diagonal = Curve("", predicted, happened, style="marked"), Curve("", [0, 1], [0, 1])
+    figure = Chart("Calibration over the later events", x, y, [curve], [diagonal], square=True)
     report.add_figure(
         "calibration", figure, "Points on the diagonal are probabilities that can be taken as they are."
     )

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from worthit.reporting.curves import Curve, CurvesFigure, curves_figure
+from worthit.reporting.charts import Chart, Curve, curves_figure
+from worthit.reporting.pictures import to_png
 from worthit.reporting.report import Report
 
 if TYPE_CHECKING:
@@ -59,10 +60,10 @@ def _add_several_runs(report: Report, histories: "Mapping[str, History]", same_o
     _add_convergence(report, curves_figure("Convergence", _EXAMPLES, y_label, curves), caption)
 
 
-def _add_convergence(report: Report, figure: CurvesFigure, caption: str = "") -> None:
+def _add_convergence(report: Report, figure: Chart, caption: str = "") -> None:
     caption += "Seconds leave out compiling and the measuring of these curves."
     report.add_figure("convergence-by-examples", figure, caption)
-    report.add_plot("convergence-by-seconds", figure.by_seconds())
+    report.plots["convergence-by-seconds"] = to_png(figure, along="seconds")
 
 
 def _curve(label: str, run: "History", values: "Sequence[float] | np.ndarray") -> Curve:

@@ -1,19 +1,19 @@
 """One HTML file that needs no server or network."""
 
 import base64
-import struct
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from worthit.findings import Finding
-from worthit.reporting.curves import CurvesFigure
+from worthit.reporting.charts import BarChart, Chart
 from worthit.reporting.formatting import Table
 from worthit.reporting.pages import render
+from worthit.reporting.pictures import DENSITY, to_png
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+# Curves are interactive in a report. Bytes are a PNG.
+Figure = Chart | BarChart | bytes
 
 
 @dataclass(frozen=True)
@@ -47,23 +47,24 @@ class Report:
     def add_table(self, heading: str, table: Table, note: str = "") -> None:
         self.sections.append({"heading": heading, "table": table, "note": note})
 
-    def add_figure(self, name: str, figure: "Figure | CurvesFigure | bytes", caption: str = "") -> None:
-        """Adds curves, which are interactive, or a figure or a PNG. Each is also kept as by `add_plot`."""
-        from worthit.reporting.figures import panels_of
+    def add_figure(self, name: str, figure: Figure, caption: str = "") -> None:
+        self.add_figures({name: figure}, caption)
 
-        self.add_plot(name, figure)
-        if isinstance(figure, CurvesFigure):
-            self.sections.append({"title": figure.title, "curves": figure.to_json(), "note": caption})
-            return
-        panels = [] if isinstance(figure, bytes) else panels_of(figure)
-        images = [(_data_uri(png), _width_of(png)) for png in panels or [self.plots[name]]]
-        self.sections.append({"images": images, "name": name, "note": caption})
-
-    def add_plot(self, name: str, figure: "Figure | CurvesFigure | bytes") -> None:
-        """A picture that the page does not show. A flow stores it in MLflow, as `plots/<name>.png`."""
-        from worthit.reporting.figures import to_png
-
-        self.plots[name] = figure if isinstance(figure, bytes) else to_png(figure)
+    def add_figures(self, figures: Mapping[str, Figure], caption: str = "", heading: str = "") -> None:
+        """Side by side, where there is room. A flow also stores each in MLflow, as `plots/<name>.png`."""
+        panels: list[dict[str, Any]] = []
+        for name, figure in figures.items():
+            png = self.plots[name] = figure if isinstance(figure, bytes) else to_png(figure)
+            if isinstance(figure, Chart):
+                panels.append({"title": figure.title, "curves": figure.to_json()})
+            elif isinstance(figure, BarChart):
+                values = "; ".join(f"{bar.label}: {bar.text}" for bar in figure.bars)
+                panels.append(
+                    {"image": _data_uri(png), "text": f"{figure.title}. {values}", "density": DENSITY}
+                )
+            else:
+                panels.append({"image": _data_uri(png), "text": name, "density": 1})
+        self.sections.append({"heading": heading, "panels": panels, "note": caption})
 
     def add_gallery(self, heading: str, pictures: Iterable[tuple[bytes | None, str]], note: str = "") -> None:
         """Adds small PNG or JPEG pictures, each with a caption. With None for a picture, only the caption shows."""
@@ -86,13 +87,10 @@ class Report:
         self.sections.append({"heading": heading, "facts": shown})
 
     def html(self) -> str:
-        return render("report.html", any("curves" in section for section in self.sections), report=self)
+        panels = [panel for section in self.sections for panel in section.get("panels", ())]
+        return render("report.html", any("curves" in panel for panel in panels), report=self)
 
 
 def _data_uri(picture: bytes) -> str:
     kind = "png" if picture.startswith(b"\x89PNG") else "jpeg"
     return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
-
-
-def _width_of(png: bytes) -> int:
-    return int(struct.unpack_from(">I", png, 16)[0])

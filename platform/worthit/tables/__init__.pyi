@@ -19,8 +19,9 @@ from .planning import transforms_of as transforms_of
 from .portfolio import Candidate as Candidate
 from .portfolio import Portfolio as Portfolio
 from .predictors import Weights as Weights
-from .quality_plots import classifier_figure as classifier_figure
-from .quality_plots import residuals_figure as residuals_figure
+from .quality_plots import classifier_figures as classifier_figures
+from .quality_plots import confusion_table as confusion_table
+from .quality_plots import residuals_figures as residuals_figures
 from .racing import with_fewer_folds as with_fewer_folds
 from .rounds import best_round as best_round
 from .rounds import rounds_for_all as rounds_for_all

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 import numpy as np
-from matplotlib.figure import Figure
+from contourpy import contour_generator
 
 from worthit.data import Dataset
-from worthit.reporting import WIDTH, Curve, draw_curves, new_figure
+from worthit.reporting import Axis, Chart, Curve
 from worthit.tables.predictors import Weights
 from worthit.training import History
 
@@ -14,7 +14,7 @@ _GRID = 40
 _ROWS = 2000
 
 
-def descent_figure(best: Weights, histories: Mapping[str, History], dataset: Dataset) -> Figure | None:
+def descent_figure(best: Weights, histories: Mapping[str, History], dataset: Dataset) -> Chart | None:
     """One feature is drawn against the intercept; two against each other, with the intercept at its best."""
     paths = {label: np.array(history.path)[:, :2] for label, history in histories.items() if history.path}
     if not paths or not 2 <= len(best.parameters) == dataset.train.n_features + 1 <= 3:
@@ -32,12 +32,9 @@ def descent_figure(best: Weights, histories: Mapping[str, History], dataset: Dat
     costs = losses / rows.total_weight + (penalty * grid**2).sum(axis=2) / 2
 
     labels = [*(f"weight of {name}" for name in dataset.features.names), "intercept"]
-    figure, axes = new_figure("Descent over the cost's contours", labels[0], labels[1], size=(WIDTH, 5))
+    contours = contour_generator(xs, ys, costs)
     levels = np.unique(np.quantile(costs, np.linspace(0.04, 1, 14) ** 2))
-    axes.contour(xs, ys, costs, levels=levels, colors="#b8c0c8", linewidths=0.8)
-    curves = [Curve(label, *np.clip(np.nan_to_num(path), -1e6, 1e6).T) for label, path in paths.items()]
-    draw_curves(axes, curves, marker="o", markersize=2.5)
-    axes.plot(*best.parameters[:2], marker="*", markersize=13, color="black", zorder=5)
-    axes.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]], aspect="equal")
-    axes.grid(False)
-    return figure
+    guides = [Curve("", *np.transpose(line)) for level in levels for line in contours.lines(level)]
+    curves = [Curve(label, *path.T, style="marked") for label, path in paths.items()]
+    x, y = Axis(labels[0], xs[0], xs[-1]), Axis(labels[1], ys[0], ys[-1])
+    return Chart("Descent over the cost's contours", x, y, curves, guides, square=True)

@@ -1,127 +1,79 @@
-"""The plots of held-out predictions: a classifier's decisions and probabilities, or a regression's residuals."""
-
-from typing import Any
+"""What held-out predictions show: a classifier's decisions and probabilities, or a regression's residuals."""
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from worthit.experiments import HeldOut
-from worthit.reporting import COLOURS, plain, short_number, style_axes
+from worthit.reporting import Axis, Chart, Curve, Table
 
-_MOST_ROWS, _MOST_POINTS = 50_000, 2000
+_MOST_ROWS, _MOST_POINTS = 50_000, 1000
 _MOST_CLASSES, _MOST_CURVES = 12, 5
-_GUIDE: dict[str, Any] = {"color": "#9aa0a6", "linewidth": 0.9, "linestyle": "--"}
 
 
-def classifier_figure(rows: HeldOut, chances: np.ndarray, decided: np.ndarray, positive: int = 1) -> Figure:
+def classifier_figures(rows: HeldOut, chances: np.ndarray, positive: int = 1) -> dict[str, Chart]:
     """With more than two classes, the curves are of each of the commonest against the rest."""
-    titles = [
-        ("Confusion matrix", "predicted", "true"),
-        ("ROC", "false positive rate", "true positive rate"),
-        ("Precision and recall", "recall", "precision"),
-        ("Calibration", "predicted probability", "observed share"),
-    ]
-    figure, (confusion, roc, precision, calibration) = new_panels(titles, size=(9, 7.4), left=0.14)
-    truth = rows.truth.astype(int)
-    commonest = np.argsort(-np.bincount(truth, minlength=len(rows.classes)), kind="stable")
-    _draw_confusion(confusion, truth, decided, rows.classes, np.sort(commonest[:_MOST_CLASSES]))
     kept = np.arange(0, len(rows), len(rows) // _MOST_ROWS + 1)
     weights = np.ones(len(kept)) if rows.weights is None else rows.weights[kept]
-    for colour, index in zip(
-        COLOURS, [positive] if len(rows.classes) == 2 else commonest[:_MOST_CURVES], strict=False
-    ):
+    roc, precision, calibration, by_chance = [], [], [], []
+    for index in [positive] if len(rows.classes) == 2 else _commonest(rows)[:_MOST_CURVES]:
         order = np.argsort(-chances[kept, index], kind="stable")
-        chance, weight, is_own = chances[kept, index][order], weights[order], truth[kept][order] == index
+        chance, weight, is_own = chances[kept, index][order], weights[order], rows.truth[kept][order] == index
         if is_own.all() or not is_own.any():
             continue
         ends = np.flatnonzero(np.diff(chance, append=-1))
         ends = ends[np.unique(np.linspace(0, len(ends) - 1, _MOST_POINTS).astype(int))]
         hits, misses = np.cumsum(weight * is_own)[ends], np.cumsum(weight * ~is_own)[ends]
-        label = plain(rows.classes[index], 24)
-        roc.plot(np.append(0, misses / misses[-1]), np.append(0, hits / hits[-1]), color=colour, label=label)
-        precision.plot(hits / hits[-1], hits / (hits + misses), color=colour)
+        label = rows.classes[index]
+        roc.append(Curve(label, np.append(0, misses / misses[-1]), np.append(0, hits / hits[-1])))
+        precision.append(Curve(label, hits / hits[-1], hits / (hits + misses)))
+        calibration.append(Curve(label, *_calibration(chance, is_own, weight), style="marked"))
         if len(rows.classes) == 2:
-            precision.axhline(hits[-1] / weight.sum(), **_GUIDE)
-        calibration.plot(*_calibration(chance, is_own, weight), color=colour, marker="o", markersize=3.5)
-    for axes in (roc, calibration):
-        axes.plot([0, 1], [0, 1], **_GUIDE)
-    for axes in (roc, precision, calibration):
-        axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
-    if roc.get_legend_handles_labels()[0]:
-        roc.legend(loc="lower right", frameon=False, fontsize=8.5)
-    return figure
+            by_chance = [Curve("", [0, 1], [hits[-1] / weight.sum()] * 2)]
+
+    def chart(title: str, x: str, y: str, curves: list[Curve], guides: list[Curve]) -> Chart:
+        return Chart(title, Axis(x, 0, 1), Axis(y, 0, 1), curves, guides, square=True)
+
+    diagonal = [Curve("", [0, 1], [0, 1])]
+    return {
+        "roc": chart("ROC", "false positive rate", "true positive rate", roc, diagonal),
+        "precision-recall": chart("Precision and recall", "recall", "precision", precision, by_chance),
+        "calibration": chart("Calibration", "predicted probability", "observed share", calibration, diagonal),
+    }
 
 
-def residuals_figure(rows: HeldOut, predictions: np.ndarray, target: str) -> Figure:
-    titles = [
-        ("Residuals by prediction", f"predicted {plain(target, 32)}", "true − predicted"),
-        ("Residuals", "true − predicted", "rows"),
-    ]
-    figure, (scatter, histogram) = new_panels(titles, size=(9.4, 3.8), left=0.11)
-    residuals = rows.truth - predictions
+def confusion_table(rows: HeldOut, decided: np.ndarray) -> Table:
+    """A row for each true class, and a column for each predicted one."""
+    shown = np.sort(_commonest(rows)[:_MOST_CLASSES])
+    names = [rows.classes[index] for index in shown] + ["others"] * (len(shown) < len(rows.classes))
+    place, size = np.full(len(rows.classes), len(shown)), len(names)
+    place[shown] = np.arange(len(shown))
+    counts = np.bincount(place[rows.truth.astype(int)] * size + place[decided], minlength=size * size)
+    counts = counts.reshape(size, size)
+    right = np.round(100 * counts.diagonal() / counts.sum(axis=1).clip(1), 1)
+    lines = [[name, share, *line] for name, share, line in zip(names, right, counts.tolist(), strict=True)]
+    return Table(["true class", "% right", *(f"as {name}" for name in names)], lines)
+
+
+def residuals_figures(rows: HeldOut, predictions: np.ndarray, target: str) -> dict[str, Chart]:
+    residuals, axis = rows.truth - predictions, Axis("true − predicted")
     kept = np.random.default_rng(0).permutation(len(rows))[:_MOST_POINTS]
-    scatter.plot(predictions[kept], residuals[kept], ".", color=COLOURS[0], markersize=3, alpha=0.45)
-    scatter.axhline(0, **_GUIDE)
     parts = np.array_split(np.argsort(predictions), int(np.clip(len(rows) // 40, 1, 15)))
     means = np.array([[predictions[part].mean(), residuals[part].mean()] for part in parts])
-    scatter.plot(*means.T, color=COLOURS[1], linewidth=1.8)
+    scatter = [Curve("mean", *means.T), Curve("rows", predictions[kept], residuals[kept], style="dots")]
+    zero = Curve("", [predictions.min(), predictions.max()], [0, 0])
     low, high = np.quantile(residuals, [0.002, 0.998])
     room = 1e-9 * max(abs(low), abs(high), 1e-9)
     counts, edges = np.histogram(
         residuals.clip(low, high), int(np.clip(len(rows) ** 0.5, 5, 50)), (low - room, high + room)
     )
-    histogram.stairs(counts, edges, fill=True, color=COLOURS[0])
-    histogram.axvline(0, **_GUIDE)
-    for axes in (scatter, histogram):
-        axes.locator_params(nbins=5)
-        axes.xaxis.set_major_formatter(short_number)
-        axes.yaxis.set_major_formatter(short_number)
-    return figure
+    histogram = Curve("", edges.repeat(2), np.pad(counts.repeat(2), 1))
+    return {
+        "residuals": Chart("Residuals by prediction", Axis(f"predicted {target}"), axis, scatter, [zero]),
+        "residuals-histogram": Chart("Residuals", axis, Axis("rows"), [histogram]),
+    }
 
 
-def new_panels(
-    titles: list[tuple[str, str, str]], size: tuple[float, float], left: float = 0.1
-) -> tuple[Figure, list[Axes]]:
-    """Two to a line, with fixed margins: working them out would take longer than the drawing."""
-    figure = Figure(figsize=size, dpi=100)
-    margins = {"left": left, "right": 0.97, "top": 1 - 0.35 / size[1], "bottom": 0.55 / size[1]}
-    panels = list(
-        figure.subplots(len(titles) // 2, 2, gridspec_kw={**margins, "wspace": 0.34, "hspace": 0.42}).flat
-    )
-    for axes, labels in zip(panels, titles, strict=True):
-        style_axes(axes, *labels)
-    return figure, panels
-
-
-def _draw_confusion(
-    axes: Axes, truth: np.ndarray, decided: np.ndarray, classes: tuple[str, ...], shown: np.ndarray
-) -> None:
-    names = [plain(classes[index], 12) for index in shown] + ["others"] * (len(shown) < len(classes))
-    place, size = np.full(len(classes), len(shown)), len(names)
-    place[shown] = np.arange(len(shown))
-    counts = np.bincount(place[truth] * size + place[decided], minlength=size * size).reshape(size, size)
-    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
-    axes.pcolormesh(*[np.arange(size)] * 2, shares, cmap="Blues", vmin=0, vmax=1)
-    for (row, column), count in np.ndenumerate(counts):
-        if count or size <= 4:
-            colour = "white" if shares[row, column] > 0.55 else "black"
-            axes.text(
-                column,
-                row,
-                f"{count:,}",
-                ha="center",
-                va="center",
-                color=colour,
-                fontsize=10 if size <= 5 else 6,
-            )
-    is_crowded = sum(map(len, names)) > 36
-    axes.set_xticks(
-        range(size), names, rotation=30 * is_crowded, ha="right" if is_crowded else "center", fontsize=8
-    )
-    axes.set_yticks(range(size), names, fontsize=8)
-    axes.invert_yaxis()
-    axes.grid(False)
+def _commonest(rows: HeldOut) -> np.ndarray:
+    return np.argsort(-np.bincount(rows.truth.astype(int), minlength=len(rows.classes)), kind="stable")
 
 
 def _calibration(chance: np.ndarray, is_own: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ import polars as pl
 
 from worthit import advice, data, recommending, tables
 from worthit.experiments import Budget
+from worthit.reporting import Figure
 from worthit.testing.kit import require
 
 _KINDS = ("table", "ratings")
@@ -47,7 +48,10 @@ def _require_sound(found: advice.Advice, label: str) -> None:
     require(found.file is None or Path(found.file).is_file(), f"it did not write {found.file}")
     for key, value in found.numbers.items():
         require(isinstance(value, Real | str), f"the number {key!r} must be a number or text")
-    require(found.plot is None or hasattr(found.plot(), "savefig"), "its plot must be a Matplotlib figure")
+    require(
+        found.plot is None or isinstance(found.plot(), Figure),
+        "its plot must be a Chart, a BarChart or a PNG",
+    )
 
 
 def _projects(action: advice.Action) -> Iterator[tuple[str, advice.Project]]:

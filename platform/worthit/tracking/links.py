@@ -112,8 +112,7 @@ def _overlay(store: Store, runs: Sequence[MlflowRun], curve: str, log_x: bool = 
         history = store.client.get_metric_history(run.info.run_id, curve)
         lines.append(Curve("", [point.step for point in history], [point.value for point in history]))
     figure = curves_figure("", "", "", lines)
-    *_, log_y = figure.y_scale()
-    return views.chart(store, runs, curve, log_x or figure.has_log_x(), log_y) or _metric_page(runs, curve)
+    return views.chart(store, runs, curve, log_x or figure.x.log, figure.y.log) or _metric_page(runs, curve)
 
 
 def _metric_page(runs: Sequence[MlflowRun], curve: str) -> str:

@@ -11,8 +11,7 @@ from worthit.advice import Action, Advice
 from worthit.reporting import rounded
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
+    from worthit.reporting import Figure
     from worthit.training import Array
     from worthit_plugins.actions.label_noise import Noise
 
@@ -140,9 +139,7 @@ def _write_files(
 
 
 def _figure(chances: Array, target: str) -> Figure:
-    figure, axes = reporting.new_figure(
-        f"Suspect labels of {target}", "rows, most suspect first", "chance of being wrong"
-    )
-    axes.plot(chances, color=reporting.COLOURS[0])
-    axes.axhline(0.5, color="#56606a", linewidth=0.8, linestyle="--")
-    return figure
+    x, y = reporting.Axis("rows, most suspect first"), reporting.Axis("chance of being wrong", 0, 1, unit="%")
+    even = reporting.Curve("", [0, len(chances)], [0.5, 0.5])
+    curve = reporting.Curve("", range(1, len(chances) + 1), chances)
+    return reporting.Chart(f"Suspect labels of {target}", x, y, [curve], [even])

@@ -9,8 +9,7 @@ from worthit import advice, experiments, reporting, storage, workspace
 from worthit.advice import Action, Advice
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
+    from worthit.reporting import Figure
     from worthit.training import Array
 
 _FEWEST_PARTS, _MOST_PARTS = 4, 10
@@ -105,14 +104,11 @@ def _figure(
     assert rows.units is not None
     blocks = [rows.blocks == block for block in range(rows.blocks.max() + 1)]
     times = np.array([rows.units[block].mean() for block in blocks])
-    figure, axes = reporting.new_figure("Retraining", column, f"held-out {metric.title}")
     curves = [
         reporting.Curve(
-            label,
-            times.astype("datetime64[s]") if is_date else times,
-            [metric.score(rows.truth[block], predictions[block]) for block in blocks],
+            label, times, [metric.score(rows.truth[block], predictions[block]) for block in blocks]
         )
         for label, predictions in (("retrained", fresh), ("left alone", stale))
     ]
-    reporting.draw_curves(axes, curves)
-    return figure
+    x = reporting.Axis(column, unit="dates" if is_date else "")
+    return reporting.Chart("Retraining", x, reporting.Axis(f"held-out {metric.title}"), curves)

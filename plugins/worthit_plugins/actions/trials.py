@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from worthit import advice, experiments
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from worthit.reporting import Figure
 
 _MOST_BARS = 10
 

@@ -97,6 +97,7 @@ def test_a_comparison_survives_a_failed_and_a_diverged_trial(cli, mlflow_client,
         "convergence-by-seconds",
         "running-cost",
         "residuals",
+        "residuals-histogram",
     }
     assert best["name"] in Path(result["report"]).read_text(encoding="utf-8")
 

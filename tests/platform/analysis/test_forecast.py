@@ -158,9 +158,9 @@ def test_any_curve_gives_ordered_forecasts_whatever_its_units(losses, unit):
 def test_the_figure_shows_the_last_point_and_the_forecast(losses):
     curve = assess_curve(measured(losses), Question(wanted_loss=0.3))
     figure = learning_curve_figure(curve)
-    (bottom, top), (_, right) = figure.axes[0].get_ylim(), figure.axes[0].get_xlim()
-    assert bottom <= curve.forecast[-1].loss <= curve.points[-1].validation_loss <= top
-    assert right >= 10_000
+    x, y = figure.axes()
+    assert y.low <= curve.forecast[-1].loss <= curve.points[-1].validation_loss <= y.high
+    assert x.high >= 10_000
     assert to_png(figure).startswith(b"\x89PNG")
 
 

@@ -10,11 +10,35 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from worthit import Finding
-from worthit.reporting import Curve, Origin, Report, Table, curves_figure, number, printable, thinned, to_png
+from worthit.reporting import (
+    COLOURS,
+    Axis,
+    Bar,
+    BarChart,
+    Chart,
+    Curve,
+    Origin,
+    Report,
+    Table,
+    curves_figure,
+    number,
+    printable,
+    thinned,
+    to_png,
+)
 from worthit.reporting.colours import stroke_of
-from worthit.reporting.figures import picture_of
+from worthit.reporting.scales import Scale
 
 ODD = '<script>alert("x")</script> & $\\frac{$'
+LONG = "A long label " * 20
+
+
+def pixels_of(figure):
+    return np.asarray(Image.open(io.BytesIO(to_png(figure))))
+
+
+def places_of(colour, figure):
+    return np.array(np.nonzero((pixels_of(figure) == list(bytes.fromhex(colour[1:]))).all(axis=2)))
 
 
 class Parsed(HTMLParser):
@@ -51,10 +75,9 @@ def test_sixty_curves_have_a_short_legend_and_a_blow_up_does_not_flatten_them():
     x = np.arange(20)
     curves = [Curve(f"_trial {index}", x, 1 + np.exp(-x / (1 + index))) for index in range(59)]
     figure = curves_figure("Loss", "x", "y", [*curves, Curve("diverged", x[:4], [2, 1e30, np.inf, np.nan])])
-    (axes,) = picture_of(figure).axes
-    labels = [text.get_text().strip() for text in axes.get_legend().get_texts()]
-    assert labels == [*(f"_trial {index}" for index in range(10)), "50 more"]
-    assert axes.get_ylim()[1] < 3
+    eleven = curves_figure("Loss", "x", "y", curves[:11])
+    assert len(pixels_of(figure)) == len(pixels_of(eleven))
+    assert figure.y.high < 3
 
 
 @pytest.mark.parametrize("values", [[], [np.nan], [0.0], [0.0, 0.0], [-1.0, -2.0], [5.0, 0.0]])
@@ -97,7 +120,7 @@ def test_a_long_table_says_how_many_rows_it_folds_away_and_shows_the_best():
 
 def test_grey_curves_do_not_set_the_scale():
     curves = [Curve(str(rank), [0, 1], [1, 0.5 if rank < 10 else 1e-6]) for rank in range(60)]
-    assert curves_figure("Loss", "x", "y", curves).y_scale()[0] > 0.4
+    assert curves_figure("Loss", "x", "y", curves).y.low > 0.4
 
 
 def test_a_report_opens_with_the_question_the_answer_and_the_next_step_and_ends_with_the_command():
@@ -125,16 +148,42 @@ def test_a_report_opens_with_the_question_the_answer_and_the_next_step_and_ends_
 )
 def test_a_diverged_curve_is_named_so_ends_at_the_top_and_sets_no_scale(wild):
     figure = curves_figure("Loss", "x", "y", [Curve("calm", [0, 1, 2], [2, 1.5, 1]), wild])
-    assert figure.y_scale() == (1, 2, False)
+    assert figure.y == Axis("y", 1, 2)
     assert [curve["label"] for curve in figure.to_json()["curves"]] == ["calm", "wild (diverged)"]
-    (axes,) = picture_of(figure).axes
-    assert axes.lines[-1].get_xydata()[-1].tolist() == [1, axes.get_ylim()[1]]
+    assert places_of(COLOURS[1], figure)[0].min() <= places_of(COLOURS[0], figure)[0].min()
 
 
-def test_no_label_of_a_picture_is_clipped():
-    curves = [Curve("W" * 80, [0, 1e9], [123456.7, 123456.1])] * 12
-    png = to_png(curves_figure("Long title " * 20, "long label " * 20, "long label " * 20, curves))
-    pixels = np.asarray(Image.open(io.BytesIO(png)).convert("L"))
+def test_a_picture_has_points_and_bars_where_their_values_are():
+    curves = [Curve("", [x], [y], style="dots") for x, y in ((1, 0), (10, 3), (1000, 4))]
+    chart = Chart("", Axis("", log=True), Axis(""), curves)
+    first, middle, last = (places_of(colour, chart).mean(axis=1) for colour in COLOURS[:3])
+    assert (middle - first) / (last - first) == pytest.approx([3 / 4, 1 / 3], abs=0.01)
+    bars = BarChart("", Axis(""), [Bar("", 4, ""), Bar("", 3, "", COLOURS[1], start=2)])
+    whole, part = (places_of(colour, bars)[1] for colour in COLOURS[:2])
+    assert (np.array([part.min(), part.max()]) - whole.min()) / np.ptp(whole) == pytest.approx(
+        [0.5, 0.75], abs=0.01
+    )
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(low=st.floats(1e-9, 1e12), ratio=st.floats(1.001, 1e30), log=st.booleans())
+def test_every_axis_has_a_few_distinct_ticks_within_it(low, ratio, log):
+    scale = Scale(Axis("", low, low * ratio, log), 0, 1)
+    ticks = scale.ticks(7)
+    assert 2 <= len(set(ticks.values())) == len(ticks) <= 9
+    assert (np.abs(scale.at(list(ticks)) - 0.5) < 0.5).all()
+
+
+@pytest.mark.parametrize(
+    "figure",
+    [
+        curves_figure(LONG, LONG, LONG, [Curve("W" * 80, [0, 1e9], [123456.7, 123456.1])] * 12),
+        Chart(LONG, Axis(LONG, unit="dates"), Axis(LONG), [Curve(LONG, [1.7e9, 1.8e9], [0, 1])], square=True),
+        BarChart(LONG, Axis(LONG, 0, 1.25e-7), [Bar(LONG, 1, "100%", interval=(-np.inf, np.nan))]),
+    ],
+)
+def test_no_label_of_a_picture_is_clipped(figure):
+    pixels = pixels_of(figure)
     assert all(edge.min() == 255 for edge in (pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]))
 
 
