@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
 from worthit.reporting.charts import Axis, BarChart, Chart, Curve, radius_of
-from worthit.reporting.colours import Stroke
+from worthit.reporting.colours import GREY, Stroke
 from worthit.reporting.scales import Scale
 from worthit.workspace import redact
 
@@ -128,7 +128,7 @@ def _draw(plot: _Canvas, curve: Curve, stroke: Stroke, x: Scale, y: Scale) -> No
 
 def _bars(chart: BarChart) -> Image.Image:
     """Each label stands above its bar, which leaves both their room on a narrow screen."""
-    width, pitch, bars = 440, 42, chart.bars
+    width, pitch, bars = 440, 48, chart.bars
     room, bottom = width - 2 * _EDGE, _TOP + pitch * len(bars)
     ends = np.array([end for bar in bars for end in (bar.start, bar.end, *(bar.interval or ()))])
     axis: Axis = chart.x.around([ends[np.isfinite(ends)]])
@@ -139,7 +139,8 @@ def _bars(chart: BarChart) -> Image.Image:
         canvas.text(float(x.at(tick)), bottom + 12, text, 70, "mm")
     canvas.text(width / 2, bottom + 32, axis.label, room, "mm")
     for row, bar in enumerate(bars):
-        down = _TOP + pitch * row + 26
+        down = _TOP + pitch * row + 32
+        canvas.line([_EDGE, width - _EDGE], down - 32, GREY)
         canvas.text(_EDGE, down - 18, bar.label, room - 12 - font(_TEXT).getlength(bar.text))
         canvas.text(width - _EDGE, down - 18, bar.text, room, "rm")
         places = x.at(

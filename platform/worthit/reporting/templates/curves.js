@@ -101,7 +101,7 @@
         stroke: curve.colour, fill: `${curve.colour}26`, width: curve.width, show: !state.hidden.has(curve), pxAlign: 0,
         dash: hasLine(curve) ? curve.dashes.map((length) => length * curve.width * devicePixelRatio) : [],
         paths: (u) => ({
-          stroke: curve.style === "crosses" ? marks(u, cross, 4) : hasLine(curve) && new Path2D(joined(places(u, curve))),
+          stroke: curve.style === "crosses" ? marks(u, cross, 4) : new Path2D(hasLine(curve) ? joined(places(u, curve)) : ""),
           fill: curve.band && new Path2D(band(u)),
         }),
         points: {
