@@ -12,7 +12,8 @@ from worthit import ceiling as ceilings
 from worthit.ceiling import Analysis, Bypass, FailureCount, Pipeline, PipelinePlugin, StageGain
 from worthit.reporting import Table
 from worthit.workspace import file_name
-from worthit_flows.runtime import FlowResult, current, fingerprint, flow, progress, task
+from worthit_flows.options import CeilingOptions, flow_for
+from worthit_flows.runtime import FlowResult, current, fingerprint, progress, task
 
 Data = str | os.PathLike[str] | Iterable[Any]
 
@@ -37,12 +38,10 @@ class CeilingResult(FlowResult):
         return self.analysis.table()
 
 
-@flow("ceiling")
-def ceiling(
-    data: Data, *, pipeline: str | PipelinePlugin | Pipeline, sample: int | None = None, seed: int = 0
-) -> CeilingResult:
+@flow_for(CeilingOptions)
+def ceiling(options: CeilingOptions) -> CeilingResult:
     """Says which stage of a pipeline deserves the work. `data` is a path, or the examples themselves."""
-    label, analysis = analysed(data, pipeline, sample, seed)
+    label, analysis = analysed(options.data, options.pipeline, options.sample, options.seed)
     record_analysis(analysis, label)
     return CeilingResult(
         pipeline=label,

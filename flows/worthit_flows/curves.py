@@ -5,13 +5,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from worthit import analysis, experiments
-from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.reporting import Report, Table
 from worthit_flows import path
 from worthit_flows.runtime import FlowResult, current, describe, map_trials, task
-
-MOST_REPEATS = 100
 
 
 class Subset(NamedTuple):
@@ -79,8 +76,6 @@ def measure_curve(
 
     A subset that fails is left out, with a finding. If the whole of the data fails, so does the flow.
     """
-    if not (isinstance(repeats, int) and 1 <= repeats <= MOST_REPEATS):
-        raise InputError(f"repeats must be a whole number from 1 to {MOST_REPEATS}, but got {repeats!r}.")
     subsets = [Subset(rows, repeat) for rows in sorted(sizes, reverse=True) for repeat in range(repeats)]
     measurements, failures = [], {}
     for subset, outcome in map_trials(trial, subsets, *shared):

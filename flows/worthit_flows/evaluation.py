@@ -9,7 +9,8 @@ from worthit.errors import InputError
 from worthit.experiments import Estimate
 from worthit.reporting import Report, Table
 from worthit_flows.batch_prediction import choose_version
-from worthit_flows.runtime import FlowResult, current, flow, progress, task
+from worthit_flows.options import EvaluateOptions, flow_for
+from worthit_flows.runtime import FlowResult, current, progress, task
 
 # For each kind of model, the function that predicts labelled data. What it predicts may depend on the metric.
 _PREDICTORS = {
@@ -44,10 +45,10 @@ class Evaluated(FlowResult):
         return Table(["", "metric", "score", "90% from", "to"], rows, len(rows) - 1)
 
 
-@flow("evaluate")
-def evaluate(model: str, data: Any, *, metric: Any = None, read: Any = None) -> Evaluated:
+@flow_for(EvaluateOptions)
+def evaluate(options: EvaluateOptions) -> Evaluated:
     """Scores a registered model on rows that have been labelled since, by default in the metric of its promise."""
-    result = score_rows(choose_version(model), data, metric, read)
+    result = score_rows(choose_version(options.model), options.data, options.metric, options.read)
     session = current()
     session.note(result.findings)
     sides = {"estimate": result.estimate, "promised": result.promised}

@@ -1,14 +1,14 @@
 """The flow behind `worthit ocr evaluate`."""
 
-import os
 from dataclasses import dataclass
 
 from worthit.ceiling import sampled
 from worthit.experiments import Estimate
-from worthit.ocr import Labels, OcrEvaluation, OcrPipeline, Reader, ScoringProtocol, evaluate, read_labels
+from worthit.ocr import Labels, OcrEvaluation, OcrPipeline, Reader, evaluate, read_labels
 from worthit.reporting import Report, Table
 from worthit_flows.ceiling_analysis import note_inputs
-from worthit_flows.runtime import FlowResult, current, flow, progress, task
+from worthit_flows.options import OcrEvaluateOptions, flow_for
+from worthit_flows.runtime import FlowResult, current, progress, task
 
 _WORST_SHOWN = 30
 
@@ -37,29 +37,20 @@ class OcrEvaluationResult(FlowResult):
         return Table(["Measure", "Value"], [[name, round(value, 4)] for name, value in self.metrics.items()])
 
 
-@flow("ocr-evaluate")
-def ocr_evaluate(
-    data: str | os.PathLike[str],
-    *,
-    pipeline: str | OcrPipeline | None = None,
-    protocol: ScoringProtocol | None = None,
-    sample: int | None = None,
-    seed: int = 0,
-) -> OcrEvaluationResult:
+@flow_for(OcrEvaluateOptions)
+def ocr_evaluate(options: OcrEvaluateOptions) -> OcrEvaluationResult:
     """Scores an OCR pipeline on labelled images."""
-    labels = load_labels(data, protocol, sample, seed)
-    reader = load_reader(pipeline)
-    note_inputs(reader.plugin, reader.pipeline, data)
+    labels = load_labels(options)
+    reader = load_reader(options.pipeline)
+    note_inputs(reader.plugin, reader.pipeline, options.data)
     return record_scores(read_images(reader, labels))
 
 
 @task
-def load_labels(
-    data: str | os.PathLike[str], protocol: ScoringProtocol | None, sample: int | None, seed: int
-) -> list[Labels]:
+def load_labels(options: OcrEvaluateOptions) -> list[Labels]:
     """Reads the labels, and checks that their images are there."""
-    labels = read_labels(data, protocol)
-    return labels if sample is None else sampled(labels, sample, seed)
+    labels = read_labels(options.data, options.protocol)
+    return labels if options.sample is None else sampled(labels, options.sample, options.seed)
 
 
 @task

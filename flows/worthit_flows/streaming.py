@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,8 @@ from worthit import tracking
 from worthit.experiments import Estimate
 from worthit.reporting import Report, Table, printable
 from worthit_flows import housekeeping
-from worthit_flows.runtime import FlowResult, current, flow, progress, task
+from worthit_flows.options import OnlineOptions, flow_for
+from worthit_flows.runtime import FlowResult, current, progress, task
 
 # However long a call runs, its curves gain a point only when its events have grown by this share.
 _CURVE_GROWTH = 0.005
@@ -54,36 +54,10 @@ class OnlineResult(FlowResult):
         return Table(["predicted by", *names], rows) if self.events and rows else None
 
 
-@flow("online")
-def online(
-    stream: str | os.PathLike[str],
-    *,
-    target: str | int,
-    name: str,
-    optimizer: Any = None,
-    drop: Sequence[str] = (),
-    cross: Sequence[str] = (),
-    task: str | None = None,
-    bits: int | None = None,
-    read: Any = None,
-    follow: bool = False,
-    finished: bool = False,
-    learner: Any = None,
-    event_id: str | None = None,
-    event_time: str | None = None,
-    wait: str | int | None = None,
-    labels: str | os.PathLike[str] | None = None,
-) -> OnlineResult:
+@flow_for(OnlineOptions)
+def online(options: OnlineOptions) -> OnlineResult:
     """Predicts, learns and discards each new event of a file, folder, glob or standard input (`-`)."""
-    settings = {"optimizer": optimizer, "drop": drop, "cross": cross, "task": task, "bits": bits}
-    settings |= {
-        "learner": learner,
-        "event_id": event_id,
-        "event_time": event_time,
-        "wait": wait,
-        "labels": labels,
-    }
-    outcome = learn(stream, target=target, name=name, read=read, follow=follow, finished=finished, **settings)
+    name, outcome = options.name, learn(**vars(options))
     result = OnlineResult(
         events=outcome.events,
         total_events=outcome.total_events,

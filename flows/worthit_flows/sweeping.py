@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 from worthit import experiments
 from worthit.reporting import Curve, Report, curves_figure
 from worthit_flows import path
-from worthit_flows.runtime import current, flow, on_executor
+from worthit_flows.options import SweepOptions, flow_for
+from worthit_flows.runtime import current, on_executor
 
 _MOST_PLOTS, _MOST_COLUMNS = 6, 4
 
@@ -23,45 +23,33 @@ class Sweep(path.Ranked):
         return {name: name for name in names[: _MOST_COLUMNS + 1]}
 
 
-@flow("sweep")
-def sweep(
-    experiment: Any,
-    *,
-    metric: str | None = None,
-    maximize: bool | None = None,
-    seeds: int = 1,
-    seed: int = 0,
-    budget: Any = None,
-    search: Any = None,
-    timeout: Any = None,
-    executor: Any = None,
-    name: str | None = None,
-) -> Sweep:
+@flow_for(SweepOptions)
+def sweep(options: SweepOptions) -> Sweep:
     """Runs experiments, given as SPECs or instances, and ranks them by the last value of a number that they log."""
-    trials = experiments.trials_of(experiment)
-    limit = math.inf if timeout is None else experiments.seconds_of(timeout, "The timeout")
+    trials = experiments.trials_of(options.experiment)
+    limit = math.inf if options.timeout is None else experiments.seconds_of(options.timeout, "The timeout")
     plugins = [trial["experiment"] for trial in trials]
-    learning = experiments.FunctionTask(metric, maximize)
+    learning = experiments.FunctionTask(options.metric, options.maximize)
     # What the function reads is unknown, so a run from an experiment file is never taken to be unchanged.
     current().skip_unchanged = False
     path.note_sources(learning)
-    with on_executor(executor, plugins):
+    with on_executor(options.executor, plugins):
         selection = path.select(
             learning,
             trials,
-            executor=executor,
-            seed=seed,
-            seeds=seeds,
-            budget=experiments.Budget.of(budget),
-            search=search,
+            executor=options.executor,
+            seed=options.seed,
+            seeds=options.seeds,
+            budget=experiments.Budget.of(options.budget),
+            search=options.search,
             timeout=limit,
             keep_model=False,
         )
     result = selection.result(Sweep, maximize=learning.metric.higher_is_better)
     order = "highest" if result.maximize else "lowest"
     note = f"Ranked by the last {result.metric}, {order} first."
-    if seeds > 1:
-        note += f" Each row is the mean of {seeds} seeds, and each curve is that of the first."
+    if options.seeds > 1:
+        note += f" Each row is the mean of {options.seeds} seeds, and each curve is that of the first."
     title = f"Sweep of {', '.join(dict.fromkeys(plugin.name for plugin in plugins))}"
     return path.report(
         title, result, selection, note, lambda page: _add_curves(page, selection), plots_histories=False

@@ -20,8 +20,8 @@ import polars as pl
 from advice_tables import MORE_TABLES, TABLES, cached, some_rows
 
 from worthit import advice, analysis, data, experiments, tables
-from worthit_flows.cli.train import command as train_command
-from worthit_flows.tables.options import TableOptions
+from worthit_flows.cli.options import flow_command
+from worthit_flows.options import TrainOptions
 
 NAMES = "California housing|Elec2|churn|visits|lending|wages|births|hotel|Adult|Phoneme|diamonds|texas"
 # A large step keeps the thousands of fits affordable.
@@ -42,12 +42,11 @@ UNDONE_BY = {
     "nothing": None,
 }
 ROWS, TEST_ROWS, MASKED, NOISY, STALE = 1200, 4000, 0.6, 0.15, 0.25
-DEFAULTS = {"optimizer": "auto", "drop": (), "validation": "auto", "split": "auto", "seed": 0}
 
 
 def options_of(**given):
-    given = {key: value for key, value in given.items() if value is not None}
-    return TableOptions.of(dict.fromkeys(TableOptions.__dataclass_fields__) | DEFAULTS | given)
+    known = TrainOptions.__dataclass_fields__
+    return TrainOptions(**{key: one for key, one in given.items() if key in known and one is not None})
 
 
 def trained(budget=None, **given):
@@ -145,7 +144,11 @@ def backtest(table, folder, deficit, budget):
         delivered = {}
         for action in actions:
             if action.gain and not action.first and action.command != project.line():
-                pasted = train_command.make_context("train", shlex.split(action.command)[2:]).params
+                pasted = (
+                    flow_command(TrainOptions, "train")
+                    .make_context("train", shlex.split(action.command)[2:])
+                    .params
+                )
                 delivered[action.code] = 1 - losses(trained(**pasted), test).mean() / today
 
     truth = {"fix-labels": 0.0, "train-longer": 0.0} | delivered

@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -14,11 +15,9 @@ from worthit.findings import Finding
 from worthit_flows import ceiling_analysis, path
 from worthit_flows.advising.results import Advised, record_advice
 from worthit_flows.advising.setups import champion_options, command_of, folder_for
-from worthit_flows.recommenders.options import ColumnName, RatingsOptions
-from worthit_flows.runtime import current, flow, progress, task
-from worthit_flows.tables.options import TableOptions, Validation
+from worthit_flows.options import AdviseOptions, RecommenderAdviseOptions, flow_for
+from worthit_flows.runtime import current, progress, task
 
-USUAL_BUDGET = "30s"
 # Of the budget, this share is kept for the report, up to so many seconds.
 _REPORT_SHARE, _REPORT_SECONDS = 0.15, 3.0
 _PRICES = ("cost_per_example", "cost_per_label", "point_worth")
@@ -26,37 +25,11 @@ _PRICES = ("cost_per_example", "cost_per_label", "point_worth")
 _CEILING_VERDICTS = ("ceiling-no-gain", "ceiling-work-on", "ceiling-cannot-tell")
 
 
-@flow("advise")
-def advise(
-    data: Any,
-    target: str | int | None = None,
-    *,
-    model: Any = None,
-    optimizer: Any = "auto",
-    transform: Any = None,
-    drop: Sequence[str] = (),
-    epochs: int | None = None,
-    validation: Validation = "auto",
-    split: Any = "auto",
-    folds: int | None = None,
-    metric: Any = None,
-    task: str | None = None,
-    weight: str | None = None,
-    class_weight: str | None = None,
-    patience: int | None = None,
-    read: Any = None,
-    seed: int = 0,
-    budget: Any = USUAL_BUDGET,
-    sample: int | None = None,
-    cost_per_example: float | None = None,
-    cost_per_label: float | None = None,
-    point_worth: float | None = None,
-    pipeline: Any = None,
-    name: str | None = None,
-) -> Advised:
+@flow_for(AdviseOptions)
+def advise(options: AdviseOptions) -> Advised:
     """Says what is worth doing next for a table, or for a `pipeline`. It registers nothing."""
-    given = dict(locals())
-    if pipeline is not None:
+    given, sample = dict(vars(options)), options.sample
+    if options.pipeline is not None:
         return _of_pipeline(given)
     clock, prices = _budget(given), advice.Prices(**{key: given.pop(key) for key in _PRICES})
     del given["sample"], given["pipeline"]
@@ -66,8 +39,8 @@ def advise(
             "Give --target, the column to predict, or the --name of a registered model. For ratings, use "
             "worthit recommender advise, and for a pipeline --pipeline."
         )
-    options = TableOptions.of(given)
-    options.require_one_trial("advise")
+    options = replace(options, **given)
+    options.require_one_trial()
     pools: list[datasets.Pool] = []
 
     def load() -> "tables.TableTask":
@@ -82,55 +55,31 @@ def advise(
         current().note(
             [Finding("advice-from-sample", message, "--sample sets its size.", {"rows": dataset.rows})]
         )
-    folder = folder_for(data, options.target, dataset.sources)
+    folder = folder_for(options.data, options.target, dataset.sources)
     project = advice.TableProject(pool, trial, command_of(advise.function, given, folder), folder, prices)
     return _advised(
         f"What is worth doing next for {dataset.target.name} in {PurePath(dataset.name).name}", project, clock
     )
 
 
-@flow("recommender-advise")
-def recommender_advise(
-    data: Any,
-    *,
-    items: Any = None,
-    recommender: Any = None,
-    optimizer: Any = None,
-    epochs: int | None = None,
-    validation: Any = 0.1,
-    split: Any = "auto",
-    metric: Any = None,
-    top: int = 10,
-    liked: float | None = None,
-    user_column: ColumnName = None,
-    item_column: ColumnName = None,
-    rating_column: ColumnName = None,
-    time_column: ColumnName = None,
-    read: Any = None,
-    seed: int = 0,
-    budget: Any = USUAL_BUDGET,
-    cost_per_example: float | None = None,
-    point_worth: float | None = None,
-    name: str | None = None,
-) -> Advised:
+@flow_for(RecommenderAdviseOptions)
+def recommender_advise(options: RecommenderAdviseOptions) -> Advised:
     """Says what is worth doing next for ratings, or for a log of views or purchases."""
-    given = dict(locals())
+    given = dict(vars(options))
     clock, prices = _budget(given), advice.Prices(**{key: given.pop(key, None) for key in _PRICES})
     given = _with_champion(recommender_advise.function, given, "recommender", ("recommender",))
-    options = RatingsOptions.of(given)
+    options = replace(options, **given)
     learning = path.read_data(options.load)
     [trial] = options.trials(learning.problem)
-    usual = RatingsOptions.of(given | dict.fromkeys(("recommender", "optimizer", "epochs"))).trials(
-        learning.problem, True
-    )
-    folder = folder_for(data, None, learning.sources)
+    usual = replace(options, recommender=None, optimizer=None, epochs=None).trials(learning.problem, True)
+    folder = folder_for(options.data, None, learning.sources)
     command = command_of(recommender_advise.function, given, folder)
     project = advice.RatingsProject(learning, trial, usual, command, folder, prices)
     return _advised(f"What is worth doing next for {PurePath(learning.problem.name).name}", project, clock)
 
 
 def _budget(given: dict[str, Any]) -> "experiments.Budget":
-    seconds = experiments.Budget.of(given.pop("budget") or USUAL_BUDGET).seconds
+    seconds = experiments.Budget.of(given.pop("budget") or AdviseOptions.budget).seconds
     return experiments.Budget(seconds - min(_REPORT_SHARE * seconds, _REPORT_SECONDS))
 
 

@@ -8,43 +8,27 @@ from pathlib import Path
 from typing import Any
 
 from worthit import benchmarking, experiments, registry
-from worthit.errors import InputError, unknown
+from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.reporting import Report, to_csv, to_latex, to_markdown
 from worthit.storage import write_text
 from worthit_flows import path
 from worthit_flows.benchmarks.results import Benchmark
-from worthit_flows.runtime import current, flow, on_executor, progress, task
+from worthit_flows.options import BenchmarkOptions, flow_for
+from worthit_flows.runtime import current, on_executor, progress, task
 
 _EFFORTS = ("seconds", "examples")
 
 
-@flow("benchmark")
-def benchmark(
-    suite: Any = None,
-    *,
-    optimizer: Any = None,
-    seeds: int | None = None,
-    trials: int | None = None,
-    tune: bool = True,
-    by: Any = "seconds",
-    timeout: Any = None,
-    output: Any = None,
-    executor: Any = None,
-    seed: int = 0,
-    name: str | None = None,
-) -> Benchmark:
+@flow_for(BenchmarkOptions)
+def benchmark(options: BenchmarkOptions) -> Benchmark:
     """Times optimizers to a target loss, on the problems of a suite file or on the built-in ones."""
-    session = current()
-    if by not in _EFFORTS:
-        raise unknown("measure", by, _EFFORTS)
+    session, suite, seed, output = current(), options.suite, options.seed, options.output
     if output and Path(output).expanduser().is_file():
         raise InputError(f"{output} is a file, but the tables need a folder.")
-    limit = math.inf if timeout is None else experiments.seconds_of(timeout, "The timeout")
-    counts: dict[str, Any] = {
-        key: count for key, count in (("seeds", seeds), ("trials", trials)) if count is not None
-    }
-    loaded = replace(read_suite(suite, optimizer), **counts)
+    limit = math.inf if options.timeout is None else experiments.seconds_of(options.timeout, "The timeout")
+    counts = {key: count for key in ("seeds", "trials") if (count := getattr(options, key))}
+    loaded = replace(read_suite(suite, options.optimizer), **counts)
     study, learning = benchmarking.Study(loaded), benchmarking.BenchmarkTask(loaded.problems)
     path.note_sources(learning)
     plugins = [one.optimizer for one in loaded.contenders] + [
@@ -55,23 +39,26 @@ def benchmark(
     key = session.inputs(
         learning.sources.values(), plugins, Path(suite).expanduser().read_text("utf-8") if suite else ""
     )
-    with on_executor(executor, plugins), experiments.SweepFolder.claimed(session.workspace, key) as folder:
+    with (
+        on_executor(options.executor, plugins),
+        experiments.SweepFolder.claimed(session.workspace, key) as folder,
+    ):
         # The seed that picks a setting is none of those that time it.
         untimed = benchmarking.BenchmarkTask(loaded.problems, is_timed=False)
         tuning = _Runs(untimed, folder, [seed + loaded.seeds], limit, is_recorded=False)
         timing = _Runs(learning, folder, range(seed, seed + loaded.seeds), limit, is_recorded=True)
-        if tune:
+        if options.tune:
             study.tune(tuning, seed)
         results = study.measure(timing)
         results = [_recorded(timing.runner, *pair) for pair in zip(study.pairings, results, strict=True)]
         session.note([*(timing.runner.agenda.findings or tuning.runner.agenda.findings), *study.findings])
     result = Benchmark(
-        optimizers=benchmarking.standings(results, by),
+        optimizers=benchmarking.standings(results, options.by),
         results=results,
         problems=list(study.goals.values()),
-        by=by,
+        by=options.by,
         seeds=loaded.seeds,
-        trials=loaded.trials if tune else 0,
+        trials=loaded.trials if options.tune else 0,
     )
     return report(result, study, output)
 

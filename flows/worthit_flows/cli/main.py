@@ -8,6 +8,10 @@ import sys
 import click
 
 from worthit.errors import InputError, WorthitError, unknown
+from worthit.workspace import redact
+from worthit_flows import options
+from worthit_flows.cli.options import flow_command
+from worthit_flows.cli.output import say
 
 COMMANDS = (
     "demo",
@@ -40,10 +44,11 @@ class _LazyGroup(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = f"worthit_flows.cli.{cmd_name.replace('-', '_')}"
         if cmd_name not in COMMANDS:
             return None
-        return importlib.import_module(module).command
+        if kind := getattr(options, f"{cmd_name.title().replace('-', '')}Options", None):
+            return flow_command(kind, cmd_name)
+        return importlib.import_module(f"worthit_flows.cli.{cmd_name}").command
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -87,8 +92,5 @@ def main() -> None:
         # On Windows, click would expand even quoted wildcards, such as a stream's glob and city*item.
         worthit(prog_name="worthit", windows_expand_args=False)
     except WorthitError as error:
-        from worthit.workspace import redact
-        from worthit_flows.cli.output import say
-
         say(f"Error: {redact(str(error))}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,37 +1,38 @@
-"""`worthit ocr`: reading and scoring. The commands that make data and train are in `ocr_training`."""
+"""`worthit ocr`."""
 
 import contextlib
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from worthit import InputError, registry
-from worthit_flows.cli.ceiling import sample_option
-from worthit_flows.cli.ocr_training import COMMANDS
-from worthit_flows.cli.options import expand_wildcards, flow_command, json_option, plugin_option, seed_option
+from worthit_flows import options
+from worthit_flows.cli.options import expand_wildcards, flow_command, json_option, plugin_option
 from worthit_flows.cli.output import print_findings, print_json, say
 
 if TYPE_CHECKING:
     from worthit.ocr import ImageReading
 
-pipeline_option = click.option(
-    "--pipeline",
-    metavar="SPEC",
-    help="By default ppocr once its extra and models are there, and else classic.",
-)
+_FLOWS = {
+    "evaluate": options.OcrEvaluateOptions,
+    "synth": options.OcrSynthOptions,
+    "multiply": options.OcrMultiplyOptions,
+    "train": options.OcrTrainOptions,
+    "compare-distortions": options.OcrCompareDistortionsOptions,
+    "learning-curve": options.OcrLearningCurveOptions,
+}
 
 
-@click.group("ocr", commands=COMMANDS)
+@click.group("ocr", commands=[flow_command(kind, name) for name, kind in _FLOWS.items()])
 def command() -> None:
     """Read the text in photos, and score and train the readers."""
 
 
-@command.command()
+@command.command(params=options.OcrEvaluateOptions.parameters("pipeline"))
 @click.argument("images", nargs=-1, required=True, metavar="IMAGE...", callback=expand_wildcards)
-@pipeline_option
 @click.option("--cropped", is_flag=True, help="Each image is one word, so detection is skipped.")
 @click.option("--text", "text_only", is_flag=True, help="Print only the lines of text.")
 @click.option(
@@ -77,27 +78,6 @@ def read(
 
 
 @command.command()
-@click.argument("data")
-@pipeline_option
-@click.option(
-    "--protocol",
-    type=click.Choice(["full", "icdar"]),
-    help="Score every word and character, or only what ICDAR does. By default, icdar for the public sets' formats.",
-)
-@sample_option
-@seed_option
-@flow_command
-def evaluate(**options: Any) -> Any:
-    """Score a pipeline on labelled images.
-
-    DATA is a JSON Lines file, or an ICDAR 2003, ICDAR 2013, SROIE or IIIT5K folder; see docs/ocr.md.
-    """
-    from worthit_flows import ocr_evaluate
-
-    return ocr_evaluate(**options)
-
-
-@command.command()
 @click.option(
     "--pipeline", default="ppocr", show_default=True, metavar="SPEC", help="Whose models to download."
 )
@@ -110,14 +90,9 @@ def fetch(pipeline: str, as_json: bool) -> None:
     if as_json:
         print_json({"pipeline": plugin.name, "files": files})
     else:
-        say(
-            "\n".join(
-                [
-                    f"{plugin.name} is ready." if files else f"{plugin.name} has nothing to download.",
-                    *map(str, files),
-                ]
-            )
-        )
+        say(f"{plugin.name} is ready." if files else f"{plugin.name} has nothing to download.")
+        for file in files:
+            say(str(file))
 
 
 def _print(reading: "ImageReading", pipeline: str, text_only: bool) -> None:

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -28,9 +28,9 @@ from worthit.reporting import Axis, Bar, BarChart, Report, Table
 from worthit_flows import path
 from worthit_flows.ocr_learning import inputs, rows
 from worthit_flows.ocr_learning.images import LabelledImages
-from worthit_flows.ocr_learning.inputs import PathLike
 from worthit_flows.ocr_learning.networks import fit_network, tuning_epochs
-from worthit_flows.runtime import current, flow
+from worthit_flows.options import OcrCompareDistortionsOptions, flow_for
+from worthit_flows.runtime import current
 
 PART = "reader"
 _FEWEST_IMAGES = 3
@@ -148,28 +148,22 @@ class _DistortionTask(LearningTask):
         return np.array([self.classifier.loss(parameters, batch) for batch in self._batches])
 
 
-@flow("ocr-compare-distortions")
-def ocr_compare_distortions(
-    data: PathLike,
-    *,
-    distortion: Any = (),
-    pipeline: Any = "classic",
-    optimizer: Any = None,
-    epochs: int | None = None,
-    copies: int = 16,
-    fonts: PathLike | None = None,
-    validation: float | PathLike = 0.3,
-    seed: int = 0,
-) -> DistortionStudy:
+@flow_for(OcrCompareDistortionsOptions)
+def ocr_compare_distortions(options: OcrCompareDistortionsOptions) -> DistortionStudy:
     """Fine-tunes the reader once for each distortion, and compares each with fine-tuning on plain copies."""
-    inputs.check_count("copies", copies, inputs.MOST_COPIES, least=2)
-    plugin, distortions = inputs.trainable(pipeline), choose_distortions(one_or_many(distortion))
+    plugin, distortions = (
+        inputs.trainable(options.pipeline),
+        choose_distortions(one_or_many(options.distortion)),
+    )
     classifier, start = inputs.classifier_of(plugin, PART), plugin.weights()
-    rule = registry.create("optimizer", optimizer or classifier.tuning)
-    shared = copies, epochs, str(fonts) if fonts else None, current().workspace.folder("scratch")
+    rule = registry.create("optimizer", options.optimizer or classifier.tuning)
+    shared = options.copies, options.epochs, options.font_folder, current().workspace.folder("scratch")
     learning = path.read_data(
         lambda: _DistortionTask(
-            classifier, start, LabelledImages.split(data, validation, start.trained_on), *shared
+            classifier,
+            start,
+            LabelledImages.split(options.data, options.validation, start.trained_on),
+            *shared,
         )
     )
     choices = {"none": [], **{registry.spec_of(each): [each] for each in distortions}}
@@ -177,7 +171,7 @@ def ocr_compare_distortions(
     trials = [
         Trial.of(name, model=classifier, optimizer=rule, **inputs.by_role(x)) for name, x in choices.items()
     ]
-    selection = path.select(learning, trials, seed=seed, keep_model=False)
+    selection = path.select(learning, trials, seed=options.seed, keep_model=False)
     effects = _effects(selection.ranking)
     result = selection.result(
         DistortionStudy, measure=WordScore(learning.images.held_out).title, distortions=effects

@@ -11,7 +11,8 @@ from worthit.data import validation_fraction
 from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.ocr import Labels, image_digest
-from worthit_flows.ocr_learning.inputs import PathLike, fingerprint, placed_labels
+from worthit_flows.ocr_learning.inputs import fingerprint, placed_labels
+from worthit_flows.options.ocr import PathLike
 
 
 @dataclass(frozen=True)

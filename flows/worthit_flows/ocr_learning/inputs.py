@@ -9,9 +9,7 @@ from worthit import registry
 from worthit.errors import InputError
 from worthit.ocr import Labels, OcrClassifier, OcrWeights, TrainablePipeline, read_labels
 from worthit_flows import runtime
-
-PathLike = str | os.PathLike[str]
-MOST_COPIES = 1000
+from worthit_flows.options.ocr import PathLike
 
 
 def trainable(spec: Any) -> TrainablePipeline:
@@ -32,11 +30,6 @@ def classifier_of(pipeline: TrainablePipeline, part: str) -> OcrClassifier:
     classifier = registry.create("model", pipeline.classifiers[part])
     classifier.require_training()
     return classifier
-
-
-def check_count(name: str, value: object, most: int, least: int = 1) -> None:
-    if value is not None and not (isinstance(value, int) and least <= value <= most):
-        raise InputError(f"{name} must be a whole number from {least:,} to {most:,}, but got {value!r}.")
 
 
 def by_role(distortions: Sequence[Any]) -> dict[str, Any]:

@@ -15,7 +15,8 @@ from worthit.errors import InputError
 from worthit.ocr import Labels, PictureKind, TrainablePipeline, Word, load_image, write_labels
 from worthit.reporting import Report
 from worthit.storage import replacing
-from worthit_flows.ocr_learning.inputs import PathLike, made_folder
+from worthit_flows.ocr_learning.inputs import made_folder
+from worthit_flows.options.ocr import PathLike
 from worthit_flows.runtime import FlowResult, current, progress
 
 LABELS, OUTLINES, SHEET = "labels.jsonl", "outlines.json", "contact-sheet.png"

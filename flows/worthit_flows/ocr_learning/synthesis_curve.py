@@ -1,6 +1,5 @@
 """The flow that says whether rendering more words would make the reader better on real ones."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,42 +11,35 @@ from worthit.training import ArraySource, Batch, fit
 from worthit_flows.curves import CurveResult, Subset, measure_curve, record_curve
 from worthit_flows.ocr_learning import inputs, rows
 from worthit_flows.ocr_learning.distortion_study import PART
-from worthit_flows.ocr_learning.inputs import PathLike
-from worthit_flows.runtime import current, flow, progress, task
+from worthit_flows.options import OcrLearningCurveOptions, flow_for
+from worthit_flows.runtime import current, progress, task
 
-_MOST_WORDS = 500_000  # All of their rows are held in memory: about 2 GB.
 _SIZES = 5
 
 
-@flow("ocr-learning-curve")
-def ocr_learning_curve(
-    data: PathLike,
-    *,
-    words: int = 12_000,
-    pipeline: Any = "classic",
-    optimizer: Any = None,
-    epochs: int = 2,
-    fonts: PathLike | None = None,
-    repeats: int = 2,
-    forecast: Sequence[int] = (),
-    wanted_loss: float | None = None,
-    cost_per_example: float | None = None,
-    seed: int = 0,
-) -> CurveResult:
+@flow_for(OcrLearningCurveOptions)
+def ocr_learning_curve(options: OcrLearningCurveOptions) -> CurveResult:
     """Trains the reader from nothing on growing numbers of rendered words, and validates on the real `data`."""
-    inputs.check_count("words", words, _MOST_WORDS, least=100)
-    question = analysis.Question(forecast, wanted_loss, cost_per_example)
-    plugin, labels = inputs.trainable(pipeline), inputs.placed_labels(data)
+    question, data, words, fonts, seed = (
+        options.question(),
+        options.data,
+        options.words,
+        options.font_folder,
+        options.seed,
+    )
+    plugin, labels = inputs.trainable(options.pipeline), inputs.placed_labels(data)
     classifier = inputs.classifier_of(plugin, PART)
-    rule = registry.create("optimizer", optimizer or classifier.training)
+    rule = registry.create("optimizer", options.optimizer or classifier.training)
     start = plugin.weights()
     current().inputs([inputs.fingerprint(labels)], [classifier, rule], inputs.start_fingerprint(start, fonts))
     real = rows.plain_rows(classifier, labels, start.parts[PART])
     if real is None:
         raise InputError(f"None of the boxes labelled in {data} lies on its image.")
-    rendered = render_words(classifier, words, str(fonts) if fonts else None, seed)
-    shared = classifier, rule, rendered, words, real, epochs, seed
-    measurements = measure_curve(train_on_subset, analysis.subset_sizes(words, _SIZES), repeats, *shared)
+    rendered = render_words(classifier, words, fonts, seed)
+    shared = classifier, rule, rendered, words, real, options.epochs, seed
+    measurements = measure_curve(
+        train_on_subset, analysis.subset_sizes(words, _SIZES), options.repeats, *shared
+    )
     title, unit = "Would more synthesis help?", "rendered words"
     return record_curve(title, measurements, question, unit=unit, loss_name="the reader's loss on real words")
 

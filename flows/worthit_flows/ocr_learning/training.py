@@ -1,17 +1,14 @@
 """The flow that trains an OCR pipeline's classifiers: from fonts, or on from its weights with labelled photos."""
 
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from worthit import registry
 from worthit.arguments import one_or_many
 from worthit.ceiling import change, pooled_estimate
-from worthit.errors import InputError
 from worthit.experiments import Trial
 from worthit.findings import Finding
 from worthit.ocr import OcrWeights, choose_distortions
@@ -19,12 +16,12 @@ from worthit.reporting import Curve, Report, Table, curves_figure
 from worthit_flows import path
 from worthit_flows.ocr_learning import inputs
 from worthit_flows.ocr_learning.images import LabelledImages
-from worthit_flows.ocr_learning.inputs import PathLike
 from worthit_flows.ocr_learning.pictures import write_rendered
 from worthit_flows.ocr_learning.task import OcrTraining, PartResult
-from worthit_flows.runtime import current, flow
+from worthit_flows.options import OcrTrainOptions, flow_for
+from worthit_flows.options.ocr import PathLike
+from worthit_flows.runtime import current
 
-_MOST_EXAMPLES = 20_000_000
 _HELD_OUT_SCENES = 12
 
 
@@ -61,42 +58,22 @@ class OcrTrainingResult(path.Ranked):
         return f"Trained the {' and the '.join(each.part for each in self.parts)}.{scored}{use}"
 
 
-@flow("ocr-train")
-def ocr_train(
-    data: PathLike | None = None,
-    *,
-    name: str | None = None,
-    output: PathLike | None = None,
-    pipeline: Any = "classic",
-    part: str | Sequence[str] = (),
-    tune: bool = False,
-    optimizer: Any = None,
-    executor: Any = None,
-    epochs: int | None = None,
-    words: int | None = None,
-    scenes: int | None = None,
-    fonts: PathLike | None = None,
-    renders: PathLike | None = None,
-    copies: int = 16,
-    distortion: Any = (),
-    validation: float | PathLike = 0.2,
-    seed: int = 0,
-) -> OcrTrainingResult:
+@flow_for(OcrTrainOptions)
+def ocr_train(options: OcrTrainOptions) -> OcrTrainingResult:
     """Trains from nothing on rendered text; with `data` or `tune`, goes on from the pipeline's weights."""
-    _check(data, name, output, {"words": words, "scenes": scenes}, copies, epochs)
-    plugin, tune = inputs.trainable(pipeline), tune or data is not None
+    data, output, seed, font_folder = options.data, options.output, options.seed, options.font_folder
+    plugin, tune = inputs.trainable(options.pipeline), options.tune or data is not None
     classifiers = {
-        each: inputs.classifier_of(plugin, each) for each in one_or_many(part) or plugin.classifiers
+        each: inputs.classifier_of(plugin, each) for each in one_or_many(options.part) or plugin.classifiers
     }
     optimizers = {
         f"{each}.optimizer": registry.create(
-            "optimizer", optimizer or (model.tuning if tune else model.training)
+            "optimizer", options.optimizer or (model.tuning if tune else model.training)
         )
         for each, model in classifiers.items()
     }
     start = plugin.weights() if tune or len(classifiers) < len(plugin.classifiers) else None
-    distortions = choose_distortions(one_or_many(distortion)) if data is not None else []
-    font_folder = str(fonts) if fonts else None
+    distortions = choose_distortions(one_or_many(options.distortion)) if data is not None else []
     with tempfile.TemporaryDirectory(dir=current().workspace.folder("scratch")) as folder:
 
         def load() -> OcrTraining:
@@ -104,7 +81,7 @@ def ocr_train(
                 drawn = write_rendered(plugin, "scenes", _HELD_OUT_SCENES, font_folder, seed, Path(folder))
                 images = LabelledImages((), drawn)
             else:
-                images = LabelledImages.split(data, validation, start.trained_on if start else ())
+                images = LabelledImages.split(data, options.validation, start.trained_on if start else ())
             return OcrTraining(
                 pipeline=plugin.name,
                 classifiers=classifiers,
@@ -112,18 +89,18 @@ def ocr_train(
                 start=start,
                 tune=tune,
                 distortions=distortions,
-                copies=copies,
-                counts={"words": words, "scenes": scenes},
+                copies=options.copies,
+                counts={"words": options.words, "scenes": options.scenes},
                 fonts=font_folder,
-                renders=inputs.made_folder(renders) if renders else None,
+                renders=inputs.made_folder(options.renders) if options.renders else None,
                 scratch=Path(folder),
-                epochs=epochs,
+                epochs=options.epochs,
                 output=inputs.made_folder(output) / OcrWeights.file if output else None,
             )
 
         learning = path.read_data(load)
         trial = Trial.of(plugin.name, **classifiers, **optimizers, **inputs.by_role(distortions))
-        return _report(learning, path.select(learning, [trial], executor=executor, seed=seed), output)
+        return _report(learning, path.select(learning, [trial], executor=options.executor, seed=seed), output)
 
 
 def _report(learning: OcrTraining, selection: path.Selection, output: PathLike | None) -> OcrTrainingResult:
@@ -166,20 +143,3 @@ def _change(before: np.ndarray, after: np.ndarray, judged_on: str) -> Finding:
         action = "Keep the old weights. Check the labels, or lower the optimizer's lr."
         return Finding("training-hurt", f"The new weights read worse {told}", action, numbers)
     return Finding("training-unclear", f"No clear change {told}", "More labelled images would tell.", numbers)
-
-
-def _check(
-    data: object, name: object, output: object, counts: dict[str, int | None], copies: int, epochs: int | None
-) -> None:
-    if not name and not output:
-        raise InputError(
-            "Say where the weights go: --name NAME registers them, and --output FOLDER writes them."
-        )
-    for unit, count in counts.items():
-        inputs.check_count(unit, count, _MOST_EXAMPLES, least=2)
-        if count and data is not None:
-            raise InputError(
-                f"--{unit} counts rendered examples, and with labelled data they follow from --copies."
-            )
-    inputs.check_count("copies", copies, inputs.MOST_COPIES)
-    inputs.check_count("epochs", epochs, 100_000)

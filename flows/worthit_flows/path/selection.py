@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from worthit import analysis, experiments, registry
-from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.reporting import Report, Table, add_convergence_plots
 from worthit_flows.path.results import Ranked, TrialRun
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
 Loaded = TypeVar("Loaded", bound="LearningTask")
 Result = TypeVar("Result", bound=Ranked)
 
-MOST_SEEDS = 100
 _MOST_CURVES = 60
 
 
@@ -104,8 +102,6 @@ def select(
     Under the flow's name it also challenges the champion. To spread trials over a cluster, call it in `on_executor`.
     `baselines` run apart, so that a lone trial still spreads its gradient over a cluster rather than itself.
     """
-    if not (isinstance(seeds, int) and 1 <= seeds <= MOST_SEEDS):
-        raise InputError(f"seeds must be a whole number from 1 to {MOST_SEEDS}, but got {seeds!r}.")
     session = current()
     plugins = {type(plugin): plugin for trial in (*trials, *baselines) for plugin in trial.plugins}
     others = [] if executor is None else [registry.create("executor", executor)]

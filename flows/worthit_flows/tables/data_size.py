@@ -1,66 +1,34 @@
 """`learning-curve`: train on growing subsets of a table, and say whether more data is worth it."""
 
-from collections.abc import Sequence
-from typing import Any
-
 from worthit import analysis, experiments, tables
 from worthit import data as datasets
 from worthit_flows import curves, path
-from worthit_flows.runtime import current, flow, on_executor, task
-from worthit_flows.tables.options import TableOptions, Validation
+from worthit_flows.options import LearningCurveOptions, flow_for
+from worthit_flows.runtime import current, on_executor, task
 
 
-@flow("learning-curve")
-def learning_curve(
-    data: Any,
-    target: str | int,
-    *,
-    model: Any = None,
-    optimizer: Any = "auto",
-    transform: Any = None,
-    executor: Any = None,
-    drop: Sequence[str] = (),
-    epochs: int | None = None,
-    validation: Validation = "auto",
-    split: Any = "auto",
-    folds: int | None = None,
-    metric: Any = None,
-    refit: bool = True,
-    task: str | None = None,
-    weight: str | None = None,
-    class_weight: str | None = None,
-    patience: int | None = None,
-    read: Any = None,
-    seed: int = 0,
-    forecast: Sequence[int] | int = (),
-    wanted_loss: float | None = None,
-    cost_per_example: float | None = None,
-    repeats: int = 5,
-    sample: int | None = None,
-    name: str | None = None,
-) -> curves.CurveResult:
+@flow_for(LearningCurveOptions)
+def learning_curve(options: LearningCurveOptions) -> curves.CurveResult:
     """Forecasts the validation loss with more rows. Of a table past `sample` rows, it reads a fair sample."""
-    options = TableOptions.of(locals())
-    options.require_one_trial("learning-curve")
-    question = analysis.Question(
-        [forecast] if isinstance(forecast, int | float) else forecast, wanted_loss, cost_per_example
-    )
+    options.require_one_trial()
+    question = options.question()
     pools: list[datasets.Pool] = []
 
     def load() -> "tables.TableTask":
-        dataset, pool = datasets.load_pool(
-            **options.loading, sample=datasets.SAMPLE_ROWS if sample is None else sample, refit=refit
-        )
+        most = datasets.SAMPLE_ROWS if options.sample is None else options.sample
+        dataset, pool = datasets.load_pool(**options.loading, sample=most, refit=options.refit)
         pools.append(pool)
-        return tables.TableTask(dataset, metric, epochs, refit)
+        return tables.TableTask(dataset, options.metric, options.epochs, options.refit)
 
     learning = path.read_data(load)
     [pool], [trial] = pools, options.trials(learning.dataset)
     sizes = analysis.subset_sizes(pool.size)
     question.require_within(sizes[0])
-    estimate, trained = curves.train_on_all(learning, trial, seed, keep_model=current().name is not None)
-    with on_executor(executor, trial.plugins):
-        measurements = curves.measure_curve(train_subset, sizes, repeats, trial, pool, epochs)
+    estimate, trained = curves.train_on_all(
+        learning, trial, options.seed, keep_model=current().name is not None
+    )
+    with on_executor(options.executor, trial.plugins):
+        measurements = curves.measure_curve(train_subset, sizes, options.repeats, trial, pool, options.epochs)
     result = curves.record_curve(
         f"Learning curve of {pool.dataset.target.name}: {trial.name}",
         measurements,

@@ -180,7 +180,7 @@ def valid_values(parameter):
     elif isinstance(kind, click.types.BoolParamType):
         one = st.booleans()
     elif isinstance(kind, click.types.IntParamType | click.types.FloatParamType):
-        one = st.integers(1, 100)
+        one = st.integers(max(getattr(kind, "min", None) or 0, 1), 100)
     else:
         one = words.filter(lambda word: not word.startswith("-"))
     return st.lists(one, min_size=1, max_size=3) if repeats(parameter) else one

@@ -39,7 +39,7 @@ def sample(parameter):
     if isinstance(kind, click.Choice):
         value = kind.choices[0]
     elif isinstance(kind, click.types.IntParamType | click.types.FloatParamType):
-        value = min(7, getattr(kind, "max", None) or 7)
+        value = max(min(7, getattr(kind, "max", None) or 7), getattr(kind, "min", None) or 0)
         value = value / 2 if isinstance(kind, click.types.FloatParamType) else value
     else:
         value = "it's a $(name); x"
