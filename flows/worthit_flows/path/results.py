@@ -87,10 +87,10 @@ class Ranked(FlowResult):
                     "tied" if has_ties and run.tied else str(rank) if run.status == "completed" else None,
                     run.name,
                     run.verdict or run.status,
-                    *(number and float(f"{number:.5g}") for number in numbers),
+                    *numbers,
                     round(run.metrics["seconds"], 3) if run.metrics else None,
                 ]
             )
         columns = ["#", "trial", "verdict", self.metric_title, *["90% from", "to"] * has_intervals]
         best = next((index for index, run in enumerate(self.runs) if run.run_id == self.best), None)
-        return Table([*columns, *shown.values(), "seconds"], rows, best, list(shown.values())[::-1])
+        return Table([*columns, *shown.values(), "seconds"], rows, best, list(shown.values())[::-1], digits=5)

@@ -1,6 +1,7 @@
 """The plots of training runs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -68,13 +69,18 @@ def _add_convergence(report: Report, figure: Chart, caption: str = "") -> None:
 
 def _curve(label: str, run: "History", values: "Sequence[float] | np.ndarray") -> Curve:
     count = len(values)
-    return Curve(label, run.examples[:count], values, run.seconds[:count], run.stopped == "diverged")
+    curve = Curve(label, run.examples[:count], values, run.seconds[:count], run.stopped == "diverged")
+    # Between few points, the line is no measurement.
+    return replace(curve, style="marked") if count < 10 else curve
 
 
 def _gaps(histories: "Mapping[str, History]") -> dict[str, np.ndarray]:
     objectives = {label: np.asarray(run.objective) for label, run in histories.items()}
     lowest = min(np.min(values[np.isfinite(values)], initial=np.inf) for values in objectives.values())
     floor = _SMALLEST_GAP * max(abs(lowest), _SMALLEST_GAP * next(iter(objectives.values()))[0])
+    # The lowest point's gap is zero. Drawn far below all others, it would make a lucky step look like the best run.
+    gaps = np.concatenate(list(objectives.values())) - lowest
+    floor = max(floor, min(gaps[gaps > 0], default=0) / 2)
     return {label: np.maximum(values - lowest, floor) for label, values in objectives.items()}
 
 

@@ -15,25 +15,29 @@ _MOST_DIGITS = 8
 class Table:
     """Rows of text and numbers. `best` is the index of a row to stress.
 
-    A terminal that is too narrow leaves out the `spare` columns, in their order.
+    A terminal that is too narrow leaves out the `spare` columns, in their order. Fractions are shown to at least so
+    many significant `digits`.
     """
 
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
     best: int | None = None
     spare: Sequence[str] = ()
+    digits: int = 6
 
     def is_numeric(self, column: int) -> bool:
         return any(is_number(row[column]) for row in self.rows)
 
     def texts(self) -> list[tuple[str, ...]]:
         """The rows as they are shown."""
-        return list(zip(*map(_aligned, zip(*self.rows, strict=True)), strict=True))
+        return list(
+            zip(*(_aligned(cells, self.digits) for cells in zip(*self.rows, strict=True)), strict=True)
+        )
 
 
-def _aligned(cells: Sequence[Any]) -> list[str]:
+def _aligned(cells: Sequence[Any], digits: int) -> list[str]:
     """A column's fractions get the same number of decimals, so that their points line up."""
-    texts = list(map(number, cells))
+    texts = [number(cell, digits) for cell in cells]
     fractions = {
         place: text
         for place, (cell, text) in enumerate(zip(cells, texts, strict=True))
@@ -46,8 +50,8 @@ def _aligned(cells: Sequence[Any]) -> list[str]:
     return texts
 
 
-def number(value: object) -> str:
-    """Six significant digits, with separators in place of an exponent where that is short. Text stays as it is."""
+def number(value: object, digits: int = 6) -> str:
+    """With separators in place of an exponent where that is short. Text stays as it is."""
     if value is None:
         return "–"
     if isinstance(value, list | tuple):
@@ -58,7 +62,7 @@ def number(value: object) -> str:
         return f"{int(value):,}"
     if math.isnan(value):
         return "–"
-    return f"{float(value):,.0f}" if 1e5 <= abs(float(value)) < 1e13 else f"{float(value):,.6g}"
+    return f"{float(value):,.0f}" if 1e5 <= abs(float(value)) < 1e13 else f"{float(value):,.{digits}g}"
 
 
 def is_number(value: object) -> bool:

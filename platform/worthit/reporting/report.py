@@ -34,7 +34,7 @@ class Origin:
 class Report:
     """The question, the answer in `summary` and what to do next; then sections, in the order in which they are added.
 
-    Findings that have an action join `next_steps`.
+    Findings that call for an action join `next_steps`.
     """
 
     title: str
@@ -73,10 +73,10 @@ class Report:
 
     def add_findings(self, findings: Iterable[Finding], heading: str = "Findings") -> None:
         listed = list(findings)
-        steps = self.next_steps + [one for one in listed if one.action and one not in self.next_steps]
-        # An action such as "To use it anyway, ..." is only an offer, and follows those that are called for.
-        self.next_steps = sorted(steps, key=lambda one: one.action.startswith("To "))
-        if others := [one for one in listed if not one.action]:
+        # An action such as "To use it anyway, ..." is only an offer, and no step that is called for.
+        others = [one for one in listed if not one.action or one.action.startswith("To ")]
+        self.next_steps += [one for one in listed if one not in (*others, *self.next_steps)]
+        if others:
             self.sections.append({"heading": heading, "findings": others})
 
     def add_text(self, heading: str, text: str) -> None:

@@ -22,7 +22,7 @@ def classifier_figures(rows: HeldOut, chances: np.ndarray, positive: int = 1) ->
         ends = np.flatnonzero(np.diff(chance, append=-1))
         ends = ends[np.unique(np.linspace(0, len(ends) - 1, _MOST_POINTS).astype(int))]
         hits, misses = np.cumsum(weight * is_own)[ends], np.cumsum(weight * ~is_own)[ends]
-        label = rows.classes[index]
+        label = f"class {rows.classes[index]}"
         roc.append(Curve(label, np.append(0, misses / misses[-1]), np.append(0, hits / hits[-1])))
         precision.append(Curve(label, hits / hits[-1], hits / (hits + misses)))
         calibration.append(Curve(label, *_calibration(chance, is_own, weight), style="marked"))

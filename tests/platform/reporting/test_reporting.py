@@ -50,7 +50,7 @@ class Parsed(HTMLParser):
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)
         self.curves += [json.loads(value) for name, value in attributes if name == "data-curves"]
-        self.sources += [value for name, value in attributes if name in ("src", "href")]
+        self.sources += [value for name, value in attributes if name in ("src", "srcset", "href")]
 
     def handle_data(self, data):
         self.text += data
@@ -111,6 +111,10 @@ def test_the_points_of_a_column_line_up():
     ]
 
 
+def test_a_column_of_fewer_digits_is_filled_with_real_ones():
+    assert Table("a", [[0.1739583], [0.0333333]], digits=5).texts() == [("0.173958",), ("0.033333",)]
+
+
 def test_a_long_table_says_how_many_rows_it_folds_away_and_shows_the_best():
     report = Report("Ranking")
     report.add_table("Trials", Table(["trial"], [[number] for number in range(60)], best=40))
@@ -128,6 +132,7 @@ def test_a_report_opens_with_the_question_the_answer_and_the_next_step_and_ends_
     report = Report("Title", "Because.", origin=origin)
     report.add_table("Evidence", Table(["a"], [[1]]))
     report.add_findings([Finding("calm", "All is calm."), Finding("slow", "It is slow.", "Hurry.")])
+    report.add_findings([Finding("chosen", "One was chosen.", "To choose another, say so.")])
     text = Parsed(report.html()).text
     wanted = [
         "Why?",
@@ -138,7 +143,7 @@ def test_a_report_opens_with_the_question_the_answer_and_the_next_step_and_ends_
         "Evidence",
         "All is calm.",
     ]
-    places = [text.index(words) for words in [*wanted, "worthit train"]]
+    places = [text.index(words) for words in [*wanted, "To choose another", "worthit train"]]
     assert places == sorted(places)
     assert "script" not in Parsed(report.html()).tags
 
