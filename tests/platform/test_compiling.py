@@ -1,3 +1,4 @@
+import gc
 import importlib.util
 import os
 import subprocess
@@ -83,3 +84,24 @@ def test_vector_exp_and_log_agree_with_numpy():
     x = np.concatenate([np.linspace(0, 1, 10_001), np.geomspace(1e-200, 1, 1000)])
     both(x, out := np.empty((2, len(x))))
     np.testing.assert_allclose(out, [np.exp(-690 * x), np.log1p(x)], rtol=2e-13)
+
+
+def _checked(x):
+    print("checking", x)
+    if x < 0:
+        raise ValueError("negative")
+    return x
+
+
+@pytest.mark.parametrize("collecting", [True, False])
+def test_a_helper_can_print_and_raise_and_the_collector_is_left_as_it_was(capsys, collecting):
+    twice = kernel(lambda x: 2 * _checked(x))
+    gc.enable() if collecting else gc.disable()
+    try:
+        assert twice(2 if collecting else 2.0) == 4
+        assert gc.isenabled() == collecting
+    finally:
+        gc.enable()
+    assert "checking 2" in capsys.readouterr().out
+    with pytest.raises(ValueError, match="negative"):
+        twice(-1)

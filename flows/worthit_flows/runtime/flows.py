@@ -13,7 +13,7 @@ from typing import Any, ParamSpec, Self, TypeVar
 
 from worthit import registry
 from worthit.errors import WorthitError
-from worthit.workspace import offline, redact
+from worthit.workspace import offline, on_deep_stack, redact
 from worthit_flows.runtime.execution import Execution
 from worthit_flows.runtime.failures import final_state
 from worthit_flows.runtime.results import FlowResult
@@ -44,7 +44,7 @@ class Flow(prefect.Flow):
     def __call__(self, *args: Any, return_state: bool = False, wait_for: Any = None, **kwargs: Any) -> Any:
         options = inspect.signature(self.function).bind(*args, **kwargs).arguments
         execution = Execution(self.fn.command, _name_in(options))
-        state = self._run(execution, options, wait_for)
+        state = on_deep_stack(self._run, execution, options, wait_for)
         return state if return_state else execution.outcome()
 
     def run(

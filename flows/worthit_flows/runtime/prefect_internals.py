@@ -5,10 +5,12 @@ Each function says why no public call serves, and has a test in `test_prefect_in
 
 import asyncio
 from collections.abc import Awaitable
+from datetime import timedelta
+from functools import partial
 from typing import Any
 
 _SENDING_SECONDS = 60
-_BATCH_SECONDS = 0.2
+_BATCH_SECONDS = 0.05
 
 
 def api_settings() -> Any:
@@ -79,3 +81,11 @@ def record_tasks_promptly() -> None:
 
     consumer = task_run_recorder.consumer
     task_run_recorder.consumer = lambda **options: consumer(**options | {"flush_every": _BATCH_SECONDS})
+
+
+def stop_promptly() -> None:
+    """A server's stop waits until its background worker next looks for work. Prefect has no setting for that time."""
+    from prefect.server.api import background_workers
+
+    interval = timedelta(seconds=_BATCH_SECONDS / 2)
+    background_workers.Worker = partial(background_workers.Worker, minimum_check_interval=interval)

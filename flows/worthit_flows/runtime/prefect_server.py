@@ -154,7 +154,7 @@ def flush(flow_run_id: str | None, tasks: int) -> None:
             client.request("POST", "/task_runs/count", json=query).json() < tasks
             and time.monotonic() < deadline
         ):
-            time.sleep(0.03)
+            time.sleep(0.01)
 
 
 @atexit.register

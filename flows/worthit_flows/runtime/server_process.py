@@ -19,7 +19,9 @@ def _app() -> App:
     _prepare_database()
     prefect_internals.lock_before_reading()
     prefect_internals.record_tasks_promptly()
-    return prefect_internals.server_app(with_services=bool(os.environ.get(STANDING_VARIABLE)))
+    if not (is_standing := bool(os.environ.get(STANDING_VARIABLE))):
+        prefect_internals.stop_promptly()
+    return prefect_internals.server_app(with_services=is_standing)
 
 
 def _prepare_database() -> None:

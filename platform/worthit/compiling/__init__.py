@@ -16,7 +16,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
-from functools import update_wrapper
+from functools import partial, update_wrapper
 from pathlib import Path
 from time import perf_counter
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -32,7 +32,7 @@ from numba.core.runtime import rtsys
 
 from worthit.compiling.helpers import HelperCompiler
 from worthit.compiling.scalar_numpy import STAND_INS
-from worthit.workspace import user_cache
+from worthit.workspace import on_deep_stack, user_cache
 
 # Everything but "no NaNs" and "no infinities", with which divergence would go unseen.
 _FAST_MATH = frozenset({"reassoc", "contract", "arcp", "nsz", "afn"})
@@ -143,6 +143,7 @@ def _jitted(function: FunctionType, flags: dict[str, Any], cached: bool) -> Disp
         dispatcher = _dispatchers[key] = numba.njit(no_cfunc_wrapper=True, **pipeline | flags)(copy)
         if cached and not numba.config.DISABLE_JIT:
             dispatcher._cache = _DiskCache(key)
+            dispatcher.compile = partial(on_deep_stack, dispatcher.compile)
         names = names_used(function.__code__)
         inherited = {"fastmath": flags["fastmath"], "forceinline": True, "no_cpython_wrapper": True}
         inherited["_nrt"] = flags.get("_nrt", True)

@@ -1,12 +1,13 @@
 from .children import parent_pipes as parent_pipes
 from .children import start_child as start_child
 from .children import take_input as take_input
-from .collector import quick_imports as quick_imports
-from .collector import resume_collecting as resume_collecting
 from .databases import copy_database as copy_database
 from .databases import create_database as create_database
 from .databases import sqlite_url as sqlite_url
 from .guard import SameOriginGuard as SameOriginGuard
+from .interpreter import on_deep_stack as on_deep_stack
+from .interpreter import quick_imports as quick_imports
+from .interpreter import resume_collecting as resume_collecting
 from .location import HOME_VARIABLE as HOME_VARIABLE
 from .location import Workspace as Workspace
 from .location import current as current

@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, Self
 
 from worthit.errors import InputError, WorthitError
 from worthit.workspace.children import parent_pipes, start_child
-from worthit.workspace.collector import quick_imports
 from worthit.workspace.guard import LOOPBACK_NAMES, App, SameOriginGuard
+from worthit.workspace.interpreter import on_deep_stack, quick_imports
 from worthit.workspace.passwords import LOOPBACK, PasswordGuard, credentials, require_credentials
 from worthit.workspace.privacy import keep_offline, redact
 
@@ -140,17 +140,31 @@ def serve(make_app: Callable[[], App], *, asks_for_password: bool = False) -> No
             return
         to_parent.write(b"%d\n" % listener.getsockname()[1])
     keep_offline()
+    import asyncio
+
     with quick_imports():
-        server = guarded_server(make_app(), asks_for_password=asks_for_password)
+        server = guarded_server(on_deep_stack(make_app), asks_for_password=asks_for_password)
+
+    async def stop() -> None:
+        """uvicorn's own stop sleeps for a fifth of a second, which only a request in progress needs."""
+        if server.server_state.tasks:
+            server.should_exit = True
+            return
+        server.servers[0].close()
+        await server.lifespan.shutdown()
+        os._exit(0)
 
     def stop_with_parent() -> None:
         from_parent.read()
-        server.should_exit = True
+        if server.started:
+            asyncio.run_coroutine_threadsafe(stop(), server.servers[0].get_loop())
+        else:
+            server.should_exit = True
         time.sleep(_STOP_SECONDS)
         os._exit(1)
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
-    server.run(sockets=[listener])
+    on_deep_stack(server.run, sockets=[listener])
     # Everything is written by now, and taking the interpreter apart costs half a second.
     os._exit(0 if server.started else 1)
 

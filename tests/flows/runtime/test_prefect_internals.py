@@ -67,3 +67,13 @@ def test_the_recorder_still_takes_its_interval_by_that_name(monkeypatch):
     monkeypatch.setattr(task_run_recorder, "consumer", dict)
     prefect_internals.record_tasks_promptly()
     assert 0 < task_run_recorder.consumer(flush_every=5)["flush_every"] < 1
+
+
+def test_the_background_worker_still_takes_its_interval_by_that_name(monkeypatch):
+    from prefect.server.api import background_workers
+
+    usual = inspect.signature(background_workers.Worker).parameters["minimum_check_interval"].default
+    assert "Worker(docket)" in inspect.getsource(background_workers.background_worker)
+    monkeypatch.setattr(background_workers, "Worker", dict)
+    prefect_internals.stop_promptly()
+    assert background_workers.Worker()["minimum_check_interval"] < usual
