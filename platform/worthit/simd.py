@@ -51,19 +51,24 @@ def pointer(typing: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def bytes_at(typing: Any, address: Any, size: Any) -> Any:
-    """An array of the bytes at an address that is given as a number. Something else must keep them alive."""
-    kind = types.Array(types.uint8, 1, "C")
+def equal_bytes(typing: Any, data: Any, start: Any, byte: Any) -> Any:
+    """A number whose bit i says whether data[start + i] is this byte, for 64 contiguous bytes."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array, one = context.make_array(kind)(context, builder), values[1].type(1)
-        start = builder.inttoptr(values[0], array.data.type)
-        context.populate_array(
-            array, data=start, shape=[values[1]], strides=[one], itemsize=one, meminfo=None
-        )
-        return array._getvalue()
+        kind, word = ir.VectorType(ir.IntType(8), 64), ir.IntType(32)
+        first = builder.gep(context.make_array(data)(context, builder, values[0]).data, [values[1]])
+        wanted = builder.insert_element(kind(None), values[2], word(0))
+        wanted = builder.shuffle_vector(wanted, wanted, ir.VectorType(word, 64)(None))
+        found = builder.load(builder.bitcast(first, kind.as_pointer()), align=1)
+        return builder.bitcast(builder.icmp_unsigned("==", found, wanted), ir.IntType(64))
 
-    return kind(types.int64, types.intp), build
+    return types.uint64(data, types.intp, types.uint8), build
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set."""
+    return types.int64(types.uint64), lambda _, builder, __, values: builder.cttz(values[0], cgutils.true_bit)
 
 
 @intrinsic

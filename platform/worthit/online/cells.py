@@ -1,37 +1,66 @@
-"""Tokens of a table's cells, read in place from Arrow's string views.
-
-A view is 16 bytes: a length, then up to 12 bytes of text, or else four of them, a buffer's number and an offset.
-"""
+"""The cells of a table as places in one run of bytes, and their tokens."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 
 from worthit.compiling import kernel
+from worthit.data import count_byte
+from worthit.online.spelling import word_at
 from worthit.online.state import TOKEN
-from worthit.online.tokens import UNUSUAL, add_text, short_token
-from worthit.simd import across, bytes_at, eight_bytes, padded, pointer
+from worthit.online.tokens import DROPPED, TAG, UNUSUAL, add_text, short_token
+from worthit.simd import across, equal_bytes, frozen, lowest_bit, padded, pointer
 
-# Whole lanes, but no power of two, with which a tile's columns would share cache sets.
-_TILE_ROWS = 48
-_COLUMN = np.dtype([(name, "i8") for name in ("validity", "views", "offset", "first_buffer")])
-_LOW, _HALF = np.uint64(0xFFFFFFFF), np.uint64(32)
+_LINE_FEED = ord("\n")
 
 
-def tokenise(table: pa.Table, keys: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """The tokens of all rows. `offsets` is filled with the place at which those of each row end."""
-    tokens, first = pooled(len(table) * len(keys) + 2, TOKEN), 0
-    tile = tuple(np.empty((len(keys), _TILE_ROWS), dtype) for dtype in (np.uint64, np.float64, np.uint8))
-    for batch in table.to_batches():
-        columns, buffers = _addresses(batch.columns)
-        ends, done = offsets[first : first + len(batch) + 1], 0
-        while (done := _tokenise(keys, columns, buffers, tile, tokens, ends, done)) < len(batch):
-            tokens, full = pooled(4 * len(tokens), TOKEN), tokens[: ends[done]]
-            tokens[: len(full)] = full
-        first += len(batch)
-    return tokens
+@dataclass(frozen=True)
+class Cells:
+    """Cell k is `data[starts[k] : starts[k + 1] - gap]`. `steps` lead to the next row and the next column."""
+
+    data: np.ndarray
+    starts: np.ndarray
+    gap: int
+    rows: int
+    steps: tuple[int, int]
+
+    @classmethod
+    def of_columns(cls, columns: Sequence[pl.Series]) -> "Cells":
+        array = pl.concat(columns).fill_null("").rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+        _, starts, data = array.buffers()
+        rows, starts = len(columns[0]), np.frombuffer(starts, np.int64)[array.offset :]
+        return cls(np.frombuffer(data, np.uint8), starts, 0, rows, (1, rows))
+
+    @classmethod
+    def of_lines(cls, lines: bytes, separator: bytes, width: int) -> "Cells | None":
+        """Of lines that have no quotation marks. None unless each has `width` cells."""
+        data, starts = np.frombuffer(lines, np.uint8), starts_after(lines, separator)
+        rows = count_byte(lines, b"\n")
+        if len(starts) != rows * width + 1 or (data[starts[width::width] - 1] != _LINE_FEED).any():
+            return None
+        return cls(data, starts, 1, rows, (width, 1))
+
+    def text(self, first: int, last: int) -> pl.Series:
+        """Of each line, these columns and those between."""
+        width = self.steps[0]
+        edges = np.column_stack([self.starts[first:-1:width], self.starts[last + 1 :: width] - self.gap])
+        parts = pa.LargeStringArray.from_buffers(edges.size - 1, pa.py_buffer(edges), pa.py_buffer(self.data))
+        return pl.Series(parts.take(np.arange(0, edges.size, 2)))
+
+    def tokens(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Given each column's key, the tokens of all rows, and the place at which those of each row start."""
+        offsets, room = np.zeros(self.rows + 1, np.int64), (self.rows + 1) * len(keys)
+        lanes = [np.zeros(padded(len(keys)), kind) for kind in (np.uint64, np.uint64, np.float64, np.int64)]
+        lanes[0][: len(keys)] = keys
+        given = (frozen(self.data), frozen(self.starts), self.gap, *self.steps, len(keys), *lanes, offsets)
+        # Only a cell with several words has more than one token.
+        if not _tokenise(*given, tokens := pooled(room, TOKEN)):
+            _tokenise(*given, tokens := pooled(3 * room + len(self.data) // 2, TOKEN))
+        return tokens, offsets
 
 
 def pooled(count: int, dtype: np.dtype) -> np.ndarray:
@@ -39,77 +68,67 @@ def pooled(count: int, dtype: np.dtype) -> np.ndarray:
     return np.frombuffer(pa.allocate_buffer(int(count) * dtype.itemsize), dtype)
 
 
-def _addresses(arrays: Sequence[pa.Array]) -> tuple[np.ndarray, np.ndarray]:
-    """A `_COLUMN` for each array, and all their buffers of long texts. They hold as long as the arrays live."""
-    columns = []
-    buffers: list[int] = []
-    for array in arrays:
-        validity, views, *long = array.buffers()
-        columns.append((validity.address if validity else 0, views.address, array.offset, len(buffers)))
-        buffers += [buffer.address for buffer in long]
-    return np.array(columns, _COLUMN), np.array(buffers, np.int64)
+def starts_after(lines: bytes, separator: bytes = b"\n") -> np.ndarray:
+    """0, and the place after each separator and line feed."""
+    starts = pooled(len(lines) + 1, np.dtype(np.int64))
+    return starts[: _find_starts(np.frombuffer(lines, np.uint8), separator[0], starts)]
 
 
 @kernel(_nrt=False)
-def _tokenise(keys: Any, columns: Any, buffers: Any, tile: Any, tokens: Any, offsets: Any, start: int) -> Any:
-    """Goes on from row `start`, and returns the first for whose tokens there was no room.
-
-    The usual cells of a tile are read down each column, in vector lanes, and then gathered along the rows.
-    """
-    (tile_keys, tile_values, tile_counts), rows, count = tile, len(offsets) - 1, offsets[start]
-    for first in range(start, rows, _TILE_ROWS):
-        height = min(_TILE_ROWS, rows - first)
-        for j in range(len(keys)):
-            _read_down(keys[j], columns[j], first, height, tile_keys[j], tile_values[j], tile_counts[j])
-        for i in range(np.uint64(height)):
-            if count + len(keys) > len(tokens):
-                return first + np.int64(i)
-            for j in range(np.uint64(len(keys))):
-                if tile_counts[j, i] == UNUSUAL:
-                    data, begin, end = _text_of(columns[j], buffers, first + np.int64(i))
-                    if count + len(keys) + 2 + (end - begin) // 2 > len(tokens):
-                        return first + np.int64(i)
-                    count = add_text(tokens, count, keys[j], data, begin, end)
-                else:
-                    # Written even for an empty cell: a branch here would often be guessed wrong.
-                    token = tokens[np.uint64(count)]
-                    token.key, token.value = tile_keys[j, i], tile_values[j, i]
-                    count += tile_counts[j, i]
-            offsets[first + np.int64(i) + 1] = count
-    return rows
+def _find_starts(data: Any, separator: int, starts: Any) -> int:
+    starts[0], count, whole = 0, 1, len(data) & -64
+    for first in range(0, whole, 64):
+        found = equal_bytes(data, first, separator) | equal_bytes(data, first, _LINE_FEED)
+        while found:
+            starts[np.uint64(count)] = first + lowest_bit(found) + 1
+            count, found = count + 1, found & (found - np.uint64(1))
+    for position in range(whole, len(data)):
+        starts[count] = position + 1
+        count += data[position] == separator or data[position] == _LINE_FEED
+    return count
 
 
-def _read_down(
-    key: np.uint64, column: Any, first: int, height: int, keys: Any, values: Any, counts: Any
-) -> None:
-    first += column.offset
-    views = bytes_at(column.views + 16 * first, 16 * height)
-    # Lanes may run past the last row, so the views are first copied to where their tokens will be.
-    for i in range(height):
-        keys[i], values[i] = (
-            eight_bytes(views, 16 * i),
-            np.uint64(eight_bytes(views, 16 * i + 8)).view(np.float64),
-        )
-    across(_read_view, padded(height), (key, pointer(keys, 0), pointer(values, 0), pointer(counts, 0)))
-    if column.validity:
-        for i in range(height):
-            counts[i] *= bytes_at(column.validity + (first + i >> 3), 1)[0] >> (first + i & 7) & 1
+@kernel(_nrt=False)
+def _tokenise(
+    data: Any,
+    starts: Any,
+    gap: int,
+    down: int,
+    along: int,
+    width: int,
+    columns: Any,
+    keys: Any,
+    values: Any,
+    counts: Any,
+    offsets: Any,
+    tokens: Any,
+) -> bool:
+    """False if there was no room for the tokens. The usual cells of a row are read all at once, in vector lanes."""
+    lanes = (pointer(columns, 0), pointer(keys, 0), pointer(values, 0), pointer(counts, 0))
+    for row in range(len(offsets) - 1):
+        first, count = pointer(starts, row * down), offsets[row]
+        for j in range(np.uint64(width)):
+            cell = pointer(first, np.int64(j) * along)
+            keys[j], counts[j] = word_at(data, cell[0]), cell[1] - gap - cell[0]
+        across(_read_lane, len(columns), lanes)
+        if count + width > len(tokens):
+            return False
+        for j in range(np.uint64(width)):
+            if counts[j] == UNUSUAL:
+                cell = pointer(first, np.int64(j) * along)
+                if count + width + 2 + (cell[1] - cell[0]) // 2 > len(tokens):
+                    return False
+                count = add_text(tokens, count, columns[j], data, cell[0], cell[1] - gap)
+            else:
+                # Written even for an empty cell: a branch here would often be guessed wrong.
+                token = tokens[np.uint64(count)]
+                token.key, token.value = keys[j], values[j]
+                count += counts[j]
+        offsets[row + 1] = count
+    return True
 
 
-def _read_view(i: int, key: np.uint64, keys: Any, values: Any, counts: Any) -> None:
-    low, high = keys[i], np.float64(values[i]).view(np.uint64)
-    text = low >> _HALF | high << _HALF, high >> _HALF
-    keys[i], values[i], counts[i] = short_token(key, text[0], text[1], np.int64(low & _LOW))
-
-
-def _text_of(column: Any, buffers: Any, row: Any) -> tuple[Any, int, Any]:
-    """Some bytes, and where in them the cell starts and ends."""
-    view = bytes_at(column.views + 16 * (column.offset + row), 16)
-    size, place = np.int64(eight_bytes(view, 0) & _LOW), eight_bytes(view, 8)
-    if size <= 12:
-        return view, 4, 4 + size
-    return (
-        bytes_at(buffers[column.first_buffer + np.int64(place & _LOW)] + np.int64(place >> _HALF), size),
-        0,
-        size,
-    )
+def _read_lane(j: int, columns: Any, keys: Any, values: Any, counts: Any) -> None:
+    """A cell's first word and size become its token and their count."""
+    keys[j], values[j], count = short_token(columns[j], keys[j], counts[j])
+    counts[j] = count * (columns[j] & TAG != DROPPED)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 from worthit.compiling import kernel
 from worthit.data import as_text
 from worthit.data.files.frames import VECTOR
-from worthit.online.cells import pooled, tokenise
+from worthit.online.cells import Cells, pooled
 from worthit.online.packed import UNPACKABLE, pack, pack_flat, read_packed
 from worthit.online.state import TOKEN, place_of_column
 from worthit.online.tokens import DROPPED, TAG, column_key
@@ -38,21 +39,25 @@ def key_of(states: np.ndarray, name: str) -> np.uint64:
     return np.uint64(_key_of(states, name.encode(errors="replace")))
 
 
-def events_of_frame(frame: pl.DataFrame, states: np.ndarray, learning: bool = False) -> Events:
-    """One event for each row. With `learning`, their columns count as seen."""
-    keys = {name: key for name in frame.columns if (key := key_of(states, name)) & TAG != DROPPED}
+def keys_of(states: np.ndarray, columns: Sequence[str], learning: bool) -> np.ndarray:
+    """With `learning`, the columns count as seen."""
+    keys = np.array([key_of(states, name) for name in columns], np.uint64)
     if learning:
-        states["seen"][0, list(map(place_of_column, keys.values()))] = 1
+        states["seen"][0, place_of_column(keys)] = 1
+    return keys
+
+
+def events_of_frame(frame: pl.DataFrame, states: np.ndarray, learning: bool = False) -> Events:
+    """One event for each row."""
+    keys = keys_of(states, frame.columns, learning)
     if VECTOR in frame.dtypes:
         return events_of_mappings(
             [_with_entries(row) for row in frame.iter_rows(named=True)], states, learning
         )
-    offsets = np.zeros(frame.height + 1, np.int64)
-    if not keys or frame.is_empty():
-        return Events(np.empty(0, TOKEN), offsets)
-    texts = pl.DataFrame([text_of(series) for series in frame if series.name in keys])
-    table = texts.to_arrow(compat_level=pl.CompatLevel.newest())
-    return Events(tokenise(table, np.array(list(keys.values())), offsets), offsets)
+    kept = keys & TAG != DROPPED
+    if not kept.any() or frame.is_empty():
+        return Events(np.empty(0, TOKEN), np.zeros(frame.height + 1, np.int64))
+    return Events(*Cells.of_columns(list(map(text_of, compress(frame, kept)))).tokens(keys[kept]))
 
 
 def events_of_mappings(

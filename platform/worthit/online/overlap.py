@@ -10,6 +10,7 @@ import numpy as np
 
 from worthit.compiling import kernel
 from worthit.data.hashing import mix
+from worthit.online.cells import starts_after
 from worthit.online.spelling import word_at
 
 # Chance is ruled out by this many bytes in lines that occur once, or by this many different sequences of lines.
@@ -49,26 +50,22 @@ def hash_lines(data: bytes) -> np.ndarray:
     """A hash for each line, whatever its ending. Stored offsets depend on it."""
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    values = np.frombuffer(data, np.uint8)
-    ends = np.flatnonzero(values == ord("\n"))
-    if data and not data.endswith(b"\n"):
-        ends = np.append(ends, len(data))
-    hashes = np.empty(len(ends), np.uint64)
-    _hash_lines(values, ends, hashes)
+    starts = starts_after(data if data.endswith(b"\n") or not data else data + b"\n")
+    hashes = np.empty(len(starts) - 1, np.uint64)
+    _hash_lines(np.frombuffer(data, np.uint8), starts, hashes)
     return hashes
 
 
 @kernel(_nrt=False)
-def _hash_lines(data: Any, ends: Any, hashes: Any) -> None:
-    start = 0
-    for line in range(len(ends)):
-        state = np.uint64(ends[line] - start)
-        for position in range(start, ends[line], 8):
-            spare = np.uint64(8 * max(0, position + 8 - ends[line]))
+def _hash_lines(data: Any, starts: Any, hashes: Any) -> None:
+    for line in range(len(hashes)):
+        start, end = starts[line], starts[line + 1] - 1
+        state = np.uint64(end - start)
+        for position in range(start, end, 8):
+            spare = np.uint64(8 * max(0, position + 8 - end))
             state = (state ^ (word_at(data, position) << spare)) * np.uint64(0x9E3779B97F4A7C15)
             state ^= state >> np.uint64(32)
         hashes[line] = mix(state)
-        start = ends[line] + 1
 
 
 class Lines:

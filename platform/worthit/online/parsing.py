@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import msgspec
@@ -14,10 +14,11 @@ import polars as pl
 
 from worthit.data import Block, Heading, Layout, Malformed, ReadOptions, plain_lines
 from worthit.data.files.names import distinct, match_columns
-from worthit.data.files.subtotals import subtotals
+from worthit.data.files.subtotals import SUM_WORDS, subtotals
 from worthit.errors import InputError, unknown
+from worthit.online.cells import Cells
 from worthit.online.columns import aligned
-from worthit.online.events import Events, events_of_frame, events_of_mappings, text_of
+from worthit.online.events import Events, events_of_frame, events_of_mappings, keys_of, text_of
 from worthit.online.model import OnlineModel
 from worthit.online.packed import flattened
 from worthit.online.settings import Settings
@@ -85,6 +86,38 @@ class Format:
         if not self.heading:
             assert isinstance(content, bytes)
             return _of_json_lines(plain_lines(content, self.options.encoding), first_line, model)
+        table = cache(partial(self._of_table, content, first_line, context, model))
+        if context or not (split := self._split(content, model)):
+            return table()
+        events, labels = split
+        lines = range(first_line, first_line + len(events))
+        return Parsed(
+            events, labels, lines, lambda row: table().text_of(row), (), lambda *of: table().cells_of(*of), {}
+        )
+
+    def _split(self, content: bytes | Block, model: OnlineModel) -> tuple[Events, pl.Series] | None:
+        """The events and labels of lines in which nothing is out of the ordinary, with no data frame between."""
+        assert self.heading
+        heading, settings, width = self.heading, model.fit.settings, len(self.heading.columns)
+        separator = heading.separator.encode()
+        is_split = len(separator) == 1 and getattr(self.layout, "width", None) == width
+        is_plain = self.is_plain(content) and model.decimal_marks.of(heading) != "comma"
+        if not (is_split and is_plain and isinstance(content, bytes)) or b'"' in content or settings.event_id:
+            return None
+        if not (cells := Cells.of_lines(plain_lines(content, self.options.encoding), separator, width)):
+            return None
+        names = aligned(heading.columns, heading.has_header, model.columns, settings.target)
+        place = names.index(_columns_with_roles(names, settings, required=True)["target"])
+        labels, leading = cells.text(place, place).str.strip_chars(), cells.text(0, min(2, width - 1))
+        # An empty row, a repeated header, or a row of totals.
+        if labels.is_in(["", heading.columns[place]]).any() or leading.str.contains(f"(?i){SUM_WORDS}").any():
+            return None
+        return Events(*cells.tokens(keys_of(model.fit.states, names, learning=True))), labels
+
+    def _of_table(
+        self, content: bytes | Block, first_line: int, context: tuple[bytes, int] | None, model: OnlineModel
+    ) -> Parsed:
+        assert self.heading
         block, settings = self.block_of(content, first_line), model.fit.settings
         names = aligned(block.frame.columns, self.heading.has_header, model.columns, settings.target)
         places = {

@@ -29,16 +29,14 @@ class Scan(NamedTuple):
 
 
 def scanned(data: Any, start: int, end: int) -> Scan:
-    scan = with_word(Scan(EMPTY, _NONE, _NONE, _NONE), word_at(data, start), end - start)
+    scan = scanned_word(word_at(data, start), end - start)
     for position in range(start + 8, end, 8):
         scan = with_word(scan, word_at(data, position), end - position)
     return scan
 
 
-def scanned_short(first: np.uint64, second: np.uint64, size: int) -> Scan:
-    """`scanned` for up to 16 bytes, with no loop, so that many cells can go through it at once."""
-    scan = with_word(Scan(EMPTY, _NONE, _NONE, _NONE), first, size)
-    return with_word(scan, second, size - 8) if size > 8 else scan
+def scanned_word(word: np.uint64, size: int) -> Scan:
+    return with_word(Scan(EMPTY, _NONE, _NONE, _NONE), word, size)
 
 
 def with_word(scan: Scan, word: np.uint64, size: int) -> Scan:
@@ -117,8 +115,8 @@ def word_at(data: Any, position: int) -> np.uint64:
         first = min(position, len(data) - 8)
         return eight_bytes(data, first) >> np.uint64(8 * (position - first) & 63)
     word = np.uint64(0)
-    for index in range(position, len(data)):
-        word |= np.uint64(data[index]) << np.uint64(8 * (index - position))
+    for index in range(len(data) - 1, position - 1, -1):
+        word = word << np.uint64(8) | np.uint64(data[index])
     return word
 
 

@@ -5,7 +5,6 @@ import signal
 import sys
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
@@ -26,12 +25,12 @@ from worthit.online.outcome import StreamOutcome, outcome_of
 from worthit.online.parsing import Parsed
 from worthit.online.settings import listed, pair_of
 from worthit.online.written_numbers import DecimalMarks
+from worthit.training import read_ahead
 
 SAVE_SECONDS = 2.0
 # A long call also registers its model after this long, and then at ten times the interval.
 REGISTER_SECONDS = 60.0
 _LOOK_SECONDS = 0.5
-_BLOCKS_AHEAD = 3
 # Saving takes at most about this share of the time.
 _SAVING_SHARE = 0.03
 
@@ -95,27 +94,20 @@ class _Call:
 
     def learn(self, blocks: Iterator[StreamBlock | None]) -> None:
         """None among the blocks means that nothing more has come for now."""
-        ahead: deque[tuple[StreamBlock, Future[Parsed] | None]] = deque()
-        with ThreadPoolExecutor(min(_BLOCKS_AHEAD, os.cpu_count() or 1), "worthit-parse") as threads:
+        with ThreadPoolExecutor(2, "worthit-parse") as threads:
             try:
-                for block in blocks:
-                    if block:
-                        ahead.append((block, self._parsing(block, threads)))
-                    self._catch_up(ahead, _BLOCKS_AHEAD if block else 0)
-                    if not block:
-                        self.unsaved |= self.named.catch_up()
+                for block, parsing in read_ahead((each, self._parsing(each, threads)) for each in blocks):
+                    self._take(block, parsing)
             except InputError:
                 # Bad input stops the reading between two blocks, so what came before it can be kept.
-                self._catch_up(ahead, 0)
                 self._save()
                 raise
-            self._catch_up(ahead, 0)
         if not self.reading.stopped():
             self.unsaved |= self.named.catch_up(self.reading.finished)
         self._save()
 
-    def _parsing(self, block: StreamBlock, threads: ThreadPoolExecutor) -> Future[Parsed] | None:
-        if not block.content:
+    def _parsing(self, block: StreamBlock | None, threads: ThreadPoolExecutor) -> Future[Parsed] | None:
+        if not (block and block.content):
             return None
         heading = block.format.heading
         columns = heading.columns if heading and not self._has_only_labels(block, heading.columns) else ()
@@ -177,19 +169,16 @@ class _Call:
         self.model = self.named.start(**self.settings | resolved)
         self.reading.columns = self.model.columns = tuple(columns)
 
-    def _catch_up(self, ahead: deque[tuple[StreamBlock, Future[Parsed] | None]], leave: int) -> None:
-        while len(ahead) > leave:
-            block, parsing = ahead.popleft()
+    def _take(self, block: StreamBlock | None, parsing: Future[Parsed] | None) -> None:
+        if block and parsing:
             try:
-                if parsing:
-                    self.named.learn(block.source, parsing.result(), block.only_labels)
-                    self.sample.add(parsing.result())
+                self.named.learn(block.source, parsing.result(), block.only_labels)
             except InputError as error:
-                ahead.clear()
-                self._save()
                 raise InputError(f"{block.source}: {error}") from error
+            self.sample.add(parsing.result())
+        if block:
             advance(self.named.offsets, block.offsets)
-            self.unsaved = True
+        self.unsaved |= bool(block) or self.named.catch_up()
         if time.monotonic() >= self.save_at:
             self._save()
         if self.register and time.monotonic() >= self.register_at:
@@ -222,15 +211,14 @@ def _blocks(
         with nullcontext(sys.stdin) if stream == "-" else Path(stream).open("rb", buffering=0) as pipe:
             yield from blocks_of_pipe(pipe.fileno(), "standard input" if stream == "-" else stream, reading)
         return
+    # Reading runs ahead of learning.
+    ahead = dict(named.offsets)
     while True:
-        # Reading runs ahead of learning.
-        ahead = dict(named.offsets)
         for block in blocks_of_files(labels, ahead, reading) if labels else ():
             yield replace(block, only_labels=True)
         yield from blocks_of_files(stream, ahead, reading)
         if not follow or reading.stopped():
             return
-        # Offsets are up to date only once the blocks read ahead have been learned.
         yield None
         time.sleep(_LOOK_SECONDS)
 

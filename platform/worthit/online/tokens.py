@@ -21,7 +21,7 @@ from worthit.online.spelling import (
     hash_of,
     parse_number,
     scanned,
-    scanned_short,
+    scanned_word,
     stripped,
     whole_number,
     word_at,
@@ -83,13 +83,11 @@ def add_text(tokens: Any, count: int, column: np.uint64, data: Any, start: int, 
     return _add_words(tokens, count, column, data, start, end) if scan.blanks else count
 
 
-def short_token(
-    column: np.uint64, first: np.uint64, second: np.uint64, size: Any
-) -> tuple[np.uint64, float, int]:
-    """The key and value of a cell of up to 12 bytes, and its number of tokens: 0, 1, or `UNUSUAL` for `add_text`."""
-    scan = scanned_short(first, second, size)
-    key, value, present = _token(column, scan, first, size)
-    return key, value, UNUSUAL if (size > 12) | (scan.blanks != 0) | _needs_parsing(scan, size) else present
+def short_token(column: np.uint64, word: np.uint64, size: int) -> tuple[np.uint64, float, int]:
+    """The key and value of a cell of up to 8 bytes, and its number of tokens: 0, 1, or `UNUSUAL` for `add_text`."""
+    scan = scanned_word(word, size)
+    key, value, present = _token(column, scan, word, size)
+    return key, value, UNUSUAL if (size > 8) | (scan.blanks != 0) | _needs_parsing(scan, size) else present
 
 
 def _token(column: np.uint64, scan: Scan, first: np.uint64, size: int) -> tuple[np.uint64, float, int]:
