@@ -6,6 +6,7 @@ all is worked out from Prefect's records, so this process can be killed at any m
 
 import asyncio
 import contextvars
+import gc
 import multiprocessing
 import threading
 import time
@@ -55,6 +56,8 @@ class _Job(threading.Thread):
             except Exception as error:
                 self._log(f"Prefect's runner failed. {describe(error)}")
                 self.stopping.wait(_POLL_SECONDS)
+            # Each start leaves clients in reference cycles. Their certificates are large, and count as few objects.
+            gc.collect()
         while True:
             try:
                 return self._conclude()
