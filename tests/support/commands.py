@@ -43,11 +43,11 @@ def run_here(*arguments, code=0):
     )
 
 
-def run_process(*arguments, code=0, env=None, **options):
+def run_process(*arguments, code=0, env=None, encoding="utf-8", **options):
     """As a user would run it. A flow costs seconds this way."""
     command = [WORTHIT, *map(str, arguments)]
     done = subprocess.run(
-        command, capture_output=True, text=True, timeout=600, env=os.environ | (env or {}), **options
+        command, capture_output=True, encoding=encoding, timeout=600, env=os.environ | (env or {}), **options
     )
     return _checked(Outcome(done.returncode, done.stdout, done.stderr), code)
 

@@ -2,17 +2,30 @@
 
 import contextlib
 import os
+import signal
 import socket
 import subprocess
+import sys
 import time
 
 import httpx
 import psutil
 
+# On Windows, Ctrl-C goes to all the processes of a console, so each command gets a hidden one of its own.
+_OWN_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+_CTRL_C = """
+import ctypes, sys
+kernel = ctypes.windll.kernel32
+kernel.FreeConsole()
+assert kernel.AttachConsole(int(sys.argv[1])) and kernel.SetConsoleCtrlHandler(None, True)
+assert kernel.GenerateConsoleCtrlEvent(0, 0)
+"""
+
 
 @contextlib.contextmanager
 def running(*command, env=None, **options):
-    process = psutil.Popen(list(map(str, command)), env=os.environ | (env or {}), text=True, **options)
+    options |= {"env": os.environ | (env or {}), "encoding": "utf-8", "creationflags": _OWN_CONSOLE}
+    process = psutil.Popen(list(map(str, command)), **options)
     try:
         yield process
     finally:
@@ -23,11 +36,19 @@ def running(*command, env=None, **options):
             with contextlib.suppress(psutil.Error):
                 started.kill()
         # Until a killed server has gone, its port still accepts connections.
-        wait_until(lambda: not any(map(_is_alive, children)))
+        wait_until(lambda: not any(map(is_alive, children)))
         process.communicate()
 
 
-def _is_alive(process):
+def press_ctrl_c(process):
+    """For a process from `running`."""
+    if os.name == "nt":
+        subprocess.run([sys.executable, "-c", _CTRL_C, str(process.pid)], check=True)
+    else:
+        process.send_signal(signal.SIGINT)
+
+
+def is_alive(process):
     with contextlib.suppress(psutil.Error):
         return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
 

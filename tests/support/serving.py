@@ -12,7 +12,7 @@ import httpx
 import psutil
 
 from support.commands import WORTHIT
-from support.processes import running, wait_until
+from support.processes import press_ctrl_c, running, wait_until
 
 
 class Served:
@@ -81,14 +81,14 @@ class Served:
 
     def part(self, module):
         """The child that runs this module: `runner_process`, `server_process` or `ui_server`."""
-        for child in self.process.children():
+        for child in self.process.children(recursive=True):
             with contextlib.suppress(psutil.Error):
                 if module in " ".join(child.cmdline()):
                     return child
         return None
 
     def stop(self):
-        self.process.terminate()
+        press_ctrl_c(self.process)
         assert self.process.wait(300) == 0, self.log.read_text()
 
 
