@@ -23,4 +23,5 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(content.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
-        raise InputError(f"is not valid TOML in UTF-8: {error}.") from None
+        hint = " Write a path with forward slashes, or in single quotes." * (b"\\" in content)
+        raise InputError(f"is not valid TOML in UTF-8: {error}.{hint}") from None
