@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from worthit.data import DataTable, as_text, infer_columns, open_table, stacked
+from worthit.data.features.arrays import Arrays
 from worthit.data.features.moments import Moments
-from worthit.data.features.numeric import measures
 from worthit.data.features.target import LabelCounts, Target, as_target
 from worthit.data.files.notes import Notes
 from worthit.data.files.sampling import Sample
@@ -72,10 +72,7 @@ def inspect(data: Any, target: str | int | None = None, read: Any = None) -> Ins
     for column in columns:
         if column.name == name:
             labels = reduce(add, (LabelCounts.of(column, frame[name], cells[name]) for frame, cells in parts))
-            known = parsed.select(name).drop_nulls()
-            fitted, noticed = Target.fit(
-                column, labels, Moments.of(measures([column], known), known.height), None
-            )
+            fitted, noticed = Target.fit(column, labels, Moments.of(Arrays(parsed).measures([column])), None)
             described, findings = (
                 {"name": name, "task": fitted.task, "classes": fitted.classes},
                 findings + noticed,

@@ -129,6 +129,11 @@ FILES = {
 }
 
 
+def load_matrices(path):
+    dataset = load_dataset(path, "y")
+    return dataset.train, dataset.validation
+
+
 def compared(ours, peer):
     ours, peer = best_seconds(ours, peer, repeats=max(2, min(9, int(0.4 / best_seconds(ours, repeats=1)[0]))))
     return f"{ours:.3f} s, {peer / ours:.1f}×"
@@ -146,7 +151,7 @@ if __name__ == "__main__":
             if not path.exists():
                 write(path)
             if fit:
-                training = compared(partial(load_dataset, path, "y"), partial(fit, path))
+                training = compared(partial(load_matrices, path), partial(fit, path))
                 print_row(
                     name, training, compared(partial(load_dataset(path, "y").features.read, path), fit(path))
                 )

@@ -14,64 +14,94 @@ from harness import WORTHIT, best_seconds, cached, parser, print_header, print_r
 
 FEATURES = [f"x{index}" for index in range(10)]
 WEIGHTS = np.arange(10, dtype=np.float32)
+REGIONS = pa.array(["North", "South East", "West", "Islands"])
+# With few values the matrix is dense, and with many it is sparse.
+CATEGORIES = {
+    "numbers": {},
+    "few-categories": {"region": REGIONS, "channel": pa.array([f"Channel {i}" for i in range(12)])},
+    "many-categories": {"region": REGIONS, "shop": pa.array([f"S{i}" for i in range(500)])},
+}
 
 
-def rows_of(seed, count):
+def rows_of(seed, count, kind):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((10, count), np.float32)
-    return pa.table(
-        {**dict(zip(FEATURES, X, strict=True)), "y": WEIGHTS @ X + rng.standard_normal(count, np.float32)}
-    )
+    columns, y = dict(zip(FEATURES, X, strict=True)), WEIGHTS @ X + rng.standard_normal(count, np.float32)
+    for name, values in CATEGORIES[kind].items():
+        codes = rng.integers(len(values), size=count)
+        columns[name], y = values.take(codes), y + np.sin(codes, dtype=np.float32)
+    return pa.table({**columns, "y": y})
 
 
-def parquet(folder, millions):
-    path = folder / f"rows-{millions}m.parquet"
+def parquet(folder, millions, kind):
+    path = folder / f"{kind}-{millions}m.parquet"
     if not path.exists():
-        with pq.ParquetWriter(partial := path.with_suffix(".partial"), rows_of(0, 1).schema) as writer:
+        with pq.ParquetWriter(partial := path.with_suffix(".partial"), rows_of(0, 1, kind).schema) as writer:
             for seed in range(millions):
-                writer.write_table(rows_of(seed, 1_000_000))
+                writer.write_table(rows_of(seed, 1_000_000, kind))
         partial.rename(path)
     return path
 
 
 def partial_fit(path):
-    """The peer, given every advantage: the columns need no scaling, and it neither shuffles nor validates."""
+    """The peer, given every advantage: it is told the categories, and neither scales, shuffles nor validates."""
+    import pyarrow.compute as pc
+    from scipy import sparse
     from sklearn.linear_model import SGDRegressor
 
+    kind = path.stem.rpartition("-")[0]
+    categories = CATEGORIES[kind]
+    *firsts, width = np.cumsum([len(FEATURES), *map(len, categories.values())]).tolist()
+
     def arrays(batch):
-        return np.column_stack([batch[name].to_numpy() for name in FEATURES]), batch["y"].to_numpy()
+        X, y = np.column_stack([batch[name].to_numpy() for name in FEATURES]), batch["y"].to_numpy()
+        if not categories:
+            return X, y
+        ones = [
+            first + pc.index_in(batch[name], values).to_numpy()
+            for first, (name, values) in zip(firsts, categories.items(), strict=True)
+        ]
+        if width > 64:
+            indices = np.column_stack([np.tile(np.arange(10, dtype=np.int32), (len(y), 1)), *ones])
+            values = np.column_stack([X, np.ones((len(y), len(ones)), np.float32)])
+            starts = np.arange(len(y) + 1, dtype=np.int32) * indices.shape[1]
+            return sparse.csr_matrix((values.ravel(), indices.ravel(), starts), (len(y), width)), y
+        X = np.pad(X, [(0, 0), (0, width - len(FEATURES))])
+        X[np.arange(len(y)), ones] = 1
+        return X, y
 
     model = SGDRegressor(shuffle=False)
     for batch in pq.ParquetFile(path, pre_buffer=False).iter_batches(batch_size=131_072):
         model.partial_fit(*arrays(batch))
-    X, y = arrays(rows_of(10**6, 200_000))
+    X, y = arrays(rows_of(10**6, 200_000, kind))
     print(np.mean((model.predict(X) - y) ** 2) / 2)
 
 
-def out_of_core(folder, sizes):
-    print_header("Rows", "worthit", "Peak memory", "Loss", "partial_fit", "Loss", "Ratio")
+def out_of_core(folder, sizes, kinds):
+    print_header("Columns", "Rows", "worthit", "Peak memory", "Loss", "partial_fit", "Loss", "Ratio")
     with tempfile.TemporaryDirectory() as home:
 
-        def train(millions):
-            options = ["--target=y", "--epochs=1", "--validation=0.01", "--json"]
-            return run(WORTHIT, "train", parquet(folder, millions), *options, env={"WORTHIT_HOME": home})
+        def train(path, *options):
+            options = ["--target=y", "--epochs=1", "--validation=0.01", "--json", *options]
+            return run(WORTHIT, "train", path, *options, env={"WORTHIT_HOME": home})
 
-        # Rows in memory and streamed ones compile different kernels.
-        for millions in (1, 10):
-            train(millions)
-        for millions in sizes:
-            cached(parquet(folder, millions))
-            ours, peer = train(millions), run(sys.executable, __file__, "--peer", parquet(folder, millions))
-            loss = json.loads(ours.stdout)["runs"][0]["metrics"]["validation_loss"]
-            print_row(
-                f"{millions}M",
-                f"{ours.seconds:.1f} s",
-                f"{ours.peak_mb:.0f} MB",
-                f"{loss:.3f}",
-                f"{peer.seconds:.1f} s",
-                f"{float(peer.stdout):.3f}",
-                f"{peer.seconds / ours.seconds:.1f}×",
-            )
+        for kind in kinds:
+            # Compiles the kernels for streamed rows, and makes the workspace.
+            train(parquet(folder, 1, kind), "--read=memory_mb=24")
+            for millions in sizes:
+                path = cached(parquet(folder, millions, kind))
+                ours, peer = train(path), run(sys.executable, __file__, "--peer", path)
+                loss = json.loads(ours.stdout)["runs"][0]["metrics"]["validation_loss"]
+                print_row(
+                    kind,
+                    f"{millions}M",
+                    f"{ours.seconds:.1f} s",
+                    f"{ours.peak_mb:.0f} MB",
+                    f"{loss:.3f}",
+                    f"{peer.seconds:.1f} s",
+                    f"{float(peer.stdout):.3f}",
+                    f"{peer.seconds / ours.seconds:.1f}×",
+                )
 
 
 def sorted_files(folder, files=60, rows=1_000_000):
@@ -234,14 +264,17 @@ if __name__ == "__main__":
     options.add_argument(
         "parts", nargs="*", default=["out-of-core", "sorted", "threads", "dask-ml", "projection"]
     )
-    options.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir()), help="for 6 GB of files")
-    options.add_argument("--millions", type=int, nargs="+", default=[1, 10, 100])
+    options.add_argument(
+        "--folder", type=Path, default=Path(tempfile.gettempdir()), help="for 20 GB of files"
+    )
+    options.add_argument("--millions", type=int, nargs="+", default=[10, 30, 100])
+    options.add_argument("--kinds", nargs="+", choices=CATEGORIES, default=list(CATEGORIES))
     options.add_argument("--peer", type=Path, help="run only the peer, on this file")
     given = options.parse_args()
     if given.peer:
         sys.exit(partial_fit(given.peer))
     parts = {
-        "out-of-core": lambda: out_of_core(given.folder, given.millions),
+        "out-of-core": lambda: out_of_core(given.folder, given.millions, given.kinds),
         "sorted": lambda: sorted_files(given.folder),
         "threads": threads,
         "dask-ml": dask_ml,

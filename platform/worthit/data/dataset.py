@@ -1,6 +1,7 @@
 """From a user's data to what training needs."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -9,10 +10,12 @@ import numpy as np
 import polars as pl
 
 from worthit.data.examples import Examples, Plan
+from worthit.data.features.arrays import Arrays
 from worthit.data.features.matrix import Features
 from worthit.data.features.target import LabelCounts, Target, Task
 from worthit.data.files.notes import Notes, listed
 from worthit.data.files.options import Read
+from worthit.data.files.partition import Partition, PartitionRows
 from worthit.data.files.sampling import Sample
 from worthit.data.files.table import DataTable, open_table, stacked
 from worthit.data.folds import Recipe, TableFold
@@ -21,18 +24,13 @@ from worthit.data.parsing.columns import Column
 from worthit.data.parsing.matching import Original
 from worthit.data.profiles import profile_of
 from worthit.data.roles import make_plan, target_name
-from worthit.data.splitting import (
-    SplitRequest,
-    folds_in_memory,
-    shared_source,
-    streamed_fold,
-)
+from worthit.data.splitting import SplitRequest, folds_in_memory, shared_source, streamed_fold
 from worthit.data.survey import Map, fits_in_memory, is_remote, survey
 from worthit.data.validation import read_validation
 from worthit.errors import InputError
 from worthit.experiments import Split
 from worthit.findings import Finding
-from worthit.training import ClassWeight, Source
+from worthit.training import ClassWeight, Source, in_threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,28 +164,35 @@ def unambiguous(examples: Examples, columns: Sequence[Column]) -> pl.DataFrame:
 
 def _in_memory(sample: Sample, recipe: Recipe, request: SplitRequest, map: Map) -> Dataset:
     table, plan, notes, parts = sample.table, recipe.plan, Notes(), []
-    for part, rows in (plan.parse(written) for written in sample.every_partition(plan.wanted)):
+
+    def parsed(source: Partition | PartitionRows) -> tuple[Examples, PartitionRows]:
+        return plan.parse(source.read(plan.wanted) if isinstance(source, Partition) else source)
+
+    for part, rows in in_threads(parsed, sample.parts if sample.whole else table.partitions, threads=2):
         notes.add(rows.notes)
         parts.append(part)
-    examples = Examples.joined(parts)
-    cells, count = examples.cells, examples.cells.height
-    _require_weight(table, count, notes)
-    recipe = replace(recipe, labels=plan.labels_of(examples))
-    encoder, fitted = recipe.fit(cells)
-    table.check_rows(count, notes)
-    nothing = examples.filter(np.zeros(count, bool))
-    whole = TableFold(encoder, cells, np.ones(count, bool), nothing, np.zeros(0))
-    split, folds, noticed = folds_in_memory(
-        examples, request.split(examples, plan, encoder.target), recipe, whole
-    )
-    if is_remote(map, table):
-        source = partial(shared_source, table, [part.cells.height for part in parts])
-        whole, *folds = (replace(fold, source=source) for fold in (whole, *folds))
-    findings = [*notes.findings(), *fitted, *_left_out(plan, encoder.features), *noticed]
-    sources = {table.name: table.fingerprint()}
-    return Dataset(
-        table.name, count, recipe, cells, split, folds, partial(replace, whole), findings, False, sources
-    )
+    with ThreadPoolExecutor(1) as beside:
+        fingerprint, examples = beside.submit(table.fingerprint), Examples.joined(parts)
+        cells, count, arrays = examples.cells, examples.cells.height, Arrays(examples.cells)
+        _require_weight(table, count, notes)
+        recipe = replace(recipe, labels=plan.labels_of(examples))
+        target, fitted = recipe.fit_target(cells)
+        table.check_rows(count, notes)
+        sizes = [part.cells.height for part in parts]
+        source = partial(shared_source, table, sizes) if is_remote(map, table) else None
+        whole = partial(_whole, recipe, examples, arrays, source)
+        split, folds, noticed = folds_in_memory(examples, arrays, request.split(arrays, plan, target), recipe)
+        folds = [replace(fold, source=source) for fold in folds] or [whole()]
+        # What one fold leaves out, the other rows may still bring in.
+        left_out = _left_out(plan, folds[-1].encoder.features) and _left_out(plan, whole().encoder.features)
+    findings, sources = [*notes.findings(), *fitted, *left_out, *noticed], {table.name: fingerprint.result()}
+    return Dataset(table.name, count, recipe, cells, split, folds, whole, findings, False, sources)
+
+
+def _whole(recipe: Recipe, examples: Examples, arrays: Arrays, source: Any) -> TableFold:
+    everything, encoder = np.ones(len(arrays), bool), arrays.once("encoder", recipe.fit, arrays)[0]
+    nothing = Examples(examples.written.clear(), examples.cells.clear())
+    return TableFold(encoder, examples.cells, everything, nothing, np.zeros(0), source, arrays)
 
 
 def _streamed(sample: Sample, recipe: Recipe, request: SplitRequest, map: Map) -> Dataset:
@@ -199,7 +204,7 @@ def _streamed(sample: Sample, recipe: Recipe, request: SplitRequest, map: Map) -
     fold, fitted = streamed_fold(table, found, recipe)
     table.check_rows(found.rows, found.notes)
     findings = [*found.notes.findings(), *fitted, *_left_out(plan, fold.encoder.features)]
-    cells = stacked([found.training.cells, found.validation.cells])
+    cells = stacked([found.training.cells, found.validation.cells]).rechunk()
     whole, sources = partial(_streamed_whole, table, recipe), {table.name: table.fingerprint()}
     return Dataset(table.name, found.rows, recipe, cells, split, [fold], whole, findings, True, sources)
 

@@ -3,21 +3,23 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from worthit.data.cells.text import factorised
+from worthit.data.features.arrays import Arrays
 from worthit.data.features.matrix import Statistics
 from worthit.data.features.moments import Moments
-from worthit.data.features.numeric import measures
 from worthit.data.features.target import LabelCounts
 from worthit.data.files.contracts import Wanted
-from worthit.data.files.frames import detached
+from worthit.data.files.frames import detached, plain
 from worthit.data.files.limits import MAX_CLASSES
 from worthit.data.files.notes import Note, shown
 from worthit.data.files.options import ReadOptions
-from worthit.data.files.partition import PartitionRows
+from worthit.data.files.partition import Partition, PartitionRows
 from worthit.data.files.table import stacked
 from worthit.data.parsing.columns import Column, missing_target, parse_rows, plain_numbers
 from worthit.data.split import HoldoutRule
@@ -36,12 +38,14 @@ class Examples:
         return self if keep.all() else Examples(self.written.filter(keep), self.cells.filter(keep))
 
     def extract(self, keep: np.ndarray) -> "Examples":
-        """As `filter`, but holding on to no memory of the other rows."""
-        return Examples(detached(self.written.filter(keep)), detached(self.cells.filter(keep)))
+        """As `filter`, but with text for dictionaries, and holding on to no memory of the other rows."""
+        return Examples(*(detached(plain(frame.filter(keep))) for frame in (self.written, self.cells)))
 
     @classmethod
     def joined(cls, parts: Sequence["Examples"]) -> "Examples":
-        return cls(stacked([part.written for part in parts]), stacked([part.cells for part in parts]))
+        return cls(
+            stacked([part.written for part in parts]), stacked([part.cells for part in parts]).rechunk()
+        )
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class Summary:
     # The target's moments come from training rows alone; its classes from all rows.
     moments: Moments
     labels: LabelCounts
+    rows: int
     weight: float
     # The weight of each class's training rows. Empty if there are too many values for classes.
     trained: Counter[Any]
@@ -61,6 +66,7 @@ class Summary:
             self.features + other.features,
             self.moments + other.moments,
             self.labels + other.labels,
+            self.rows + other.rows,
             self.weight + other.weight,
             self.trained + other.trained if (self.labels + other.labels).counts else Counter(),
         )
@@ -80,7 +86,7 @@ class Plan:
     # Columns that no model sees, by which the rows may still be split.
     unused: Sequence[Column] = ()
 
-    @property
+    @cached_property
     def columns(self) -> list[Column]:
         """All that must be parsed."""
         every = (*self.split.columns, *self.inputs, *self.unused, self.split.by, self.target, self.weight)
@@ -88,7 +94,18 @@ class Plan:
 
     @property
     def wanted(self) -> Wanted:
-        return Wanted(numbers=plain_numbers(self.columns, self.options))
+        return Wanted(numbers=plain_numbers(self.columns))
+
+    @property
+    def wanted_coded(self) -> Wanted:
+        """The same, for a caller that takes categories as dictionaries."""
+        return replace(
+            self.wanted, categories=tuple(one.name for one in self.columns if one.kind == "category")
+        )
+
+    def outcomes(self, cells: Arrays) -> pl.DataFrame:
+        """The columns of the target and the weight."""
+        return cells.cells(*(column.name for column in (self.target, self.weight) if column))
 
     def parse(self, rows: PartitionRows) -> tuple[Examples, PartitionRows]:
         """The examples, and the rows that they came from with every note on them."""
@@ -112,6 +129,12 @@ class Plan:
         note = Note("zero-weight", int((~counts).sum()), rows.place(int(counts.argmin())), "", weights.name)
         return examples.filter(counts), replace(rows, block=block.filter(counts), notes=(*notes, note))
 
+    def read(self, partition: Partition) -> tuple[Examples, PartitionRows, Arrays, np.ndarray]:
+        """What `parse` gives of a streamed partition, the same as arrays, and which examples are held out."""
+        examples, rows = self.parse(partition.read(self.wanted_coded))
+        arrays = Arrays(examples.cells)
+        return examples, rows, arrays, self.split.hold_out_of_partition(arrays, rows.block.lines)
+
     def weights(self, cells: pl.DataFrame, dtype: type = np.float64) -> np.ndarray | None:
         """How many rows each counts as: its own weight times its class's. None if there is neither.
 
@@ -121,23 +144,19 @@ class Plan:
         if self.weight and self.weight.name in cells:
             weights = cells.get_column(self.weight.name).to_numpy()
         if self.class_weights is not None:
-            labels = cells.get_column(self.target.name)
-            factors = labels.replace_strict(
-                self.class_weights, default=1.0, return_dtype=pl.Float64
-            ).to_numpy()
+            labels, codes = factorised(cells.get_column(self.target.name))
+            factors = np.array([self.class_weights.get(label, 1.0) for label in labels]).take(codes)
             weights = factors if weights is None else factors * weights
         return None if weights is None else weights.astype(dtype)
 
     def class_totals(self, cells: pl.DataFrame) -> Counter[Any]:
         """The weight of these rows, by the target's parsed value."""
-        labels, weights = cells.get_column(self.target.name).alias("label"), self.weights(cells)
-        if labels.n_unique() > MAX_CLASSES:
-            raise needs_classes(self.target.name)
-        if weights is None:
-            return Counter(dict(labels.value_counts().rows()))
+        labels, codes = factorised(cells.get_column(self.target.name))
         # numpy adds in a fixed order, which a parallel group-by would not.
-        totals = np.bincount(labels.rank("dense").to_numpy(), weights)[1:]
-        return Counter(dict(zip(labels.unique().sort(), totals.tolist(), strict=True)))
+        present, totals = np.flatnonzero(np.bincount(codes)), np.bincount(codes, self.weights(cells))
+        if present.size > MAX_CLASSES:
+            raise needs_classes(self.target.name)
+        return Counter(dict(zip(labels.gather(present), totals[present].tolist(), strict=True)))
 
     def with_class_weights(self, class_weight: ClassWeight, totals: Counter[Any]) -> "Plan":
         """`totals` are the `class_totals` of the training rows, by a plan that has no class weights."""
@@ -149,18 +168,16 @@ class Plan:
         name = self.target.name
         return LabelCounts.of(self.target, examples.written.get_column(name), examples.cells.get_column(name))
 
-    def summarise(self, examples: Examples, held_out: np.ndarray) -> Summary:
-        training = examples.cells.filter(~held_out) if held_out.any() else examples.cells
-        return self.summary_of(training, self.labels_of(examples))
-
-    def summary_of(self, training: pl.DataFrame, labels: LabelCounts) -> Summary:
-        weights, few = self.weights(training), labels.counts and len(labels.counts) <= MAX_CLASSES
+    def summarise(self, training: Arrays, labels: LabelCounts) -> Summary:
+        outcomes, few = self.outcomes(training), labels.counts and len(labels.counts) <= MAX_CLASSES
+        weights = self.weights(outcomes)
         return Summary(
             Statistics.of(self.inputs, training, weights),
-            Moments.of(measures([self.target], training), training.height, weights),
+            Moments.of(training.measures([self.target]), training.rows, weights),
             labels,
-            float(training.height if weights is None else weights.sum()),
-            replace(self, class_weights=None).class_totals(training) if few else Counter(),
+            len(training),
+            float(len(training) if weights is None else weights.sum()),
+            replace(self, class_weights=None).class_totals(outcomes) if few else Counter(),
         )
 
 

@@ -9,7 +9,9 @@ import polars as pl
 
 from worthit.data.encoding import Encoder
 from worthit.data.examples import Examples, Plan, Summary, needs_classes
+from worthit.data.features.arrays import Arrays
 from worthit.data.features.matrix import Features
+from worthit.data.features.moments import Moments
 from worthit.data.features.target import LabelCounts, Target
 from worthit.data.parsing.matching import Original
 from worthit.errors import InputError
@@ -25,7 +27,7 @@ class TableFold:
     """`chosen` marks the training rows among the parsed `cells`, which for a streamed table are only a sample.
 
     `held_out` are the rows that it scores, and `units` has the split's unit for each. `source` makes the training
-    source where that is not simply these cells in memory.
+    source where that is not simply these cells in memory. The folds of one table share its `arrays`.
     """
 
     encoder: Encoder
@@ -34,14 +36,20 @@ class TableFold:
     held_out: Examples
     units: np.ndarray
     source: Callable[["TableFold"], Source] | None = None
+    arrays: Arrays | None = None
+
+    @property
+    def training(self) -> Arrays:
+        is_shared = self.arrays is not None and self.arrays.frame is self.cells
+        return (self.arrays if is_shared else Arrays(self.cells)).where(self.chosen)  # type: ignore[union-attr]
 
     @property
     def training_cells(self) -> pl.DataFrame:
-        return self.cells if self.chosen.all() else self.cells.filter(self.chosen)
+        return self.training.cells()
 
     @cached_property
     def train(self) -> Source:
-        return self.source(self) if self.source else self.encoder.source(self.training_cells)
+        return self.source(self) if self.source else self.encoder.source(self.training)
 
     @cached_property
     def validation(self) -> Source | None:
@@ -64,15 +72,20 @@ class Recipe:
     task: str | None
     class_weight: ClassWeight | None
 
-    def fit(self, cells: pl.DataFrame) -> tuple[Encoder, list[Finding]]:
+    def fit(self, cells: pl.DataFrame | Arrays) -> tuple[Encoder, list[Finding]]:
         """On these parsed training rows."""
-        plan = self.plan
-        if self.class_weight is not None and cells.height:
-            plan = plan.with_class_weights(self.class_weight, plan.class_totals(cells))
-        encoder, findings = self.fit_summary(plan, plan.summary_of(cells, self.labels))
-        if cells.height * encoder.features.values_per_row <= _MOST_FLOAT64_VALUES:
+        plan, cells = self.plan, Arrays.of(cells)
+        if self.class_weight is not None and len(cells):
+            plan = plan.with_class_weights(self.class_weight, plan.class_totals(plan.outcomes(cells)))
+        encoder, findings = self.fit_summary(plan, plan.summarise(cells, self.labels))
+        if len(cells) * encoder.features.values_per_row <= _MOST_FLOAT64_VALUES:
             encoder = replace(encoder, dtype=np.float64)
         return encoder, findings
+
+    def fit_target(self, cells: pl.DataFrame) -> tuple[Target, list[Finding]]:
+        """The target alone."""
+        moments = Moments.of(Arrays(cells).measures([self.plan.target]), weights=self.plan.weights(cells))
+        return Target.fit(self.plan.target, self.labels, moments, self.task)
 
     def fit_summary(self, plan: Plan, summary: Summary) -> tuple[Encoder, list[Finding]]:
         name = plan.target.name

@@ -34,7 +34,7 @@ def group_hashes(cells: pl.Series, otherwise: np.ndarray, seed: int) -> np.ndarr
     if cells.dtype.is_numeric():
         bits = (cells.cast(pl.Float64).to_numpy() + 0.0).view(np.uint64)
     else:
-        bits = hash_texts(cells.fill_null(""))
+        bits = hash_texts(cells.cast(pl.String).fill_null(""))
     hashes = (mix(mix(bits) + np.uint64(seed)) >> np.uint64(32)).astype(np.uint32)
     return np.where(cells.is_null().to_numpy(), otherwise, hashes)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from worthit.data.features.moments import blocks
 from worthit.data.parsing.columns import Column
 from worthit.findings import Finding
 
@@ -13,6 +14,10 @@ _TOO_GOOD = {"classes": 0.97, "numbers": 0.995}
 # A leak in part must settle this share of the rows, or of a class's rows, and this many.
 _PART, _LEAST_SETTLED = 0.2, 15
 _LEAST_ROWS, _MOST_ROWS, _MOST_CELLS = 30, 10_000, 2_000_000
+_ENDS = np.array([0.01, 0.99])
+
+# The share that it explains or settles, and how.
+Leak = tuple[float, str]
 
 
 def find_leaks(
@@ -24,109 +29,153 @@ def find_leaks(
     # In a random order, or the neighbours among equal cells would be those of a file sorted by its target.
     order = np.random.default_rng(0).permutation(y.size)
     most = max(500, min(_MOST_ROWS, _MOST_CELLS // len(columns)))
-    rows, wide = order[:most], order[: 10 * most]
-    parsed, sample = cells[rows].to_dict(), y[rows]
-    # Gaps are quick to count, so they are counted on enough rows to show a rare class.
-    more = cells[wide].to_dict() if classes else {}
-    _, counts = np.unique(sample, return_counts=True)
-    varies = sample.size - counts.max() >= 10
-    findings = []
-    for column in (column for column in columns if column.kind != "vector"):
-        name = column.name
-        share = _explained(parsed[name], sample, counts if classes else None) if varies else 0.0
-        marks = _marks_a_class(more[name], y[wide]) if classes else None
-        if share >= _TOO_GOOD["classes" if classes else "numbers"] and not (marks and marks[0] > 0.97):
-            findings.append(_finding(name, target, f"by itself it removes {share:.1%} of the error", share))
-        elif part := marks or (varies and _leaks_in_part(parsed[name], sample, classes)):
-            findings.append(_finding(name, target, part[1], part[0]))
-    return findings[:5]
+    every, rows = cells.to_dict(), order[:most]
+    parsed = [every[column.name] for column in columns if column.kind != "vector"]
+    marks = _marks_of_classes(parsed, y, order[: 10 * most]) if classes else {}
+    varies = rows.size - np.unique(y[rows], return_counts=True)[1].max() >= 10
+    leaks, findings = _leaks(parsed, y, rows, classes) if varies else {}, []
+    for index in sorted(marks.keys() | leaks.keys())[:5]:
+        is_whole, leak = leaks.get(index, (False, None))
+        mark = marks.get(index)
+        share, how = mark if mark and (mark[0] > 0.97 or not is_whole) else leak  # type: ignore[misc]
+        findings.append(_finding(parsed[index].name, target, how, share))
+    return findings
 
 
-def _leaks_in_part(cells: pl.Series, y: np.ndarray, classes: int) -> tuple[float, str] | None:
-    if not classes and (repeated := _repeats_the_target(cells, y)):
-        return repeated
-    filled = cells.is_not_null().to_numpy()
-    there, elsewhere = y[filled], y[~filled]
-    if min(there.size, elsewhere.size) < max(_LEAST_ROWS, 0.02 * y.size):
-        return None
+def _leaks(
+    parsed: list[pl.Series], y: np.ndarray, rows: np.ndarray, classes: int
+) -> dict[int, tuple[bool, Leak]]:
+    """By the column's place: whether it leaks wholly, and how."""
+    is_number, y = np.array([cells.dtype.is_numeric() for cells in parsed]), y[rows]
+    sampled = [
+        (cells.to_numpy()[rows] if number else cells.gather(rows).rank("dense").to_numpy()).astype(float)
+        for cells, number in zip(parsed, is_number, strict=True)
+    ]
+    found, first = {}, 0
+    for block in blocks(sampled):
+        numbers, gaps = is_number[first : first + len(block)], np.isnan(block).sum(axis=1)
+        shares = _explained(block, numbers, y, classes)
+        whole = shares >= _TOO_GOOD["classes" if classes else "numbers"]
+        multiple = numbers & (not classes and _may_repeat_the_target(block, y))
+        gappy = np.minimum(gaps, y.size - gaps) >= max(_LEAST_ROWS, 0.02 * y.size)
+        for line in np.flatnonzero(whole | multiple | gappy):
+            leak = (
+                (
+                    whole[line]
+                    and (float(shares[line]), f"by itself it removes {shares[line]:.1%} of the error")
+                )
+                or (multiple[line] and _repeats_the_target(block[line], y))
+                or (gappy[line] and _leaks_in_part(block[line], numbers[line], y, classes))
+            )
+            if leak:
+                found[first + line] = whole[line], leak
+        first += len(block)
+    return found
+
+
+def _leaks_in_part(keys: np.ndarray, is_number: bool, y: np.ndarray, classes: int) -> Leak | None:
+    filled = ~np.isnan(keys)
+    there, ordered = y[filled], np.sort(y[filled])
     if not classes:
-        lower, upper = sorted(np.quantile(side, [0.01, 0.99]).tolist() for side in (there, elsewhere))
+        sides = ordered, np.sort(y[~filled])
+        lower, upper = sorted(
+            np.interp(_ENDS * (one.size - 1), np.arange(one.size), one).tolist() for one in sides
+        )
         if lower[1] < upper[0]:
             return 1.0, "the rows where it is missing and the others lie on either side of one value"
-    counts = np.unique(there, return_counts=True)[1]
-    if there.size < _PART * y.size or there.size - counts.max() < _LEAST_SETTLED:
+    commonest = np.diff(np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))).max()
+    if there.size < _PART * y.size or there.size - commonest < _LEAST_SETTLED:
         return None
-    share = _explained(cells.drop_nulls(), there, counts if classes else None)
-    if share < _TOO_GOOD["classes" if classes else "numbers"]:
+    explained = _explained(keys[None, filled], np.array([is_number]), there, classes)[0]
+    if explained < _TOO_GOOD["classes" if classes else "numbers"]:
         return None
-    return float(
-        filled.mean()
-    ), f"on the {filled.mean():.0%} of the rows that have it, it leaves hardly any error"
+    share = there.size / y.size
+    return share, f"on the {share:.0%} of the rows that have it, it leaves hardly any error"
 
 
-def _marks_a_class(cells: pl.Series, y: np.ndarray) -> tuple[float, str] | None:
-    """As a date of cancellation does: where it is filled in, or is not zero, every row has one and the same class."""
-    missing = cells.is_null().to_numpy()
-    marks = {"where it has a value": ~missing, "where it is missing": missing} if missing.any() else {}
-    if cells.dtype.is_numeric():
-        marks["where it is not zero"] = (cells != 0).fill_null(False).to_numpy()
-    totals = np.bincount(y.astype(int))
-    for where, marked in marks.items():
-        counts = np.bincount(y[marked].astype(int), minlength=len(totals))
-        label, settled = counts.argmax(), counts.max()
-        is_pure = settled >= max(_LEAST_SETTLED, 0.99 * marked.sum(), _PART * totals[label])
+def _marks_of_classes(parsed: list[pl.Series], y: np.ndarray, rows: np.ndarray) -> dict[int, Leak]:
+    """As a date of cancellation does: where it is filled in, or is not zero, every row has one and the same class.
+
+    That is quick to count, so it is counted on enough rows to show a rare class.
+    """
+    rows = np.sort(rows)
+    rows = rows[np.argsort(y[rows], kind="stable")]
+    _, starts, totals = np.unique(y[rows], return_index=True, return_counts=True)
+    values = [
+        cells.to_numpy() if cells.dtype.is_numeric() else np.where(cells.is_null().to_numpy(), np.nan, 0)
+        for cells in parsed
+    ]
+    counted = [
+        np.add.reduceat([np.isnan(one), abs(one) > 0], starts, 2, np.int32) for one in blocks(values, rows)
+    ]
+    missing, nonzero = np.concatenate([np.zeros((2, 0, len(starts))), *counted], axis=1)
+    filled = (totals - missing) * missing.any(axis=1)[:, None]
+    found: dict[int, Leak] = {}
+    for where, counts in {
+        "it has a value": filled,
+        "it is missing": missing,
+        "it is not zero": nonzero,
+    }.items():
+        settled, total = counts.max(axis=1), totals[counts.argmax(axis=1)]
+        is_pure = (settled >= np.maximum(0.99 * counts.sum(axis=1), _PART * total)) & (
+            settled >= _LEAST_SETTLED
+        )
         # A class that is the rule needs no leak to fill some rows.
-        if is_pure and totals[label] < 0.7 * y.size and (totals[label] / y.size) ** settled < 1e-9:
-            share = float(settled / totals[label])
-            return share, f"{where}, the rows all have one class, and they are {share:.0%} of that class"
-    return None
+        for index in np.flatnonzero(
+            is_pure & (total < 0.7 * rows.size) & ((total / rows.size) ** settled < 1e-9)
+        ):
+            share = float(settled[index] / total[index])
+            how = f"where {where}, the rows all have one class, and they are {share:.0%} of that class"
+            found.setdefault(index, (share, how))
+    return found
 
 
-def _repeats_the_target(cells: pl.Series, y: np.ndarray) -> tuple[float, str] | None:
+@np.errstate(all="ignore")
+def _may_repeat_the_target(block: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """For each line, whether enough of its ratios to the target are close together."""
+    ratios, reach = np.sort(abs(y / block)), int(max(_LEAST_SETTLED, _PART * y.size)) - 1
+    return (ratios[:, reach:] < 1.001 * ratios[:, :-reach]).any(axis=1)
+
+
+def _repeats_the_target(x: np.ndarray, y: np.ndarray) -> Leak | None:
     """As a final price does that is entered for some rows: there, it is the target or a fixed multiple of it."""
-    if not cells.dtype.is_numeric():
-        return None
-    x = cells.to_numpy()
     usable = np.isfinite(x) & (x != 0) & (y != 0)
-    if usable.sum() < max(_LEAST_SETTLED, _PART * y.size):
-        return None
-    ratios = np.log(np.abs(y[usable] / x[usable]))
     # The most ratios within a twentieth of a percent, and the same for targets that belong to other rows.
-    shuffled = np.log(np.abs(np.roll(y[usable], 1) / x[usable]))
-    matching, by_chance = (
-        (each.searchsorted(each + 5e-4) - np.arange(each.size)).max()
-        for each in map(np.sort, (ratios, shuffled))
-    )
+    ratios = (np.sort(np.log(abs(each / x[usable]))) for each in (y[usable], np.roll(y[usable], 1)))
+    matching, by_chance = ((each.searchsorted(each + 5e-4) - np.arange(each.size)).max() for each in ratios)
     if matching < max(_LEAST_SETTLED, _PART * y.size, 10 * by_chance):
         return None
-    return float(
-        matching / y.size
-    ), f"on {matching / y.size:.0%} of the rows it is the target, or a fixed multiple"
+    share = float(matching / y.size)
+    return share, f"on {share:.0%} of the rows it is the target, or a fixed multiple"
 
 
-def _explained(cells: pl.Series, y: np.ndarray, counts: np.ndarray | None) -> float:
-    is_number = cells.dtype.is_numeric()
-    keys = (cells if is_number else cells.rank("dense")).to_numpy().astype(float)
-    keys[np.isnan(keys)] = np.inf
-    order = np.argsort(keys)
-    keys, ordered = keys[order], y[order]
-    same = keys[1:] == keys[:-1]
+@np.errstate(all="ignore")
+def _explained(block: np.ndarray, is_number: np.ndarray, y: np.ndarray, classes: int) -> np.ndarray:
+    """For each line of the block, the share of a constant guess's error that it removes."""
+    known = ~np.isnan(block)
+    keys = block if known.all() else np.where(known, block, np.inf)
+    steps, keys = np.diff(y.take(np.argsort(keys))), np.sort(keys)
+    same = keys[:, 1:] == keys[:, :-1]
     # Among few values, the step from one to the next says nothing; names have no order at all.
-    pairs = same if same.mean() > 0.8 else np.full(same.size, is_number)
-    if not pairs.any():
-        return 0.0
-    left, right = ordered[:-1][pairs], ordered[1:][pairs]
-    if counts is not None:
+    few = np.count_nonzero(same, axis=1) > 0.8 * same.shape[1]
+    pairs = np.where(few, np.count_nonzero(same, axis=1), same.shape[1] * is_number)
+    steps[few] *= same[few]
+    if classes:
+        counts = np.bincount(y.astype(int))
         # Passing from one class to the next is not an error.
-        errors = max(0, int(np.count_nonzero(left != right)) - (0 if pairs is same else counts.size - 1))
-        return float(1 - errors / left.size / (1 - np.square(counts / y.size).sum()))
-    known = np.isfinite(keys)
-    straight = (
-        np.corrcoef(keys[known], ordered[known])[0, 1] ** 2
-        if is_number and known.mean() > 0.9 and np.ptp(keys[known]) and np.ptp(ordered[known])
-        else 0.0
+        errors = (np.count_nonzero(steps, axis=1) - ~few * (np.count_nonzero(counts) - 1)).clip(0)
+        return np.where(pairs, 1 - errors / pairs / (1 - np.square(counts / y.size).sum()), 0)
+    stepwise = 1 - np.einsum("ij,ij->i", steps, steps) / pairs / (2 * y.var())
+    sizes = np.count_nonzero(known, axis=1)[:, None]
+    first, second = (np.where(known, one, 0) for one in (block, y))
+    for one in (first, second):
+        one -= one.sum(axis=1, keepdims=True) / sizes
+        one *= known
+    xy, xx, yy = (
+        np.einsum("ij,ij->i", *pair) for pair in ((first, second), (first, first), (second, second))
     )
-    return float(max(straight, 1 - np.square(left - right).mean() / (2 * y.var())))
+    is_line = is_number & (sizes[:, 0] > 0.9 * y.size) & (np.fmax.reduce(block, axis=1) > keys[:, 0])
+    return np.where(pairs, np.fmax(stepwise, np.where(is_line, xy / xx * xy / yy, 0)), 0)
 
 
 def _finding(name: str, target: str, how: str, share: float) -> Finding:

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from worthit.compiling import kernel
-from worthit.data.features.vectors import entries_of
+from worthit.data.features.arrays import Arrays
 from worthit.data.files.names import name_key
 from worthit.data.hashing import group_hashes, hash_texts
 from worthit.data.parsing.columns import Column
@@ -46,22 +46,26 @@ def _add(hashes: np.ndarray, cells: np.ndarray, salt: str) -> None:
     _add_column(hashes, bits, np.uint32(zlib.crc32(salt.encode())))
 
 
-def _bits(column: Column, cells: pl.Series) -> np.ndarray:
+def _bits(column: Column, arrays: Arrays) -> np.ndarray:
+    cells = arrays.columns[column.name]
     if column.kind in ("number", "date"):
-        with np.errstate(over="ignore"):
-            return cells.to_numpy().astype(np.float32, copy=False)
-    if column.kind == "vector":
-        rows, index, values = (series.to_numpy() for series in entries_of(cells))
-        each = np.zeros(rows.size, np.uint32)
-        _add(
-            each,
-            (values.astype(np.float32).view(np.uint32) + index.astype(np.uint32) * np.uint32(0x9E3779B1))
-            >> 2,
-            "",
-        )
-        return (np.bincount(rows, each, cells.len()) % 2**30).astype(np.uint32)
-    hashes = (hash_texts(cells.fill_null("")) >> np.uint64(34)).astype(np.uint32)
-    return np.where(cells.is_null().to_numpy(), np.uint32(_NAN_BITS), hashes)
+        return cells.to_numpy().astype(np.float32, copy=False)
+    if column.kind == "text":
+        return _text_bits(cells)
+    terms = arrays.terms(column.name, column.kind)
+    if terms.values is None:
+        return _text_bits(terms.keys).take(terms.codes)
+    each, indices = np.zeros(terms.codes.size, np.uint32), terms.keys.to_numpy().astype(np.uint32)
+    salts = (indices * np.uint32(0x9E3779B1)).take(terms.codes)
+    _add(each, (terms.values.astype(np.float32).view(np.uint32) + salts) >> 2, "")
+    return (np.bincount(terms.of_rows(np.arange(cells.len())), each, cells.len()) % 2**30).astype(np.uint32)
+
+
+def _text_bits(cells: pl.Series) -> np.ndarray:
+    hashes = (hash_texts(cells.fill_null("") if cells.has_nulls() else cells) >> np.uint64(34)).astype(
+        np.uint32
+    )
+    return np.where(cells.is_null().to_numpy(), np.uint32(_NAN_BITS), hashes) if cells.has_nulls() else hashes
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,7 @@ class HoldoutRule:
                 return replace(self, commonplace=tuple(hashes[copies > _MOST_COPIES].tolist()))
         return replace(self, repeats_by_nature=True)
 
-    def draws_of_whole(self, cells: pl.DataFrame) -> np.ndarray:
+    def draws_of_whole(self, cells: pl.DataFrame | Arrays) -> np.ndarray:
         """A number for each row of a whole table, spread evenly below 2³²."""
         hashes = self.hashes(cells)
         ordered = np.sort(hashes)
@@ -103,34 +107,35 @@ class HoldoutRule:
         copy[order] = np.arange(hashes.size) - np.searchsorted(ordered, ordered)
         return self._draws(hashes, copy if self.repeats_by_nature else copy * (copy >= _MOST_COPIES))
 
-    def hold_out_of_partition(self, cells: pl.DataFrame, lines: Sequence[int] | np.ndarray) -> np.ndarray:
+    def hold_out_of_partition(
+        self, cells: pl.DataFrame | Arrays, lines: Sequence[int] | np.ndarray
+    ) -> np.ndarray:
         """The same for a partition. Earlier copies cannot be counted here, so lines tell commonplace rows apart."""
+        cells = Arrays.of(cells)
         if not self.fraction:
-            return np.zeros(cells.height, bool)
+            return np.zeros(len(cells), bool)
         if self.by and self.cut is not None:
-            return cells.get_column(self.by.name).to_numpy() >= self.cut
+            return cells.columns[self.by.name].to_numpy() >= self.cut
         hashes, copy = self.hashes(cells), None
         if self.repeats_by_nature or self.commonplace:
             separate = self.repeats_by_nature | np.isin(hashes, self.commonplace)
             copy = (np.asarray(lines) * separate).astype(np.uint32)
         draws = self._draws(hashes, copy)
         if self.by:
-            draws = group_hashes(cells.get_column(self.by.name), draws, self.seed)
+            draws = group_hashes(cells.columns[self.by.name], draws, self.seed)
         return draws < int(self.fraction * 2**32)
 
-    def hashes(self, cells: pl.DataFrame) -> np.ndarray:
+    @np.errstate(over="ignore")
+    def hashes(self, cells: pl.DataFrame | Arrays) -> np.ndarray:
         """A hash of each row."""
-        hashes, parsed = np.zeros(cells.height, np.uint32), cells.to_dict()
+        hashes = np.zeros(len(cells := Arrays.of(cells)), np.uint32)
         for column in self.columns:
-            _add(hashes, _bits(column, parsed[column.name]), name_key(column.name))
+            _add(hashes, _bits(column, cells), name_key(column.name))
         return hashes
 
     def _draws(self, hashes: np.ndarray, copy: np.ndarray | None) -> np.ndarray:
         """A number for each row, spread evenly below 2³²."""
         draws = np.zeros(hashes.size, np.uint32)
-        _add(
-            draws,
-            (hashes if copy is None else hashes + copy * np.uint32(0x9E3779B1)) >> 2,
-            f"seed {self.seed}",
-        )
+        told_apart = hashes if copy is None else hashes + copy * np.uint32(0x9E3779B1)
+        _add(draws, told_apart >> 2, f"seed {self.seed}")
         return draws

@@ -9,6 +9,7 @@ import polars as pl
 
 from worthit import registry
 from worthit.data.examples import Examples, Plan
+from worthit.data.features.arrays import Arrays
 from worthit.data.features.target import Target
 from worthit.data.files.notes import listed
 from worthit.data.files.sampling import Sample
@@ -53,18 +54,18 @@ class SplitRequest:
             splitter, share, folds if folds and folds > 1 else 0, is_automatic(validation) and folds != 1
         )
 
-    def split(self, examples: Examples, plan: Plan, target: Target) -> Split:
+    def split(self, arrays: Arrays, plan: Plan, target: Target) -> Split:
         """Of rows in memory. With nothing to hold out, its one fold scores no row."""
-        keys, rows = plan.split.draws_of_whole(examples.cells), examples.cells.height
+        keys, rows = plan.split.draws_of_whole(arrays), len(arrays)
         if not self.share or rows < _FEWEST_ROWS or keys.min() == keys.max():
             return _unsplit("file" if self.share is None else "none", keys)
         columns = [column for column in plan.columns if column.name != target.name]
         given = SplitInput(
-            examples.cells.drop(target.name),
+            arrays.frame.drop(target.name),
             {column.name: column.kind for column in columns},
             [column.name for column in plan.inputs],
             keys,
-            target.to_model(examples.cells.get_column(target.name)) * target.scale + target.mean,
+            target.to_model(arrays.columns[target.name]) * target.scale + target.mean,
             len(target.classes),
             plan.split.seed,
         )
@@ -80,15 +81,13 @@ class SplitRequest:
             )
         plan = recipe.plan
         examples = Examples.joined([plan.parse(part)[0] for part in sample.parts])
-        summary = plan.summarise(examples, np.zeros(examples.cells.height, bool))
-        request = replace(self, may_fold=False)
+        cells = examples.cells
         try:
-            target = Target.fit(plan.target, summary.labels, summary.moments, recipe.task)[0]
+            target = replace(recipe, labels=plan.labels_of(examples)).fit_target(cells)[0]
         except InputError:
             # A sample can lack a rare class. The survey of all the rows will tell.
-            target = Target(plan.target)
-            examples = replace(examples, cells=examples.cells.with_columns(pl.lit(0.0).alias(target.name)))
-        split = request.split(examples, plan, target)
+            target, cells = Target(plan.target), cells.with_columns(pl.lit(0.0).alias(plan.target.name))
+        split = replace(self, may_fold=False).split(Arrays(cells), plan, target)
         if split.name not in ("random", "time", "group", "file", "none"):
             raise InputError(
                 f"The splitter {split.name} needs all the rows in memory, and {recipe.table} is streamed. Split it by "
@@ -100,33 +99,32 @@ class SplitRequest:
 
 
 def folds_in_memory(
-    examples: Examples, split: Split, recipe: Recipe, whole: TableFold
+    examples: Examples, arrays: Arrays, split: Split, recipe: Recipe
 ) -> tuple[Split, list[TableFold], list[Finding]]:
-    """A fold whose training rows can teach nothing, as when they have one class, is left out if others remain."""
+    """A fold whose training rows can teach nothing, as when they have one class, is left out if others remain.
+
+    There may be none.
+    """
     kept, folds, findings, errors = [], [], [], []
     for fold in split.folds:
         if fold.train.all():
-            return split, [whole], []
+            return split, [], []
         try:
-            training = examples.cells.filter(fold.train)
+            training = arrays.where(fold.train)
             encoder = recipe.fit(training)[0]
-            scored, noticed = _of_trained_classes(
-                examples.cells, training[encoder.target.name], encoder.target, fold.test
-            )
+            labels = training.cells(encoder.target.name).to_series()
+            scored, noticed = _of_trained_classes(examples.cells, labels, encoder.target, fold.test)
         except InputError as error:
             errors.append(error)
             continue
         if scored.any():
             kept.append(fold)
-            folds.append(
-                TableFold(encoder, examples.cells, fold.train, examples.filter(scored), split.units[scored])
-            )
+            held_out, units = examples.filter(scored), split.units[scored]
+            folds.append(TableFold(encoder, examples.cells, fold.train, held_out, units, arrays=arrays))
         findings += [finding for finding in noticed if finding not in findings]
     if errors and not folds:
         raise errors[-1]
-    if not folds:
-        return _unsplit("none", split.units), [whole], findings
-    return replace(split, folds=kept), folds, findings
+    return replace(split, folds=kept) if folds else _unsplit("none", split.units), folds, findings
 
 
 def streamed_fold(table: DataTable, found: Survey, recipe: Recipe) -> tuple[TableFold, list[Finding]]:
@@ -144,7 +142,7 @@ def streamed_fold(table: DataTable, found: Survey, recipe: Recipe) -> tuple[Tabl
     if rule.by:
         by = held_out.cells.get_column(rule.by.name)
         units = group_hashes(by, units, rule.seed) if rule.cut is None else by.to_numpy()
-    weight = found.summary.weight * found.training_rows / found.summary.moments.rows
+    weight = found.summary.weight * found.training_rows / found.summary.rows
     source = partial(_file_source, table, found.ordered, found.training_rows, weight)
     cells = found.training.cells
     return TableFold(encoder, cells, np.ones(cells.height, bool), held_out, units, source), findings
@@ -153,7 +151,7 @@ def streamed_fold(table: DataTable, found: Survey, recipe: Recipe) -> tuple[Tabl
 def shared_source(table: DataTable, sizes: list[int], fold: TableFold) -> Source:
     """For a cluster, whose workers read the training rows from the table's files. `sizes` counts each part's rows."""
     held_out = np.split(~fold.chosen, np.cumsum(sizes)[:-1])
-    return SharedSource(fold.encoder, fold.encoder.batch(fold.training_cells), table.partitions, held_out)
+    return SharedSource(fold.encoder, fold.encoder.batch(fold.training), table.partitions, held_out)
 
 
 def _of_trained_classes(

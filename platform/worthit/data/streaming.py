@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
-import polars as pl
 
 from worthit.data.encoding import Encoder
 from worthit.data.features.matrix import stacked_matrices
@@ -22,6 +21,7 @@ T = TypeVar("T")
 _CHUNK_SHARE = 1 / 6
 _SPILLED_CHUNK_SHARE = 1 / 18
 _SMALL_CHUNK_SHARE = 1 / 48
+_DECODED_SHARE = 1 / 4
 # A narrow row takes more as its target, its place in the order and its cost than as features.
 _LEAST_ROW_BYTES = 40
 # How many shards a chunk draws on: whole ones, or slices of spilled ones, each of enough rows to be worth a read.
@@ -38,15 +38,16 @@ class FileShard:
     spill: Spill
 
     def load(self) -> Batch:
-        if self.partition.part.contents.columnar and not self.encoder.features.groups:
-            return self.encoder.streamed_batch(self.partition)
+        kinds = set(self.encoder.features.inputs.values())
+        if self.partition.part.contents.columnar and kinds.isdisjoint(("text", "vector")):
+            return self.encoder.batch(self.encoder.training_rows(self.partition))
         if spilled := self.spill.batches.get(self.number):
             return self.spill.read([(self.number, 0, spilled.rows)])
         return self.store()
 
     def store(self) -> Batch:
         """Spills the rows in a random order, so that any slice of them is a fair sample."""
-        batch = self.encoder.streamed_batch(self.partition)
+        batch = self.encoder.batch(self.encoder.training_rows(self.partition))
         batch = batch.take(shuffled(len(batch), 0, 0, self.number))
         self.spill.keep(self.number, batch)
         return batch
@@ -70,10 +71,9 @@ class ChosenShard:
     @cached_property
     def _batch(self) -> Batch:
         """Kept, since the table fits in memory."""
-        plan = self.encoder.plan
-        cells = plan.parse(self.partition.read(plan.wanted))[0].cells
-        keep = np.unpackbits(np.frombuffer(self.chosen, np.uint8), count=cells.height).view(bool)
-        return self.encoder.batch(cells.filter(keep))
+        cells = self.encoder.plan.read(self.partition)[2]
+        keep = np.unpackbits(np.frombuffer(self.chosen, np.uint8), count=len(cells)).view(bool)
+        return self.encoder.batch(cells.where(keep))
 
 
 class SharedSource(ArraySource):
@@ -108,9 +108,9 @@ class FileSource(Source):
         self._encoder, self._weight, self._spill = encoder, weight, Spill()
         self.n_rows, self.n_features = rows, encoder.features.width
         encoder.describe(self)
-        partitions = [part for partition in partitions for part in partition.cut(self._shard_rows)]
+        self._partitions, rows = partitions, self._rows_in(_CHUNK_SHARE) // self.least_mixed
         self._shards = [
-            FileShard(encoder, partition, number, self._spill) for number, partition in enumerate(partitions)
+            FileShard(encoder, part, number, self._spill) for number, part in enumerate(self._cut(rows))
         ]
 
     @property
@@ -127,7 +127,8 @@ class FileSource(Source):
         return (self._slices if self._is_spilled else self._whole_shards)(seed, epoch, start)
 
     def _whole_shards(self, seed: int, epoch: int, start: int) -> Iterator[Batch]:
-        for shards in self._groups(seed, epoch)[start:]:
+        size = self._group_size([shard.partition for shard in self._shards], _CHUNK_SHARE)
+        for shards in _stratified(self._shards, size, np.random.default_rng([seed, epoch]))[start:]:
             yield _joined([shard.load() for shard in shards])
 
     def _slices(self, seed: int, epoch: int, start: int) -> Iterator[Batch]:
@@ -168,64 +169,47 @@ class FileSource(Source):
         self.findings = (Finding("not-shuffled", message, action),)
         return False
 
-    @property
-    def _chunk_rows(self) -> int:
-        return self._rows_in(_CHUNK_SHARE)
-
-    @property
-    def _shard_rows(self) -> int:
-        return self._chunk_rows // self.least_mixed
+    def _cut(self, rows: int) -> list[Partition]:
+        return [part for partition in self._partitions for part in partition.cut(rows)]
 
     def _rows_in(self, share: float) -> int:
         memory = self._encoder.plan.options.memory_mb * 2**20
         return max(64, int(memory * share / max(4 * self._encoder.features.values_per_row, _LEAST_ROW_BYTES)))
 
-    def _groups(self, seed: int, epoch: int) -> list[list[FileShard]]:
-        """The shards in groups of about a chunk."""
+    def _group_size(self, partitions: Sequence[Partition], share: float) -> int:
+        """How many of them make about a chunk."""
         fitting = int(
-            self._chunk_rows * len(self._shards) / sum(shard.partition.size for shard in self._shards)
+            self._rows_in(share) * len(partitions) / sum(partition.size for partition in partitions)
         )
-        size = min(_MOST_WHOLE, max(fitting, self.least_mixed))
-        return _stratified(self._shards, size, np.random.default_rng([seed, epoch]))
+        return min(_MOST_WHOLE, max(fitting, self.least_mixed))
 
 
 class UnorderedSource(FileSource):
-    """Typed numbers in no order need no mixing, so chunks can be small enough to stay in the processor's cache.
+    """Typed cells in no order need no mixing, so chunks can be small enough to stay in the processor's cache.
 
     One thread decodes the next partition, while another cuts this one into chunks.
     """
 
     least_mixed = 1
 
-    @property
-    def _chunk_rows(self) -> int:
-        return self._rows_in(_SMALL_CHUNK_SHARE)
-
-    @property
-    def _shard_rows(self) -> int:
-        return self._rows_in(_CHUNK_SHARE)
-
     def chunks(self, seed: int, epoch: int, start: int = 0) -> Iterator[Batch]:
-        groups = self._groups(seed, epoch)
-        counts = [
-            max(1, round(sum(shard.partition.size for shard in group) / self._chunk_rows)) for group in groups
-        ]
+        plan, chunk_rows = self._encoder.plan, self._rows_in(_SMALL_CHUNK_SHARE)
+        # To read some rows of a partition takes about as long as to read them all, so few are cut.
+        row_bytes = max(4 * len(plan.columns), _LEAST_ROW_BYTES)
+        partitions = self._cut(max(64, int(plan.options.memory_mb * 2**20 * _DECODED_SHARE / row_bytes)))
+        size = self._group_size(partitions, _SMALL_CHUNK_SHARE)
+        groups = _stratified(partitions, size, np.random.default_rng([seed, epoch]))
+        counts = [max(1, round(sum(partition.size for partition in group) / chunk_rows)) for group in groups]
         ends = np.cumsum(counts)
         first = int(np.searchsorted(ends, start, "right"))
-        decoded = (
-            [self._encoder.examples_of(shard.partition) for shard in group] for group in groups[first:]
-        )
+        decoded = (list(map(self._encoder.training_rows, group)) for group in groups[first:])
         for parts, count, end in zip(read_ahead(decoded), counts[first:], ends[first:], strict=True):
             for index in range(max(0, start - end + count), count):
-                yield _joined([self._share(*part, index, count) for part in parts])
+                yield _joined([self._encoder.batch(part.share(index, count)) for part in parts])
             del parts
 
     def sample(self, seed: int = 0) -> Batch:
         return Source.sample(self, seed)
-
-    def _share(self, cells: pl.DataFrame, lines: range | np.ndarray, index: int, count: int) -> Batch:
-        rows = slice(cells.height * index // count, cells.height * (index + 1) // count)
-        return self._encoder.training_batch(cells[rows], lines[rows])
 
 
 def _stratified(items: Sequence[T], size: int, random: np.random.Generator) -> list[list[T]]:

@@ -9,6 +9,7 @@ import polars as pl
 from worthit.data.dataset import Dataset, load_dataset
 from worthit.data.features.matrix import Features, Statistics
 from worthit.data.files.contracts import Block, Loaded
+from worthit.data.files.frames import detached
 from worthit.data.files.notes import Notes
 from worthit.data.files.options import Read
 from worthit.data.files.partition import TableFile
@@ -46,9 +47,9 @@ class Pool:
         fold = self.dataset.folds[-1 - repeat % len(self.dataset.folds)]
         places, chosen = np.flatnonzero(fold.chosen), np.zeros(fold.chosen.size, bool)
         chosen[self._in_order(places, repeat)[: round(len(places) * rows / self.size)]] = True
-        cells, encoder = fold.cells.filter(chosen), fold.encoder
+        cells, encoder = fold.training.where(chosen), fold.encoder
         inputs = encoder.features.columns
-        statistics = Statistics.of(inputs, cells, encoder.plan.weights(cells))
+        statistics = Statistics.of(inputs, cells, encoder.plan.weights(encoder.plan.outcomes(cells)))
         features = Features.fit(encoder.features.original, inputs, statistics)
         if not features.width:
             raise InputError(f"No column varies within these {rows:,} rows.")
@@ -116,8 +117,7 @@ def _sampled(table: DataTable, rows: int, seed: int) -> tuple[DataTable, Notes]:
     partitions = max(_MOST_PARTITIONS, 4 * rows * len(table.partitions) // table.rows)
     for drawn in table.draw(rows, seed, partitions):
         notes.add(drawn.notes)
-        # Filtered text still points into its whole partition; a round trip through bytes lets that go.
-        frames.append(pl.DataFrame.deserialize(drawn.frame.serialize()))
+        frames.append(detached(drawn.frame))
     table.check_rows(table.rows * len(frames) // len(table.partitions), notes)
     frame = stacked(frames)
     loaded = Loaded(replace(table.heading, columns=table.columns), Block(frame, range(1, frame.height + 1)))

@@ -11,14 +11,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from worthit.data.examples import Examples, Plan, Summary
-from worthit.data.features.numeric import measures
+from worthit.data.features.arrays import Arrays
+from worthit.data.features.matrix import Statistics
 from worthit.data.features.target import LabelCounts
-from worthit.data.files.contracts import Wanted
 from worthit.data.files.notes import Note, Notes
 from worthit.data.files.partition import Partition
 from worthit.data.files.sampling import Sample
 from worthit.data.files.table import DataTable
-from worthit.data.parsing.columns import missing_target, parse_rows
+from worthit.data.parsing.columns import Column
 from worthit.training import ClassWeight, in_threads
 
 # Calls a function on each partition, anywhere, and gives the results in order.
@@ -68,106 +68,96 @@ def survey(sample: Sample, plan: Plan, map: Map, class_weight: ClassWeight | Non
         plan = plan.with_class_weights(
             class_weight, reduce(add, map(partial(_class_totals, plan), table.partitions))
         )
-    weighted = plan.weight or plan.class_weights
-    typed = all(part.contents.columnar for part in table.parts)
-    numeric = all(
-        column.kind == "number" and sample.frame.schema[column.name].is_numeric() for column in plan.inputs
+    schema = sample.frame.schema
+    typed = all(part.contents.columnar for part in table.parts) and all(
+        column.kind == "category" or (column.kind == "number" and schema[column.name].is_numeric())
+        for column in plan.inputs
     )
-    if (
-        size > 4 * budget
-        and typed
-        and numeric
-        and not weighted
-        and plan.split.by is None
-        and (estimated := _from_sample(sample, plan, map))
-    ):
+    is_plain = typed and not (plan.weight or plan.class_weights or plan.split.by)
+    if size > 4 * budget and is_plain and (estimated := _from_sample(sample, plan, map)):
         return estimated
     return _by_partitions(table, plan, map, min(_MOST_KEPT_ROWS, budget / 4 / row_bytes(sample)))
 
 
 def _class_totals(plan: Plan, partition: Partition) -> Counter[Any]:
-    examples, rows = plan.parse(partition.read(plan.wanted))
-    held = plan.split.hold_out_of_partition(examples.cells, rows.block.lines)
-    return plan.class_totals(examples.cells.filter(~held))
+    _, _, arrays, held = plan.read(partition)
+    return plan.class_totals(plan.outcomes(arrays.where(~held)))
 
 
 def _by_partitions(table: DataTable, plan: Plan, map: Map, kept_rows: float) -> Survey:
-    results = iter(map(partial(_survey_partition, plan, kept_rows / table.rows), table.partitions))
-    total, notes = next(results), Notes()
-    notes.add(total.notes)
-    summary, rows, training, validation = total.summary, total.rows, [total.training], [total.validation]
-    for result in results:
-        summary, rows = summary + result.summary, rows + result.rows
+    summary, training, validation, rows, notes = None, [], [], 0, Notes()
+    for result in map(partial(_survey_partition, plan, kept_rows / table.rows), table.partitions):
+        summary, rows = summary + result.summary if summary else result.summary, rows + result.rows
         training.append(result.training)
         validation.append(result.validation)
         notes.add(result.notes)
+    assert summary
     return Survey(
-        plan,
-        summary,
-        Examples.joined(training),
-        Examples.joined(validation),
-        rows,
-        summary.moments.rows,
-        notes,
+        plan, summary, Examples.joined(training), Examples.joined(validation), rows, summary.rows, notes
     )
 
 
 def _survey_partition(plan: Plan, kept_share: float, partition: Partition) -> Survey:
-    examples, rows = plan.parse(partition.read(plan.wanted))
-    held = plan.split.hold_out_of_partition(examples.cells, rows.block.lines)
+    examples, rows, arrays, held = plan.read(partition)
     chance = np.random.default_rng([partition.index, partition.size]).random(held.size)
     training = examples.extract(~held & (chance < kept_share / 4))
     validation = examples.extract(held & (chance * plan.split.fraction < kept_share))
     notes = Notes()
     notes.add(rows.notes)
-    return Survey(
-        plan, plan.summarise(examples, held), training, validation, held.size, int((~held).sum()), notes
-    )
+    summary = plan.summarise(arrays.where(~held), plan.labels_of(examples))
+    return Survey(plan, summary, training, validation, held.size, summary.rows, notes)
 
 
 def _from_sample(sample: Sample, plan: Plan, map: Map) -> Survey | None:
     """Typed numbers hold no surprises, and their means and deviations only scale the problem: a sample gives them.
 
-    The target alone is read in full, for its classes and its gaps. None if the sample may mislead: a column looks
-    constant, or the table is in some order.
+    Only the target and the categories are read in full, for their values and gaps. None if the sample may mislead: a
+    column looks constant, or the table is in some order.
     """
     parsed = [plan.parse(part) for part in sample.parts]
-    held = np.concatenate(
-        [plan.split.hold_out_of_partition(each.cells, rows.block.lines) for each, rows in parsed]
-    )
     examples = Examples.joined([each for each, _ in parsed])
-    summary = plan.summarise(examples, held)
+    arrays, lines = Arrays(examples.cells), np.concatenate([rows.block.line_array() for _, rows in parsed])
+    held = plan.split.hold_out_of_partition(arrays, lines)
+    summary = plan.summarise(arrays.where(~held), plan.labels_of(examples))
     if any((moments.filled()[1] == 0).any() for moments in (summary.features.moments, summary.moments)):
         return None
-    y = examples.cells.get_column(plan.target.name)
-    y = y if y.dtype.is_numeric() else y.rank("dense")
-    if _is_ordered(
-        y.to_numpy(), measures(plan.inputs, examples.cells), [each.cells.height for each, _ in parsed]
-    ):
+    y, *inputs = (_as_numbers(arrays, column) for column in (plan.target, *plan.inputs))
+    if _is_ordered(y, inputs, [each.cells.height for each, _ in parsed]):
         return None
-    notes, rows = Notes(), 0
-    labels = LabelCounts(None) if summary.labels.counts is None else None
-    for count, counted, missing in map(partial(_count_labels, plan, labels is None), sample.table.partitions):
-        rows, labels = rows + count, counted if labels is None else labels + counted
+    notes, counted = Notes(), None
+    for own, missing in map(
+        partial(_counted, plan, summary.labels.counts is not None), sample.table.partitions
+    ):
+        counted = counted + own if counted else own
         notes.add(missing)
-    return Survey(
-        plan,
-        # A sample cannot tell that training lacks a class.
-        replace(summary, labels=labels or summary.labels, trained=Counter()),
-        examples.filter(~held),
-        examples.filter(held),
-        rows,
-        round(rows * (1 - plan.split.fraction)),
-        notes,
-        ordered=False,
+    assert counted
+    features = replace(summary.features, by_column=counted.features.by_column)
+    # A sample cannot tell that training lacks a class.
+    summary = replace(summary, features=features, labels=counted.labels, trained=Counter())
+    sides, training_rows = (
+        (examples.filter(~held), examples.filter(held)),
+        round(counted.rows * (1 - plan.split.fraction)),
     )
+    return Survey(plan, summary, *sides, counted.rows, training_rows, notes, ordered=False)
 
 
-def _count_labels(plan: Plan, few: bool, partition: Partition) -> tuple[int, LabelCounts, list[Note]]:
-    rows = partition.read(Wanted(columns=(plan.target.name,)))
-    parsed = parse_rows(rows, [plan.target], plan.options)[0].to_series()
-    labels = LabelCounts.of(plan.target, rows.frame.to_series(), parsed) if few else LabelCounts(None)
-    return parsed.count(), labels, [missing_target(rows, parsed)] if parsed.has_nulls() else []
+def _counted(plan: Plan, few: bool, partition: Partition) -> tuple[Summary, tuple[Note, ...]]:
+    """Of the target and the categories alone, which cannot tell the held-out rows from the others."""
+    categories = [column for column in plan.inputs if column.kind == "category"]
+    plan = replace(plan, inputs=categories, split=replace(plan.split, columns=()), unused=())
+    names = tuple(column.name for column in plan.columns)
+    examples, rows = plan.parse(partition.read(replace(plan.wanted_coded, columns=names)))
+    features, count = Statistics.of(categories, Arrays(examples.cells)), examples.cells.height
+    labels = plan.labels_of(examples) if few else LabelCounts(None)
+    return Summary(features, features.moments, labels, count, count, Counter()), rows.notes
+
+
+def _as_numbers(arrays: Arrays, column: Column) -> np.ndarray:
+    """A category is its place in the alphabet."""
+    if column.kind == "number":
+        return arrays.measures([column])[0]
+    terms = arrays.terms(column.name, "category")
+    return terms.keys.rank().fill_null(0).to_numpy().take(terms.codes)
 
 
 def _is_ordered(y: np.ndarray, inputs: Iterable[np.ndarray], sizes: list[int]) -> bool:

@@ -35,7 +35,7 @@ def held_out_of(dataset: Dataset, class_weighted: bool = True) -> HeldOut:
     """Class weights set the price of a mistake. Without them, the rows count as they are."""
     truth, baseline, weights = [], [], []
     for fold in dataset.folds:
-        cells, training = scored_cells(fold), fold.training_cells
+        cells, training = scored_cells(fold), fold.encoder.plan.outcomes(fold.training)
         plan = fold.encoder.plan if class_weighted else dataset.recipe.plan
         known = Batch(None, labels_in(fold, training), plan.weights(training))
         truth.append(labels_in(fold, cells))

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import polars as pl
 
-from worthit.data import Dataset, TableFold, group_hashes, stacked
+from worthit.data import Dataset, TableFold, group_hashes, plain, stacked
 from worthit.findings import Finding
 from worthit.tables.learner import TableRows
 from worthit.tables.metrics import labels_in
@@ -43,9 +43,8 @@ def _gather(dataset: Dataset, fold: TableFold) -> tuple[TableRows, list[Finding]
     share, random = MOST_CELLS / (total * len(encoder.plan.columns)), np.random.default_rng(0)
     parts = []
     for shard in fold.train.shards():
-        cells, lines = encoder.examples_of(shard.partition)  # type: ignore[attr-defined]
-        held_out = encoder.plan.split.hold_out_of_partition(cells, lines)
-        parts.append(cells.filter(~held_out & (random.random(cells.height) < share)))
+        cells = encoder.training_rows(shard.partition).cells()  # type: ignore[attr-defined]
+        parts.append(plain(cells.filter(random.random(cells.height) < share)))
     cells = stacked(parts)
     message = f"This model trains in memory, so it was given a random {cells.height:,} of the {total:,} rows."
     action = "worthit learning-curve tells what the other rows would add."

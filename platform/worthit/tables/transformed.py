@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from worthit.data import Column, Features
+from worthit.data import Column, Features, plain
+from worthit.data.features.arrays import Arrays
 from worthit.errors import InputError
 from worthit.storage import load_folder, save_folder
 from worthit.tables.learner import State
@@ -40,8 +41,8 @@ class TransformedFeatures(Features):
         """The features of cells that are already extended."""
         return Features(self.original, self.measured, self.numeric, self.groups)
 
-    def encode(self, cells: pl.DataFrame, dtype: type = np.float64) -> Any:
-        matrix = self.plain.encode(self.extended(cells), dtype)
+    def encode(self, cells: pl.DataFrame | Arrays, dtype: type = np.float64) -> Any:
+        matrix = self.plain.encode(self.extended(plain(Arrays.of(cells).cells())), dtype)
         return matrix.toarray() if self.plain.sparse and not self.sparse else matrix
 
     def to_json(self) -> dict[str, Any]:

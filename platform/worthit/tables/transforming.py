@@ -2,23 +2,14 @@
 
 from dataclasses import replace
 
-import numpy as np
-import polars as pl
-
 from worthit.data import Column, Dataset, TableFold
-from worthit.data.encoding import Encoder
+from worthit.data.features.arrays import Arrays
 from worthit.data.features.moments import Moments
-from worthit.data.features.numeric import Numeric, measures
+from worthit.data.features.numeric import Numeric
 from worthit.errors import InputError
 from worthit.tables.rows import sampled_rows
 from worthit.tables.transform import Transform
 from worthit.tables.transformed import TransformedFeatures, new_columns
-from worthit.training import Batch
-
-
-class _Encoder(Encoder):
-    def training_batch(self, cells: pl.DataFrame, lines: range | np.ndarray) -> Batch:
-        return self.batch(cells.filter(~self.plan.split.hold_out_of_partition(cells, lines)))
 
 
 def transformed_fold(transform: Transform, dataset: Dataset, fold: TableFold) -> TableFold:
@@ -29,12 +20,10 @@ def transformed_fold(transform: Transform, dataset: Dataset, fold: TableFold) ->
         if column.name in rows.cells and base.inputs.get(column.name) != "number":
             raise InputError(f"The transform {transform.name} may not replace the column {column.name!r}.")
     columns = [*base.columns, *(Column(one.name, "number") for one in new if one.name not in base.inputs)]
-    moments = Moments.of(measures(columns, rows.cells.with_columns(new)), len(rows), rows.weights)
+    moments = Moments.of(Arrays(rows.cells.with_columns(new)).measures(columns), weights=rows.weights)
     numeric, used = Numeric.fit(columns, moments)
     measured = [column for column in columns if column.name in used]
     features = TransformedFeatures(
         base.original, base.columns, numeric, base.groups, transform, state, measured
     )
-    return replace(
-        fold, encoder=_Encoder(fold.encoder.plan, features, fold.encoder.target, fold.encoder.dtype)
-    )
+    return replace(fold, encoder=replace(fold.encoder, features=features))

@@ -95,7 +95,7 @@ class DelimitedLayout:
             )
         except pl.exceptions.PolarsError:
             return None
-        if not data.isascii() or any(blank in data for blank in {b" ", b"\t", b'"', b"\0"} - {mark}):
+        if len(floats) < len(names) and _may_be_padded(data, mark, frame.height * (len(names) - len(floats))):
             stripped = pl.col(pl.String).str.strip_chars()
             frame = frame.with_columns(pl.when(stripped != "").then(stripped))
         frame = frame if len(names) == self.width else frame[:, list(names)]
@@ -151,10 +151,33 @@ class DelimitedLayout:
         return Block(pl.DataFrame(columns), np.array(lines, np.int64), *faults), spans
 
 
-def _regular(characters: np.ndarray, quotes: np.ndarray, separators: bytes) -> bool:
-    """Whether quotation marks, taken in pairs, open at the start of a cell and close at its end."""
+def _may_be_padded(data: bytes, mark: bytes, cells: int) -> bool:
+    """Whether any of so many cells may have blanks at an end, or be an empty quotation."""
+    if _QUOTE not in data and data.isascii() and not any(blank in data for blank in {b" ", b"\t"} - {mark}):
+        return False
+    characters = np.frombuffer(data, np.uint8)
+    # As signed bytes, all that is not ASCII is below a space too.
+    blanks = np.flatnonzero(
+        (characters.view(np.int8) <= ord(" ")) & (characters != _FEED) & (characters != mark[0])
+    )
+    if blanks.size > 2 * cells or (_QUOTE in data and b'""' in data):
+        return True
+    border = _borders(mark)
+    return bool(
+        border[characters[blanks - 1]].any() or border[characters.take(blanks + 1, mode="clip")].any()
+    )
+
+
+def _borders(separators: bytes) -> np.ndarray:
+    """For each byte, whether a cell may end at it."""
     border = np.zeros(256, bool)
     border[[*separators, _QUOTE, _FEED, _RETURN]] = True
+    return border
+
+
+def _regular(characters: np.ndarray, quotes: np.ndarray, separators: bytes) -> bool:
+    """Whether quotation marks, taken in pairs, open at the start of a cell and close at its end."""
+    border = _borders(separators)
     # Before the first character comes, by wrapping around, the last line's end.
     return bool(
         border[characters[quotes[::2] - 1]].all()

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from worthit import InputError
 from worthit.data import MAX_SPARSE_INDEX, Block, Heading, Malformed, past_limit
@@ -24,30 +26,18 @@ class LibsvmLayout:
         return len(data)
 
     def parse(self, data: bytes, first_line: int, numbers: Sequence[str] = ()) -> Block:
-        text = pl.col("text")
-        tidy = (
-            text.str.replace_all(r"#.*|qid:\S+", "").str.replace_all(r"[ \t]{2,}|\t", " ").str.strip_chars()
-        )
-        lines = (
-            pl.DataFrame({"text": data.decode().split("\n")})
-            .with_row_index("line", first_line)
-            .with_columns(tidy)
-            .filter(text != "")
-            .with_columns(good=text.str.contains(_LINE))
-        )
+        text = pl.Series([data.decode()]).str.split("\n").explode()
+        if any(sign in data for sign in (b"#", b"qid:", b"\t", b"  ")):
+            text = text.str.replace_all(r"#.*|qid:\S+", "").str.replace_all(r"[ \t]{2,}|\t", " ")
+        lines = text.str.strip_chars().to_frame("text").with_row_index("line", first_line)
+        lines = lines.filter(pl.col("text") != "").with_columns(good=pl.col("text").str.contains(_LINE))
         reason = "it is not a label followed by index:value pairs"
         malformed = tuple(
             Malformed(line, reason, text) for line, text, _ in lines.filter(~pl.col("good")).rows()
         )
         lines = lines.filter("good")
-        pair = pl.element().str.split_exact(":", 1).struct
-        entry = pl.struct(index=pair[0].cast(pl.Int64), value=pair[1].cast(pl.Float64))
-        frame = lines.select(
-            label=text.str.extract(r"^([^ :]+)(?: |$)"),
-            features=text.str.split(" ")
-            .list.filter(pl.element().str.contains(":", literal=True))
-            .list.eval(entry),
-        )
+        label = lines["text"].str.extract(r"^([^ :]+)(?: |$)")
+        frame = pl.DataFrame({"label": label, "features": _vectors(lines["text"], label)})
         for row in frame["label"].str.contains(r"^\d+(,\d+)+$").arg_true().head(1):
             raise InputError(
                 f"Line {lines['line'][row]} has several labels, {frame['label'][row]}, and worthit predicts one a row. "
@@ -57,3 +47,19 @@ class LibsvmLayout:
         if isinstance(largest, int) and largest > MAX_SPARSE_INDEX:
             raise past_limit("The file", largest, MAX_SPARSE_INDEX, "features", "Number them more densely.")
         return Block(frame, lines["line"].cast(pl.Int64).to_numpy(), malformed)
+
+
+def _vectors(lines: pl.Series, labels: pl.Series) -> pl.Series:
+    """With one pair a line, they are a table that Polars reads several times as fast as it splits text."""
+    pairs = lines.str.strip_prefix(labels.fill_null("")).str.strip_prefix(" ")
+    listed = pairs.filter(pairs != "").str.join(" ").item().encode().replace(b" ", b"\n")
+    schema = {"index": pl.Int64, "value": pl.Float64}
+    table = (
+        pl.read_csv(listed, has_header=False, separator=":", schema=schema)
+        if listed
+        else pl.DataFrame(schema=schema)
+    )
+    ends = pairs.str.count_matches(":", literal=True).to_numpy().cumsum(dtype=np.int64)
+    return pl.Series(
+        pa.LargeListArray.from_arrays(np.append(0, ends), table.rechunk().to_struct().to_arrow())
+    )

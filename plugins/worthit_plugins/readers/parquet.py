@@ -1,6 +1,7 @@
 """A Parquet file as partitions, which follow its row groups."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -35,7 +36,7 @@ _MOST_PACKING, _ALWAYS_ALLOWED = 2000, 2**28
 
 # A scan keeps its file's metadata, which takes long to parse if there are many row groups.
 _scans: "WeakKeyDictionary[Content, pl.LazyFrame]" = WeakKeyDictionary()
-_copies: "WeakKeyDictionary[Content, pq.FileMetaData]" = WeakKeyDictionary()
+_metadata: "WeakKeyDictionary[Content, pq.FileMetaData]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class ParquetFile:
     content: Content
     heading: Heading
     stored: tuple[str, ...]
+    texts: frozenset[str]
     sizes: Sequence[int]
     starts: Sequence[int]
     version: tuple[int, int]
@@ -88,7 +90,13 @@ class ParquetFile:
             sizes = [min(few, metadata.num_rows - start) for start in range(0, metadata.num_rows, few)]
         sizes = _merged(sizes, few)
         heading = Heading(tuple(empty.columns), findings=tuple(findings))
-        return cls(content, heading, tuple(schema.names), sizes, [0, *accumulate(sizes)], version, copied)
+        texts = frozenset(
+            name
+            for name in schema.names
+            if empty.schema.get(name) == pl.String and not schema.field(name).type.num_fields
+        )
+        starts = [0, *accumulate(sizes)]
+        return cls(content, heading, tuple(schema.names), texts, sizes, starts, version, copied)
 
     def read(self, piece: int, wanted: Wanted) -> Block:
         start, stop, _ = (wanted.rows or slice(None)).indices(self.sizes[piece])
@@ -102,8 +110,14 @@ class ParquetFile:
             else:
                 if self.content not in _scans:
                     _scans[self.content] = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-                scan = _scans[self.content].select(pl.selectors.by_name(columns))
+                coded = [name for name in columns if name in wanted.categories and name in self.texts]
+                scan = _scans[self.content].select(
+                    pl.selectors.by_name([c for c in columns if c not in coded])
+                )
                 frame = scan.slice(first, stop - start).collect()
+                if coded:
+                    every = frame.to_dict() | _dictionaries(self.content, coded, first, stop - start)
+                    frame = pl.DataFrame({name: every[name] for name in columns})
         except (OSError, pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise InputError(f"Cannot read {path} from row {first + 1:,}: {error}") from error
         finally:
@@ -114,9 +128,23 @@ class ParquetFile:
 
 def _row_group(content: Content, index: int, columns: Sequence[str]) -> pl.DataFrame:
     with content.open() as file:
-        parquet = pq.ParquetFile(file, metadata=_copies.get(content))
-        _copies[content] = parquet.metadata
+        parquet = pq.ParquetFile(file, metadata=_metadata.get(content))
+        _metadata[content] = parquet.metadata
         return pl.DataFrame(parquet.read_row_group(index, list(columns)))
+
+
+def _dictionaries(content: Content, columns: list[str], first: int, count: int) -> dict[str, pl.Series]:
+    """Text as Parquet stores it: each distinct value once, and its place for each row."""
+    with pq.ParquetFile(content.path, metadata=_metadata.get(content), read_dictionary=columns) as file:
+        metadata = _metadata[content] = file.metadata
+        ends = list(accumulate(metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)))
+        groups = range(bisect_right(ends, first), bisect_left(ends, first + count) + 1)
+        table = file.read_row_groups(groups, columns, use_threads=False).unify_dictionaries()
+    table, coded = table.slice(first - [0, *ends][groups[0]], count), {}
+    for name in columns:
+        cells = table[name].combine_chunks()
+        coded[name] = pl.Series(name, cells.indices).cat.to(pl.Enum(pl.Series(cells.dictionary)))
+    return coded
 
 
 def _usable(field: pa.Field) -> pa.DataType | None:

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from worthit.data.cells.text import as_text, by_distinct, converted_where, normalised
+from worthit.data.cells.text import as_text, by_distinct, converted_where, normalised, replaced
 
 Decimal: TypeAlias = Literal["point", "comma"]
 
@@ -52,8 +52,9 @@ def _plain(text: pl.Series, mark: Decimal) -> pl.Series:
     if mark == "point":
         return text.cast(pl.Float64, strict=False)
     numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    pointed = text.str.contains(".", literal=True)
-    return numbers.set(pointed.fill_null(False), None) if pointed.any() else numbers
+    if "." not in text.str.join().item():
+        return numbers
+    return numbers.set(text.str.contains(".", literal=True).fill_null(False), None)
 
 
 def decimal_votes(text: pl.Series) -> Counter[str]:
@@ -95,19 +96,12 @@ def _bare(text: pl.Series) -> pl.Series:
 
     def convert(cells: pl.Series) -> pl.Series:
         cells = normalised(cells).str.replace_all(rf"{_CURRENCY}|%$|\x00", "").str.strip_chars()
-        cells = _replaced(cells, r"[ '’_](\d{3})", "${1}")
-        return _replaced(
+        cells = replaced(cells, r"[ '’_](\d{3})", "${1}")
+        return replaced(
             cells, r"^(?:\(\s*(.*?)\s*\)|(.*\d)-|[−–]\s*(.*)|-\s+(.*))$", "-${1}${2}${3}${4}"
         ).str.strip_prefix("'")
 
     return converted_where(text, text.str.contains(r"[^-0-9.,]|-$"), convert)
-
-
-def _replaced(text: pl.Series, pattern: str, groups: str) -> pl.Series:
-    """Finding a pattern's groups takes many times as long as finding that it is absent."""
-    return converted_where(
-        text, text.str.contains(pattern), lambda cells: cells.str.replace_all(pattern, groups)
-    )
 
 
 def _parsed(text: pl.Series, mark: Decimal) -> pl.Series:
@@ -131,6 +125,6 @@ def _parsed(text: pl.Series, mark: Decimal) -> pl.Series:
 
 
 def _finite(numbers: pl.Series) -> pl.Series:
-    return (
-        numbers if math.isfinite(numbers.sum()) else numbers.set(~numbers.is_finite().fill_null(True), None)
-    )
+    if math.isfinite(numbers.sum()):
+        return numbers
+    return numbers.set(~numbers.is_finite().fill_null(True), None)

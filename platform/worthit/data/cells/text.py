@@ -2,14 +2,43 @@
 
 from collections.abc import Callable, Collection
 
+import numpy as np
 import polars as pl
 
 from worthit.data.cells.spellings import MISSING
+
+# Up to this many rows, a dict has found their values before Polars has planned its query.
+FEW_ROWS = 200
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 # Control characters, anything outside ASCII, + , and ., two spaces, and a number with leading zeros.
 _NOT_PLAIN = r"[^ -*/-~-]|  |^0[0-9]+$"
 _TOKEN = rf"[{_UNSPACED}]|[\w&&[^{_UNSPACED}]]+|[\p{{Sc}}\p{{Emoji_Presentation}}!?%]"
+
+
+def factorised(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """Distinct values, in no order and perhaps some that no cell has, and each cell's place among them."""
+    name, dtype = series.name, series.dtype
+    if dtype == pl.String and series.len() <= FEW_ROWS:
+        places: dict[str | None, int] = {}
+        found = [places.setdefault(cell, len(places)) for cell in series.to_list()]
+        return pl.Series(name, list(places), dtype), np.array(found, np.intp)
+    if isinstance(dtype, pl.Enum):
+        distinct, codes = dtype.categories, series.to_physical()
+    elif dtype == pl.String:
+        # The categories live only as long as the series that has them.
+        coded = series.cast(pl.Categorical(own := pl.Categories.random()))
+        distinct, codes = own.to_series(), coded.to_physical()
+    elif dtype == pl.Int64 and series.count() and 0 <= series.min() <= series.max() < series.len() // 2:  # type: ignore[operator]
+        distinct, codes = pl.Series(np.arange(series.max() + 1, dtype=np.int64)), series  # type: ignore[operator]
+    else:
+        distinct = series.drop_nulls().unique()
+        codes = series.replace_strict(
+            distinct, np.arange(distinct.len()), default=None, return_dtype=pl.Int64
+        )
+    if codes.has_nulls():
+        distinct, codes = distinct.extend_constant(None, 1), codes.cast(pl.Int64).fill_null(distinct.len())
+    return distinct.alias(name), codes.to_numpy()
 
 
 def by_distinct(series: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -18,9 +47,8 @@ def by_distinct(series: pl.Series, convert: Callable[[pl.Series], pl.Series]) ->
     probe = min(max(2000, series.len() // 10), 20_000)
     if series.len() < probe or 2 * series.head(probe).n_unique() > probe:
         return convert(series).alias(series.name)
-    distinct = series.drop_nulls().unique()
-    converted = convert(distinct)
-    return series.replace_strict(distinct, converted, default=None, return_dtype=converted.dtype)
+    distinct, codes = factorised(series)
+    return convert(distinct).gather(codes).alias(series.name)
 
 
 def converted_where(
@@ -35,6 +63,12 @@ def converted_where(
         if rows.len() == series.count()
         else series.clone().scatter(rows, convert(series.gather(rows)))
     )
+
+
+def replaced(text: pl.Series, pattern: str, groups: str, sign: str | None = None) -> pl.Series:
+    """Replacing a pattern takes many times as long as finding that it is absent, or that a `sign` of it is."""
+    which = text.str.contains(sign or pattern)
+    return converted_where(text, which, lambda cells: cells.str.replace_all(pattern, groups))
 
 
 def normalised(text: pl.Series) -> pl.Series:
@@ -64,17 +98,15 @@ def as_keys(series: pl.Series, keep_case: bool = False, not_missing: Collection[
 
     def convert(distinct: pl.Series) -> pl.Series:
         cells = as_text(distinct)
-        if not keep_case and not cells.str.contains(_NOT_PLAIN).any():
-            lower = cells.str.to_lowercase()
-            is_missing = lower.is_in(missing)
-            return lower.set(is_missing.fill_null(False), None) if is_missing.any() else lower
-        text = pl.first().str.normalize("NFKC").str.replace_all(r"[\s\x00]+", " ").str.strip_chars()
-        key = pl.first() if keep_case else pl.first().str.to_lowercase()
-        key = key.str.replace(r"^(?:\+|0*)(-?[0-9]+)(?:[.,]0{1,2})?$", "${1}").str.replace(
-            r"([^.])\.$", "${1}"
-        )
-        known = pl.when(~pl.first().str.to_lowercase().is_in(missing))
-        return cells.to_frame("key").select(text).select(known.then(key)).to_series()
+        plain = not cells.str.contains(_NOT_PLAIN).any()
+        if not plain:
+            cells = replaced(normalised(cells), r"[\s\x00]+", " ", r"[^ -~]|  ").str.strip_chars()
+        lower = cells.str.to_lowercase()
+        keys, is_missing = cells if keep_case else lower, lower.is_in(missing)
+        if not plain:
+            keys = replaced(keys, r"^(?:\+|0*)(-?[0-9]+)(?:[.,]0{1,2})?$", "${1}")
+            keys = keys.str.strip_suffix(".").zip_with(keys.str.contains(r"[^.]\.$").fill_null(False), keys)
+        return keys.set(is_missing.fill_null(False), None) if is_missing.any() else keys
 
     return by_distinct(series, convert)
 

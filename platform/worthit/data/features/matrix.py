@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import accumulate
+from operator import add
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from worthit.data.features.arrays import Arrays, Terms
 from worthit.data.features.moments import Moments
-from worthit.data.features.numeric import Numeric, measures
+from worthit.data.features.numeric import Numeric
 from worthit.data.features.one_hot import Counts, OneHot
 from worthit.data.features.vectors import Sums, Vectors
 from worthit.data.files.contracts import Wanted
@@ -28,7 +31,6 @@ _STORED_AS = {"values": "levels"}
 _ALWAYS_DENSE_WIDTH = 64
 _LEAST_DENSITY = 0.25
 _BATCH_VALUES = 2**23
-_SPARSE_STEP_VALUES = 2**21
 
 
 @dataclass(frozen=True)
@@ -39,18 +41,16 @@ class Statistics:
     by_column: Mapping[str, Any]
 
     @classmethod
-    def of(
-        cls, columns: Sequence[Column], cells: pl.DataFrame, weights: np.ndarray | None = None
-    ) -> "Statistics":
+    def of(cls, columns: Sequence[Column], cells: Arrays, weights: np.ndarray | None = None) -> "Statistics":
         """A row of weight w counts as w rows."""
         by_column = {
             column.name: (Sums if column.kind == "vector" else Counts).of(
-                column, cells.get_column(column.name), weights
+                cells.terms(column.name, column.kind), weights
             )
             for column in columns
             if column.kind not in ("number", "date")
         }
-        return cls(Moments.of(measures(columns, cells), cells.height, weights), by_column)
+        return cls(Moments.of(cells.measures(columns), cells.rows, weights), by_column)
 
     def __add__(self, other: "Statistics") -> "Statistics":
         by_column = {name: own + other.by_column[name] for name, own in self.by_column.items()}
@@ -105,38 +105,48 @@ class Features:
     def _filled(self) -> float:
         return len(self.numeric.names) + sum(group.filled for group in self.groups)
 
-    def _rows_in(self, values: int) -> int:
-        return max(1, int(values / max(1, self.values_per_row)))
-
-    def encode(self, cells: pl.DataFrame, dtype: type = np.float64) -> Any:
+    def encode(self, cells: pl.DataFrame | Arrays, dtype: type = np.float64) -> Any:
         """The matrix of parsed cells: C-ordered, or CSR if `sparse`."""
-        step = self._rows_in(_SPARSE_STEP_VALUES)
-        if self.sparse and cells.height > step:
-            # Building a sparse matrix takes several times its final size.
-            return stacked_matrices([self.encode(part, dtype) for part in cells.iter_slices(step)])
-        rows, first = cells.height, len(self.numeric.names)
-        matrix: np.ndarray = np.zeros((rows, first if self.sparse else self.width), dtype)
-        self.numeric.write(list(measures(self.columns, cells)), matrix)
-        entries: list[tuple[np.ndarray, ...]] = []
-        for group in self.groups:
-            row, column, value = group.entries(cells.get_column(group.column))
-            entries.append((row, column + first, np.broadcast_to(np.asarray(value, dtype), row.shape)))
-            first += group.width
-        if not self.sparse:
-            for row, column, value in entries:
-                np.add.at(matrix.reshape(-1), row.astype(np.int64) * self.width + column, value)
-            return matrix
+        cells = Arrays.of(cells)
+        if self.sparse:
+            return self._sparse(cells, dtype)
+        matrix = (np.zeros if self.groups else np.empty)((len(cells), self.width), dtype)
+        self.numeric.write(self.columns, cells, matrix)
+        for first, group in self._placed_groups:
+            row, column, value = group.entries(cells.terms(group.column, group.kind))
+            np.add.at(matrix.reshape(-1), row * self.width + (column + first), np.asarray(value, dtype))
+        return matrix
+
+    def _sparse(self, cells: Arrays, dtype: type) -> Any:
+        """Numbers and categories take the same room in each row, so they are written in place."""
         from scipy import sparse
 
-        row, column = np.indices(matrix.shape, np.int32).reshape(2, -1)
-        parts = zip((row, column, matrix.ravel()), *entries, strict=True)
-        row, column, value = (
-            np.concatenate(part, dtype=kind, casting="unsafe")
-            for part, kind in zip(parts, (np.int32, np.int32, dtype), strict=True)
-        )
-        encoded = sparse.csr_matrix((value, (row, column)), shape=(rows, self.width))
-        encoded.eliminate_zeros()
+        shape, place, parts = (len(cells), self.width), len(self.numeric.names), []
+        size = place + sum(group.kind == "category" for group in self.groups)
+        values = np.empty((len(cells), size), dtype)
+        columns = np.tile(np.arange(size, dtype=np.int32), (len(cells), 1))
+        self.numeric.write(self.columns, cells, values)
+        for first, group in self._placed_groups:
+            terms = cells.terms(group.column, group.kind)
+            if isinstance(group, OneHot) and group.kind == "category":
+                found = group.places(terms)
+                values[:, place], columns[:, place], place = found >= 0, first + found.clip(0), place + 1
+            else:
+                row, column, value = group.entries(terms)
+                value = np.broadcast_to(np.asarray(value, dtype), row.shape)
+                parts.append(sparse.csr_matrix((value, (row, column + first)), shape))
+        if size or not parts:
+            starts = np.arange(len(cells) + 1) * size
+            parts.append(sparse.csr_matrix((values.ravel(), columns.ravel(), starts), shape))
+        encoded = reduce(add, parts)
+        if (encoded.data == 0).any():
+            encoded.eliminate_zeros()
         return encoded
+
+    @cached_property
+    def _placed_groups(self) -> list[tuple[int, OneHot | Vectors]]:
+        firsts = accumulate((group.width for group in self.groups), initial=len(self.numeric.names))
+        return list(zip(firsts, self.groups, strict=False))
 
     def batches(self, data: Any, read: Read = None, findings: list[Finding] | None = None) -> Iterator[Any]:
         """Matrices for any file or frame, with one row for each of its rows. `findings` is filled at the end."""
@@ -148,12 +158,12 @@ class Features:
         """The same before it is encoded: the parsed cells."""
         table, columns = self.original.open(data, read, self.columns)
         notes, total = Notes(), 0
-        for rows in table.scan(every_row=True, wanted=Wanted(numbers=plain_numbers(columns, table.options))):
+        for rows in table.scan(every_row=True, wanted=Wanted(numbers=plain_numbers(columns))):
             cells, odd = parse_rows(rows, columns, table.options)
             notes.add([*odd, *self._unseen(rows, cells)])
             total += cells.height
             refuse_changed_kinds(notes, columns, total)
-            yield from cells.iter_slices(self._rows_in(_BATCH_VALUES))
+            yield from cells.iter_slices(max(1, int(_BATCH_VALUES / max(1, self.values_per_row))))
         if findings is not None:
             findings += table.findings + [
                 replace(finding, action="Mend the file.") if finding.code == "odd-cells" else finding
@@ -163,7 +173,7 @@ class Features:
     def _unseen(self, rows: PartitionRows, cells: pl.DataFrame) -> Iterator[Note]:
         for group in self.groups:
             if isinstance(group, OneHot) and group.kind == "category":
-                unseen = group.unseen(cells.get_column(group.column))
+                unseen = group.unseen(Terms.of("category", cells.get_column(group.column)))
                 if unseen.size:
                     first, written = int(unseen[0]), rows.frame.get_column(group.column)
                     _refuse_rounded_ids(rows, written)

@@ -1,35 +1,16 @@
 """Features from numbers and dates: (x − mean) / deviation, with the median for a missing x and a flag that says so."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
-import polars as pl
 
+from worthit.data.features.arrays import DATE_PARTS, Arrays
 from worthit.data.features.moments import Moments
 from worthit.data.parsing.columns import Column
 from worthit.errors import InputError
-
-_DAY = 86_400
-_WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")
-_WAVES = {"season": 365.2425 * _DAY, "time of day": _DAY, "half day": _DAY / 2}
-_DATE_PARTS = ("days", *_WEEKDAYS, *(f"{wave}, {side}" for wave in _WAVES for side in ("sin", "cos")))
-
-
-def measures(columns: Sequence[Column], cells: pl.DataFrame) -> Iterator[np.ndarray]:
-    """One array for each number column and each part of a date, with NaN for missing."""
-    parsed = cells.to_dict()
-    for column in columns:
-        if column.kind == "number":
-            yield parsed[column.name].to_numpy()
-        elif column.kind == "date":
-            seconds = parsed[column.name].to_numpy()
-            yield seconds / _DAY
-            weekday = seconds // _DAY % 7
-            yield from (np.where(np.isnan(seconds), np.nan, weekday == day) for day in range(7))
-            for period in _WAVES.values():
-                angle = seconds % period * (2 * np.pi / period)
-                yield from (np.sin(angle).round(12), np.cos(angle).round(12))
 
 
 @dataclass(frozen=True)
@@ -49,7 +30,7 @@ class Numeric:
         parts = [
             (column.name, part)
             for column in columns
-            for part in {"number": [""], "date": _DATE_PARTS}.get(column.kind, ())
+            for part in {"number": [""], "date": DATE_PARTS}.get(column.kind, ())
         ]
         mean, scale = moments.filled()
         for index in np.flatnonzero(~np.isfinite(scale)):
@@ -67,16 +48,38 @@ class Numeric:
         values = (array[kept].tolist() for array in (moments.median, mean, scale))
         return cls(names, place[kept].tolist(), place[flagged].tolist(), *values), used
 
-    def write(self, arrays: Sequence[np.ndarray], out: np.ndarray) -> None:
-        """Fills a matrix that has one column for each name."""
-        block = max(256, 2**17 // max(1, len(self.kept)))
-        fill, mean, scale = (np.array(values)[:, None] for values in (self.fill, self.mean, self.scale))
+    def write(self, columns: Sequence[Column], cells: Arrays, out: np.ndarray) -> None:
+        """Fills the first columns of a matrix, one for each name."""
+        arrays, standardise = cells.measures(columns), _standardise
+        rows = np.arange(len(cells)) if cells.rows is None else cells.rows
+        if out.dtype == np.float32:
+            # Only large tables are float32, and they repay loading the compiler.
+            from worthit.data.features.standardising import standardise
         # Block by block, so that the turn from columns to rows happens in the processor's cache.
-        for start in range(0, len(out) if self.kept else 0, block):
-            values = np.array([arrays[index][start : start + block] for index in self.kept], np.float64)
-            np.copyto(values, fill, where=np.isnan(values))
-            values -= mean
-            values /= scale
-            out[start : start + block, : len(self.kept)] = values.T
+        # The odd 16 keeps the block's lines from sharing cache sets.
+        step = max(512, 2**17 // max(1, len(self.kept))) // 32 * 32 + 16
+        starts = range(rows[0], rows[-1] + 1 + step, step) if self.kept and rows.size else range(0)
+        for start, (first, last) in zip(starts, pairwise(rows.searchsorted(starts)), strict=False):
+            block = np.array([arrays[index][start : start + step] for index in self.kept])
+            standardise(block, rows[first:last] - start, *self._settings, out[first:last])
         for place, index in enumerate(self.flagged, len(self.kept)):
-            out[:, place] = np.isnan(arrays[index])
+            out[:, place] = np.isnan(arrays[index].take(rows))
+
+    @cached_property
+    def _settings(self) -> np.ndarray:
+        return np.array([self.fill, self.mean, self.scale])
+
+
+def _standardise(
+    block: np.ndarray,
+    rows: np.ndarray,
+    fill: np.ndarray,
+    mean: np.ndarray,
+    scale: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    values = block.take(rows, axis=1).astype(np.float64, copy=False)
+    np.copyto(values, fill[:, None], where=np.isnan(values))
+    values -= mean[:, None]
+    values /= scale[:, None]
+    out[:, : len(block)] = values.T

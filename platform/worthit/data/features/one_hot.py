@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from worthit.data.cells.text import tokens
+from worthit.data.features.arrays import Terms
 from worthit.data.parsing.columns import Column
 
 MOST_VALUES = {"category": 20_000, "text": 50_000}
@@ -17,8 +17,8 @@ _FEW_VALUES = 50
 _MOST_COUNTED = 250_000
 _MOST_COPIES = 10**6
 _MISSING = ""
-# Up to this many rows, a dict has found their values before Polars has planned its query.
-_FEW_ROWS = 200
+# Up to this many keys, a dict is the quicker way to look them up.
+_FEW_KEYS = 2000
 
 
 class Entries(NamedTuple):
@@ -27,13 +27,6 @@ class Entries(NamedTuple):
     rows: np.ndarray
     columns: np.ndarray
     values: np.ndarray | float
-
-
-def _present(kind: str, keys: pl.Series) -> pl.DataFrame:
-    """One line for each row and each category or word that it has."""
-    if kind == "category":
-        return keys.fill_null(_MISSING).to_frame("value").with_row_index("row")
-    return tokens(keys).list.unique().to_frame("value").with_row_index("row").explode("value").drop_nulls()
 
 
 @dataclass(frozen=True)
@@ -47,22 +40,23 @@ class Counts:
     total: int
 
     @classmethod
-    def of(cls, column: Column, keys: pl.Series, weights: np.ndarray | None = None) -> "Counts":
-        present = _present(column.kind, keys)
-        if weights is None:
-            return cls._summed(present.select("value", count=pl.lit(1, pl.Int64)), keys.len())
-        # Whole numbers add up exactly, in any order.
-        copies = np.clip(weights, weights > 0, _MOST_COPIES).round().astype(np.int64)
-        counts = present.select("value", count=copies[present["row"].to_numpy()])
-        return cls._summed(counts.filter(pl.col("count") > 0), int(copies.sum()))
+    def of(cls, terms: Terms, weights: np.ndarray | None = None) -> "Counts":
+        rows, copies = terms.height, None
+        if weights is not None:
+            # Whole numbers add up exactly, in any order.
+            copies = np.clip(weights, weights > 0, _MOST_COPIES).round()
+            rows, copies = int(copies.sum(dtype=np.float64)), terms.of_rows(copies)
+        counts = np.bincount(terms.codes, copies, terms.keys.len()).astype(np.int64)
+        frame = pl.DataFrame({"value": terms.keys.fill_null(_MISSING), "count": counts})
+        return cls._ranked(frame[np.flatnonzero(counts)], rows)
 
     def __add__(self, other: "Counts") -> "Counts":
-        return self._summed(pl.concat([self.frame, other.frame]), self.total + other.total)
+        totals = pl.concat([self.frame, other.frame]).group_by("value").agg(pl.col("count").sum())
+        return self._ranked(totals, self.total + other.total)
 
     @classmethod
-    def _summed(cls, frame: pl.DataFrame, total: int) -> "Counts":
-        totals = frame.group_by("value").agg(pl.col("count").sum())
-        return cls(totals.sort("count", "value", descending=[True, False]).head(_MOST_COUNTED), total)
+    def _ranked(cls, frame: pl.DataFrame, total: int) -> "Counts":
+        return cls(frame.sort("count", "value", descending=[True, False]).head(_MOST_COUNTED), total)
 
 
 @dataclass(frozen=True)
@@ -77,13 +71,11 @@ class OneHot:
 
     @classmethod
     def fit(cls, column: Column, counts: Counts) -> "OneHot":
-        frame, rows = counts.frame, counts.total
-        if frame.height > _FEW_VALUES:
-            frame = frame.filter(pl.col("count") > 1)
-        frame = frame.filter(pl.col("count") < rows).head(MOST_VALUES[column.kind])
-        return cls(
-            column.name, column.kind, frame["value"].sort().to_list(), int(frame["count"].sum()) / rows
-        )
+        seen, rows = counts.frame["count"].to_numpy(), counts.total
+        least = 2 if len(seen) > _FEW_VALUES else 1
+        kept = np.flatnonzero((seen >= least) & (seen < rows))[: MOST_VALUES[column.kind]]
+        values = counts.frame["value"].gather(kept).sort().to_list()
+        return cls(column.name, column.kind, values, int(seen[kept].sum()) / rows)
 
     @property
     def width(self) -> int:
@@ -100,33 +92,25 @@ class OneHot:
         """What was subtracted from each feature, and what it was then divided by."""
         return np.zeros(self.width), np.ones(self.width)
 
-    def codes(self, keys: pl.Series) -> np.ndarray:
-        """The number of each row's category, or −1 if it has no feature."""
-        if keys.len() <= _FEW_ROWS:
-            return np.array([self._codes.get(key or _MISSING, -1) for key in keys.to_list()], np.int64)
-        index = keys.fill_null(_MISSING).cast(self._enum, strict=False).to_physical()
-        return index.cast(pl.Int64).fill_null(-1).to_numpy()
+    def places(self, terms: Terms) -> np.ndarray:
+        """The number of each term's feature, or −1 if it has none."""
+        if terms.keys.len() <= _FEW_KEYS:
+            found = np.array([self._codes.get(key or _MISSING, -1) for key in terms.keys.to_list()], np.int32)
+        else:
+            index = terms.keys.fill_null(_MISSING).cast(self._enum, strict=False).to_physical()
+            found = index.cast(pl.Int32).fill_null(-1).to_numpy()
+        return found.take(terms.codes)
 
-    def unseen(self, keys: pl.Series) -> np.ndarray:
+    def unseen(self, terms: Terms) -> np.ndarray:
         """The rows whose category is not missing, and has no feature."""
-        rows = np.flatnonzero(self.codes(keys) < 0)
-        return rows[keys.is_not_null().to_numpy()[rows]] if rows.size and keys.has_nulls() else rows
+        rows = np.flatnonzero(self.places(terms) < 0)
+        return rows[terms.keys.is_not_null().to_numpy()[terms.codes[rows]]] if rows.size else rows
 
-    def entries(self, keys: pl.Series) -> Entries:
-        if self.kind == "category":
-            codes = self.codes(keys)
-            rows = np.flatnonzero(codes >= 0)
-            return Entries(rows, codes[rows], 1.0)
-        if keys.len() <= _FEW_ROWS:
-            by_row = [self._codes.keys() & (words or ()) for words in tokens(keys).to_list()]
-            columns = np.array([self._codes[word] for words in by_row for word in words], np.int64)
-            return Entries(np.arange(len(by_row)).repeat([len(words) for words in by_row]), columns, 1.0)
-        present = _present(self.kind, keys)
-        index = present["value"].cast(self._enum, strict=False).to_physical()
-        known = index.is_not_null()
-        return Entries(
-            present["row"].filter(known).to_numpy(), index.drop_nulls().cast(pl.Int64).to_numpy(), 1.0
-        )
+    def entries(self, cells: pl.Series | Terms) -> Entries:
+        terms = Terms.of(self.kind, cells)
+        rows, places = terms.of_rows(np.arange(terms.height)), self.places(terms)
+        known = places >= 0
+        return Entries(rows, places, 1.0) if known.all() else Entries(rows[known], places[known], 1.0)
 
     @cached_property
     def _codes(self) -> dict[str, int]:

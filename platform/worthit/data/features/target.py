@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from worthit.data.cells.numbers import as_numbers
-from worthit.data.cells.text import as_keys, as_text
+from worthit.data.cells.text import as_keys, as_text, factorised
 from worthit.data.features.moments import Moments
 from worthit.data.files.limits import MAX_CLASSES, past_limit
 from worthit.data.files.names import name_words, word_set
@@ -57,11 +58,15 @@ class LabelCounts:
 
     @classmethod
     def of(cls, column: Column, written: pl.Series, parsed: pl.Series) -> "LabelCounts":
-        values = parsed if column.kind == "number" else as_text(written).filter(parsed.is_not_null())
+        values = parsed if column.kind == "number" else written.filter(parsed.is_not_null())
         if values.head(2 * _MOST_SPELLINGS).n_unique() > _MOST_SPELLINGS:
             return cls(None)
         counts = values.drop_nulls().alias("value").value_counts()
-        return cls(Counter(dict(counts.rows())) if counts.height <= _MOST_SPELLINGS else None)
+        if counts.height > _MOST_SPELLINGS:
+            return cls(None)
+        if column.kind != "number":
+            counts = counts.group_by(as_text(counts["value"])).agg(pl.col("count").sum())
+        return cls(Counter(dict(counts.rows())))
 
     def __add__(self, other: "LabelCounts") -> "LabelCounts":
         counts = None if self.counts is None or other.counts is None else self.counts + other.counts
@@ -129,15 +134,23 @@ class Target:
         parsed = self.column.parse(written)
         return self.to_model(parsed) if self.classes else parsed.cast(pl.Float64).to_numpy()
 
-    def to_model(self, parsed: pl.Series, dtype: type = np.float64) -> np.ndarray:
+    def to_model(self, parsed: pl.Series) -> np.ndarray:
         """Parsed cells as what a model learns."""
         if not self.classes:
-            y = parsed.to_numpy()
             # float32 arithmetic would lose the digits in which large values differ.
-            y = y if dtype is np.float32 and abs(self.mean) < 100 * self.scale else y.astype(np.float64)
-            return ((y - self.mean) / self.scale).astype(dtype, copy=False)
-        keys = self.column.parse(pl.Series(self.classes)).cast(parsed.dtype)
-        return parsed.replace_strict(keys, np.arange(len(keys), dtype=dtype), default=None).to_numpy()
+            return np.subtract(parsed.to_numpy(), self.mean, dtype=np.float64) / self.scale
+        if isinstance(parsed.dtype, pl.Enum):
+            distinct, codes = factorised(parsed)
+            return self.to_model(distinct).take(codes)
+        keys = self._keys.cast(parsed.dtype)
+        if len(keys) == 2 and parsed.dtype.is_float():
+            first, second = (parsed.to_numpy() == key for key in keys.to_numpy())
+            return np.where(first | second, second, np.nan)
+        return parsed.replace_strict(keys, np.arange(len(keys), dtype=np.float64), default=None).to_numpy()
+
+    @cached_property
+    def _keys(self) -> pl.Series:
+        return self.column.parse(pl.Series(self.classes))
 
     def decode(self, predicted: np.ndarray) -> pl.Series:
         """A model's values in the target's own units, or its class indices as labels of the type that training had."""

@@ -1,19 +1,17 @@
 """Features from a column of sparse vectors, as LIBSVM has: one for each index that training saw."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
+from worthit.data.cells.text import factorised
+from worthit.data.features.arrays import Terms
 from worthit.data.features.one_hot import Entries
 from worthit.data.parsing.columns import Column
-
-
-def entries_of(vectors: pl.Series) -> pl.DataFrame:
-    """Columns `row`, `index` and `value`, for each value that is a number other than zero."""
-    entries = vectors.to_frame("entry").with_row_index("row").explode("entry").unnest("entry")
-    return entries.filter(pl.col("value").is_finite() & (pl.col("value") != 0))
 
 
 @dataclass(frozen=True)
@@ -24,33 +22,31 @@ class Sums:
     total: float
 
     @classmethod
-    def of(cls, column: Column, vectors: pl.Series, weights: np.ndarray | None = None) -> "Sums":
-        entries, weights = entries_of(vectors), np.ones(vectors.len()) if weights is None else weights
-        value, weight = pl.col("value"), pl.lit(weights[entries["row"].to_numpy()])
-        sums = entries.select(
-            "index", count=weight, total=weight * value, squares=weight * value**2, peak=value.abs()
-        )
-        return cls._merged(sums.filter(pl.col("count") > 0), float(weights.sum()))
+    def of(cls, terms: Terms, weights: np.ndarray | None = None) -> "Sums":
+        weights, values = np.ones(terms.height) if weights is None else weights, np.asarray(terms.values)
+        each = terms.of_rows(weights)
+        parts = each, each * values, each * values**2, abs(values) * (each > 0)
+        return cls._merged(terms.keys, terms.codes, parts, float(weights.sum()))
 
     def __add__(self, other: "Sums") -> "Sums":
-        return self._merged(pl.concat([self.frame, other.frame]), self.total + other.total)
+        index, *parts = pl.concat([self.frame, other.frame])
+        return self._merged(*factorised(index), [part.to_numpy() for part in parts], self.total + other.total)
 
     @classmethod
-    def _merged(cls, frame: pl.DataFrame, total: float) -> "Sums":
+    def _merged(cls, keys: pl.Series, codes: np.ndarray, parts: Sequence[np.ndarray], total: float) -> "Sums":
         # numpy adds in a fixed order, which a parallel group-by would not.
-        index, group = np.unique(frame["index"].to_numpy(), return_inverse=True)
-        sums = {
-            name: np.bincount(group, frame[name].to_numpy()).astype(float)
-            for name in ("count", "total", "squares")
-        }
-        peak = np.zeros(index.size)
-        np.maximum.at(peak, group, frame["peak"].to_numpy())
-        return cls(pl.DataFrame({"index": index, **sums, "peak": peak}), total)
+        sums, peak = [np.bincount(codes, part, keys.len()) for part in parts[:3]], np.zeros(keys.len())
+        np.maximum.at(peak, codes, parts[3])
+        types = {"index": pl.Int64} | dict.fromkeys(["count", "total", "squares", "peak"], pl.Float64)
+        frame = pl.DataFrame([keys.to_numpy(), *sums, peak], types, orient="col")
+        return cls(frame.filter(sums[0] > 0).sort("index"), total)
 
 
 @dataclass(frozen=True)
 class Vectors:
     """An index that most rows have is standardised. Any other is divided by its largest size, and stays sparse."""
+
+    kind: ClassVar[str] = "vector"
 
     column: str
     indices: list[int]
@@ -82,17 +78,22 @@ class Vectors:
         """What was subtracted from each feature, and what it was then divided by."""
         return self._arrays[1:]
 
-    def entries(self, vectors: pl.Series) -> Entries:
+    def entries(self, cells: pl.Series | Terms) -> Entries:
         """A cell may be listed twice; its values then add up."""
         indices, mean, scale = self._arrays
-        placed = pl.col("index").replace_strict(indices, np.arange(self.width), default=None)
-        known = entries_of(vectors).with_columns(placed).drop_nulls()
-        rows, place, values = (series.to_numpy() for series in known)
-        centred = np.flatnonzero(mean)
+        terms = Terms.of(self.kind, cells)
+        keys, count = terms.keys.to_numpy(), terms.height
+        found = indices.searchsorted(keys).clip(max=self.width - 1)
+        places = np.where(indices[found] == keys, found, -1).take(terms.codes)
+        rows, values = terms.of_rows(np.arange(count)), terms.values / scale.take(places)
+        if not (known := places >= 0).all():
+            rows, places, values = rows[known], places[known], values[known]
+        if not (centred := np.flatnonzero(mean)).size:
+            return Entries(rows, places, values)
         return Entries(
-            np.concatenate([rows, np.repeat(np.arange(vectors.len()), centred.size)]),
-            np.concatenate([place, np.tile(centred, vectors.len())]),
-            np.concatenate([values / scale[place], np.tile(-(mean / scale)[centred], vectors.len())]),
+            np.concatenate([rows, np.repeat(np.arange(count), centred.size)]),
+            np.concatenate([places, np.tile(centred, count)]),
+            np.concatenate([values, np.tile(-(mean / scale)[centred], count)]),
         )
 
     @cached_property

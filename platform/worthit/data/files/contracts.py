@@ -82,6 +82,8 @@ class Wanted:
     columns: tuple[str, ...] | None = None
     # Columns that may be given as floats when every cell is a plain number.
     numbers: tuple[str, ...] = ()
+    # Columns of text that may be given as a Polars Enum.
+    categories: tuple[str, ...] = ()
 
 
 class Pieces(Protocol):

@@ -3,7 +3,7 @@
 import datetime
 import decimal
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,14 +18,13 @@ from worthit.errors import InputError
 VECTOR = pl.List(pl.Struct({"index": pl.Int64, "value": pl.Float64}))
 
 
-def plain(frame: pl.DataFrame) -> pl.DataFrame:
-    """Nested records become `a.b` columns, lists of numbers vectors, and other lists text."""
-    if not any(
-        is_pattern(name) or dtype.is_nested() or dtype in _AS_TEXT for name, dtype in frame.schema.items()
-    ):
+def plain(frame: pl.DataFrame, coded: Collection[str] = ()) -> pl.DataFrame:
+    """Nested records become `a.b` columns, lists of numbers vectors, and other lists text. Enums stay if `coded`."""
+    is_flat = not any(dtype.is_nested() or dtype in _AS_TEXT for dtype in set(frame.dtypes))
+    if is_flat and not any(map(is_pattern, frame.columns)):
         return frame
     named = zip(frame.get_columns(), distinct(frame.columns), strict=True)
-    columns = [flat for series, name in named for flat in _flattened(series.alias(name))]
+    columns = [flat for series, name in named for flat in _flattened(series.alias(name), name in coded)]
     names = distinct([series.name for series in columns])
     return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
@@ -56,7 +55,7 @@ _NATIVE = (str, bytes, int, float, decimal.Decimal, list, tuple, dict, *_TIMES)
 _AS_TEXT = (pl.Categorical, pl.Enum, pl.Null)
 
 
-def _flattened(series: pl.Series) -> list[pl.Series]:
+def _flattened(series: pl.Series, coded: bool = False) -> list[pl.Series]:
     dtype = series.dtype
     if isinstance(dtype, pl.Struct):
         fields = [field.alias(f"{series.name}.{field.name}") for field in series.struct.unnest()]
@@ -77,7 +76,7 @@ def _flattened(series: pl.Series) -> list[pl.Series]:
                 pl.Series(series.name, [(row and str(row)) or None for row in series.to_list()], pl.String)
             ]
         return [series.cast(pl.List(pl.String)).list.join(" ")]
-    return [series.cast(pl.String) if dtype in _AS_TEXT else series]
+    return [series.cast(pl.String) if dtype in _AS_TEXT and not (coded and dtype == pl.Enum) else series]
 
 
 def _columns_of(data: Any) -> tuple[list[str], list[pl.Series]]:

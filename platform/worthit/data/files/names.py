@@ -14,9 +14,10 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
-def name_words(name: str) -> list[str]:
+@lru_cache(maxsize=2**16)
+def name_words(name: str) -> tuple[str, ...]:
     """The words of `passenger_id`, `PassengerId` or `Passenger ID`."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).casefold())
+    return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).casefold()))
 
 
 def word_set(words: str) -> frozenset[str]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -36,6 +37,13 @@ class PartitionRows:
     @property
     def frame(self) -> pl.DataFrame:
         return self.block.frame
+
+    @cached_property
+    def floats(self) -> dict[str, pl.Series]:
+        """The columns of text that have nothing but plain numbers, as floats."""
+        texts = (cells for cells in self.frame if isinstance(cells.dtype, pl.String))
+        likely = (cells for cells in texts if cells.len() < 1000 or _floats(cells.head(100)) is not None)
+        return {cells.name: floats for cells in likely if (floats := _floats(cells)) is not None}
 
     def place(self, row: int) -> str:
         return self.place_of_line(self.block.lines[row])
@@ -81,19 +89,18 @@ class Partition:
         return [replace(self, start=start, stop=stop) for start, stop in pairwise(edges)]
 
     def read(self, wanted: Wanted = EVERYTHING) -> PartitionRows:
-        return self._rows(self.part.contents.read(self.index, self._in_own_names(wanted)), wanted)
-
-    def _in_own_names(self, wanted: Wanted) -> Wanted:
-        names = self.part.names
-        columns = tuple(names[name] for name in wanted.columns or self.part.columns if name in names)
-        numbers = tuple(names[name] for name in wanted.numbers if name in names)
-        return Wanted(slice(self.start, self.stop), columns or None, numbers)
-
-    def _rows(self, block: Block, wanted: Wanted) -> PartitionRows:
         part = self.part
+        columns, numbers, categories = (
+            tuple(part.names[name] for name in names if name in part.names)
+            for names in (wanted.columns or part.columns, wanted.numbers, wanted.categories)
+        )
+        own = Wanted(slice(self.start, self.stop), columns or None, numbers, categories)
+        block = part.contents.read(self.index, own)
         unit = "line" if isinstance(part.contents, TextFile) else "row"
         place = (unit, f" of {part.path.name}" if part.path else "")
-        rows = PartitionRows(replace(block, frame=plain(block.frame)), place, one_of_many=part.one_of_many)
+        rows = PartitionRows(
+            replace(block, frame=plain(block.frame, categories)), place, one_of_many=part.one_of_many
+        )
         _check_cell_lengths(rows)
         if part.path and not part.contents.columnar:
             rows = self._trimmed(rows)
@@ -150,22 +157,22 @@ class Partition:
             chosen[name] = series
         for name in sorted(present.keys() - set(part.contents.heading.columns)):
             if filled := present[name].count():
-                notes.append(
-                    Note(
-                        "late-column",
-                        filled,
-                        rows.place(present[name].is_not_null().arg_true()[0]),
-                        column=name,
-                    )
-                )
+                place = rows.place(present[name].is_not_null().arg_true()[0])
+                notes.append(Note("late-column", filled, place, column=name))
         return replace(rows, block=replace(rows.block, frame=pl.DataFrame(chosen)), notes=tuple(notes))
 
 
+def _floats(cells: pl.Series) -> pl.Series | None:
+    floats = cells.cast(pl.Float64, strict=False)
+    return floats if floats.null_count() == cells.null_count() else None
+
+
 def _check_cell_lengths(rows: PartitionRows) -> None:
-    for series in rows.frame if pl.String in rows.frame.dtypes else ():
-        if series.dtype == pl.String and series.estimated_size() > MAX_CELL_BYTES:
-            lengths = series.str.len_bytes().fill_null(0).to_numpy()
-            if lengths.max() > MAX_CELL_BYTES:
+    for series in (series for series in rows.frame if isinstance(series.dtype, pl.String | pl.Enum)):
+        texts = series.dtype.categories if isinstance(series.dtype, pl.Enum) else series
+        if texts.estimated_size() > MAX_CELL_BYTES and texts.str.len_bytes().max() > MAX_CELL_BYTES:  # type: ignore[operator]
+            lengths = series.cast(pl.String).str.len_bytes().fill_null(0).to_numpy()
+            if lengths.max(initial=0) > MAX_CELL_BYTES:
                 subject = f"Column {shown(series.name)} at {rows.place(int(lengths.argmax()))}"
                 raise past_limit(
                     subject, int(lengths.max()), MAX_CELL_BYTES, "bytes in one cell", "Shorten it."

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
+import polars as pl
 
-from worthit.data.files.contracts import Wanted
 from worthit.data.files.frames import detached
 from worthit.data.files.notes import Notes
-from worthit.data.files.partition import EVERYTHING, PartitionRows
+from worthit.data.files.partition import PartitionRows
 from worthit.data.files.table import DataTable, stacked
 
 # What is judged on these first rows alone stays the same when rows are appended.
@@ -34,7 +35,7 @@ class Sample:
     def of(cls, table: DataTable) -> "Sample":
         cells = min(_MOST_CELLS, int(table.options.memory_mb * 2**20 / 48))
         rows = min(_MOST_ROWS, max(4 * HEAD_ROWS, cells // max(1, len(table.columns))))
-        if table.rows <= (rows if len(table.partitions) == 1 else rows // 4):
+        if table.rows <= (rows if len(table.partitions) == 1 else max(rows // 4, min(rows, 4 * HEAD_ROWS))):
             return cls(table, list(table.scan()), whole=True)
         if not all(part.contents.columnar for part in table.parts):
             return cls(table, list(_starts_of_partitions(table, rows // 10)))
@@ -54,9 +55,20 @@ class Sample:
             parts.append(replace(run, block=replace(run.block, frame=detached(run.frame))))
         return cls(table, parts)
 
-    def every_partition(self, wanted: Wanted = EVERYTHING) -> Iterable[PartitionRows]:
+    @cached_property
+    def floats(self) -> dict[str, pl.Series]:
+        """The columns of text that have nothing but plain numbers, as floats."""
+        each = [part.floats for part in self.parts]
+        names = [name for name in each[0] if all(name in floats for floats in each)]
+        return (
+            each[0]
+            if len(each) == 1
+            else stacked([pl.DataFrame([one[name] for name in names]) for one in each]).to_dict()
+        )
+
+    def every_partition(self) -> Iterable[PartitionRows]:
         """The whole table, which is read again only if the sample is not all of it."""
-        return self.parts if self.whole else self.table.scan(wanted=wanted)
+        return self.parts if self.whole else self.table.scan()
 
     def place(self, row: int) -> str:
         for part in self.parts:

@@ -1,9 +1,11 @@
 """One table, whatever it is stored as: a file, many files, or a data frame."""
 
+import contextlib
 import hashlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -178,6 +180,8 @@ def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Frames end to end. A column that is text in one and numbers in another becomes text."""
     if len(frames) == 1:
         return frames[0]
+    with contextlib.suppress(pl.exceptions.PolarsError):
+        return reduce(pl.DataFrame.vstack, frames)
     try:
         return pl.concat(frames, how="diagonal_relaxed")
     except pl.exceptions.PolarsError as error:

@@ -69,6 +69,10 @@ class Column:
         return series if series.dtype == VECTOR else pl.repeat(None, series.len(), dtype=VECTOR, eager=True)
 
     def _keys(self, series: pl.Series) -> pl.Series:
+        if isinstance(series.dtype, pl.Enum):
+            # The cells stay places in a dictionary, and only that is read.
+            keys = self._keys(series.dtype.categories).alias(series.name)
+            return keys.cast(pl.Enum(keys.drop_nulls().unique())).gather(series.to_physical())
         keys = as_keys(series, self.keep_case, self.not_missing)
         if not self.booleans:
             return keys
@@ -112,7 +116,8 @@ def parse_rows(
     for column in _as_this_file_spells(list(columns), written, options) if rows.one_of_many else columns:
         series = written[column.name]
         if (known := rows.parsed.get(column)) is None:
-            cells = column.parse(series)
+            is_plain = is_plain_number(column) and column.name in rows.floats
+            cells = column.parse(rows.floats[column.name] if is_plain else series)
             odd = odd_cells(series, cells) if column.kind in ("number", "date") else _NO_ROWS
             known = rows.parsed[column] = cells, odd
         parsed[column.name], odd = known
@@ -147,10 +152,10 @@ def _as_this_file_spells(
             yield column
 
 
-def plain_numbers(columns: Iterable[Column], options: ReadOptions) -> tuple[str, ...]:
-    """The columns that a reader may parse as floats by itself."""
-    return tuple(
-        column.name
-        for column in columns
-        if column.kind == "number" and not column.unit and (options.decimal or column.decimal) == "point"
-    )
+def is_plain_number(column: Column) -> bool:
+    """Whether a reader may parse its cells as floats by itself."""
+    return column.kind == "number" and not column.unit and column.decimal == "point"
+
+
+def plain_numbers(columns: Iterable[Column]) -> tuple[str, ...]:
+    return tuple(column.name for column in columns if is_plain_number(column))

@@ -10,7 +10,6 @@ import polars as pl
 
 from worthit.data.cells.numbers import Decimal, decimal_shown, decimal_votes, doubtful_numbers
 from worthit.data.cells.text import as_text
-from worthit.data.files.contracts import Wanted
 from worthit.data.files.notes import shown
 from worthit.data.files.sampling import Sample
 from worthit.data.parsing.columns import Column
@@ -52,7 +51,8 @@ class Conventions:
             return column
         if column.kind == "date":
             return replace(column, dates=self._options.dates or self._order(column, strict))
-        return replace(column, decimal=self._options.decimal or self._decimal(column, strict))
+        decimal = self._options.decimal or self._decimal(column, strict)
+        return column if decimal == column.decimal else replace(column, decimal=decimal)
 
     def _order(self, column: Column, strict: bool) -> Order | None:
         cells = self._cells[column]
@@ -76,7 +76,7 @@ class Conventions:
         return order
 
     def _decimal(self, column: Column, strict: bool) -> Decimal:
-        if not self._comma_likely and column.name not in self._with_commas:
+        if not self._comma_likely and not self._has_commas(column):
             return "point"
         cells, as_trained = self._cells[column], self._trained and not self._other_layout
         mark = (
@@ -117,16 +117,14 @@ class Conventions:
 
     def _search(self, column: Column, shown_by: Callable[[pl.Series], Answer | None]) -> Answer | None:
         """The sample has left a doubt, which the rest of the table may not."""
-        for rows in self._sample.every_partition(Wanted()):
+        for rows in self._sample.every_partition():
             if answer := shown_by(as_text(rows.frame.get_column(column.name))):
                 return answer
         return None
 
-    @cached_property
-    def _with_commas(self) -> set[str]:
-        """In one query, since on a wide table each column's own would be most of the reading."""
-        found = self._sample.frame.select(pl.col(pl.String).str.contains(r",|\.\d{3}\.").any())
-        return {series.name for series in found if series.any()}
+    def _has_commas(self, column: Column) -> bool:
+        cells = self._cells[column]
+        return column.name not in self._sample.floats and cells.str.contains(r",|\.\d{3}\.").any()
 
     @cached_property
     def _table_order(self) -> Order | None:

@@ -39,7 +39,7 @@ def ids_finding(ids: list[str]) -> list[Finding]:
 
 
 def _is_id(column: Column, values: pl.Series, cells: pl.DataFrame, leads: bool, unnamed: bool) -> bool:
-    words = name_words(column.name) or ["row"]
+    words = name_words(column.name) or ("row",)
     index = unnamed or words[0] == "unnamed" or name_key(column.name) in _INDEX_NAMES
     named = (
         index
@@ -53,7 +53,12 @@ def _is_id(column: Column, values: pl.Series, cells: pl.DataFrame, leads: bool, 
     if column.kind == "category":
         enough = values.len() >= (3 if named else _LEAST_ROWS)
         return enough and values.n_unique() >= (0.9 if named else 0.95) * values.len()
-    if values.len() < 3 or not (values % 1 == 0).all():
+    if (
+        values.len() < 3
+        or values[0] % 1
+        or (not named and values[0] not in (0, 1))
+        or not (values % 1 == 0).all()
+    ):
         return False
     # Only a copy of a whole row may repeat an id.
     if values.n_unique() < values.len() and values.n_unique() < cells.drop_nulls(column.name).n_unique():

@@ -42,21 +42,23 @@ def infer_columns(sample: Sample, ignored: Collection[str] = ()) -> tuple[list[C
     for series in sample.frame:
         column, noticed = Column(series.name, asked.get(series.name, "text")), []  # type: ignore[arg-type]
         if series.name not in asked:
-            column, odd = _inferred(series)
+            column, odd = _inferred(series, sample.floats.get(series.name))
             noticed = (
                 [_mixed(column, series, odd, sample)]
                 if odd is not None
                 else _lookalike(column, series, sample)
             )
-        column = replace(column, keep_case=table.options.case == "keep")
+        if table.options.case == "keep":
+            column = replace(column, keep_case=True)
         if column.kind == "category":
             column, merged = as_category(column, series, sample)
             noticed += merged
-        columns.append(replace(column, written_as=_written_as(column, series, sample)))
+        written_as = _written_as(column, series, sample)
+        columns.append(replace(column, written_as=written_as) if written_as else column)
         findings += [] if series.name in ignored else noticed
     conventions, written = Conventions(sample, columns), sample.frame.to_dict()
     settled = (conventions.settle(column, strict=column.name not in ignored) for column in columns)
-    columns = [_with_scale(column, written[column.name]) for column in settled]
+    columns = [_with_scale(column, written[column.name], sample) for column in settled]
     for column in columns:
         if column.kind == "date" and column.name not in ignored:
             findings += _century(column, written[column.name], sample)
@@ -84,18 +86,21 @@ def _written_as(column: Column, series: pl.Series, sample: Sample) -> Literal[""
     return "boolean" if column.booleans == ("false", "true") else ""
 
 
-def _with_scale(column: Column, series: pl.Series) -> Column:
+def _with_scale(column: Column, series: pl.Series, sample: Sample) -> Column:
     """With what the column's cells together say of each one's value: its century, or its unit of time."""
     if column.kind == "date":
         return replace(column, last_year=last_year_of(series, column.dates))
-    if column.kind == "number" and series.dtype == pl.String and ":" in str(series.head(20).to_list()):
+    is_spelled = column.kind == "number" and column.name not in sample.floats and series.dtype == pl.String
+    if is_spelled and ":" in str(series.head(20).to_list()):
         return replace(column, minutes=counts_minutes(series))
     return column
 
 
-def _inferred(series: pl.Series) -> tuple[Column, pl.Series | None]:
+def _inferred(series: pl.Series, plain: pl.Series | None) -> tuple[Column, pl.Series | None]:
     """The column, and its odd cells if it is mostly numbers and yet is not read as numbers."""
     name, dtype = series.name, series.dtype
+    if plain is not None:
+        return _numeric(series, plain), None
     if dtype == VECTOR:
         return Column(name, "vector"), None
     if dtype in (pl.Date, pl.Datetime):
@@ -104,9 +109,6 @@ def _inferred(series: pl.Series) -> tuple[Column, pl.Series | None]:
         return Column(name, "category"), None
     if dtype.is_numeric() or dtype.is_temporal():
         return _numeric(series, as_numbers(series)), None
-    plain = series.cast(pl.Float64, strict=False)
-    if plain.null_count() == series.null_count():
-        return _numeric(series, plain), None
     # A look at a few cells spares a column of words the parsing of every one.
     said = series.drop_nulls()
     some = said.gather_every(said.len() // 1000 + 1)
@@ -143,9 +145,9 @@ def _fits_dates(some: pl.Series) -> bool:
 
 
 def _numeric(series: pl.Series, numbers: pl.Series) -> Column:
-    name, words = series.name, name_words(series.name)
     if any(number and number % 1 for number in numbers.head(3).to_list()):
-        return Column(name, "number")
+        return Column(series.name, "number")
+    name, words = series.name, name_words(series.name)
     is_date, is_code = (
         DATE_WORDS.intersection(words),
         _CODE_WORDS.intersection(words[-1:]) or _zeros_lead(series),
@@ -164,7 +166,7 @@ def _zeros_lead(series: pl.Series) -> bool:
         return False
     # In Python, since on a wide table a query for each column would be a third of the reading.
     some = list(filter(None, series.gather_every(series.len() // 300 + 1).to_list()))
-    padded = re.findall(f"(?m){_PADDED}", "\n".join(some))
+    padded = re.findall(r"\n(0[0-9]+)(?=\n)", "\n".join(["", *some, ""]))
     return bool(padded) and (
         20 * len(padded) >= len(some) or sum(len(cell) == len(padded[0]) for cell in some) >= 0.9 * len(some)
     )

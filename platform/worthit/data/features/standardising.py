@@ -1,0 +1,26 @@
+"""The compiled form of standardising a block of columns, which is several times as fast as numpy's."""
+
+import numpy as np
+
+from worthit.compiling import kernel
+
+
+@kernel
+def standardise(
+    block: np.ndarray,
+    rows: np.ndarray,
+    fill: np.ndarray,
+    mean: np.ndarray,
+    scale: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """It overwrites the block."""
+    for column in range(block.shape[0]):
+        gap, centre, factor = fill[column], mean[column], 1 / scale[column]
+        for row in range(block.shape[1]):
+            value = block[column, row]
+            block[column, row] = ((value if value == value else gap) - centre) * factor
+    for row in range(rows.size):
+        source = np.uintp(rows[row])
+        for column in range(block.shape[0]):
+            out[row, column] = block[column, source]
