@@ -20,6 +20,7 @@ from worthit.ocr.layout import lines_of
 from worthit.ocr.legibility import read_upright
 from worthit.ocr.page import Page, Word
 from worthit.ocr.pipeline import OcrPipeline, open_page
+from worthit.training.blas import one_blas_thread
 
 # Each image in hand may take hundreds of megabytes.
 _MAX_WORKERS = 4
@@ -105,7 +106,7 @@ class Reader:
         except InputError as error:
             return ImageReading(path, error=str(error))
         try:
-            with self._turn:
+            with self._turn, one_blas_thread(with_scipy=False):
                 page, findings = read_upright(self.pipeline, page)
         except Exception as error:
             return ImageReading(path, error=f"{self.name} failed on {path}: {described(error)}.")

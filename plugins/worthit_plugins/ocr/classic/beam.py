@@ -4,6 +4,7 @@ score = Σ w·log p(character | column) + Σ log-odds of the splits used + λ·�
 """
 
 from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -23,16 +24,12 @@ class Hypothesis(NamedTuple):
     score: float
     text: str
     splits: tuple[float, ...]
-    state: character_model.State = character_model.START
 
 
-class _Step(NamedTuple):
-    """One character, or none, from one edge to a later one."""
-
-    start: int
-    end: int
-    symbol: str
-    gain: float
+# The search's own paths and steps are plain tuples, which are made several times faster than named ones.
+_Path = tuple[float, str, tuple[float, ...], character_model.State]
+# One character, or none, from one edge to a later one: the two edges, the symbol, and its gain.
+_Step = tuple[int, int, str, float]
 
 
 def search(
@@ -41,17 +38,20 @@ def search(
     """The best readings, best first."""
     edges = np.concatenate([[0], positions.clip(0, len(columns)), [len(columns)]])
     probability = np.concatenate([[0.5], probabilities.clip(1e-4, 1 - 1e-9), [0.5]])
-    arriving: list[list[Hypothesis]] = [[Hypothesis(0.0, "", (0.0,))], *([] for _ in edges[1:])]
-    for start, steps in groupby(_promising_steps(columns, edges, probability), lambda step: step.start):
+    follow, places = character_model.follow, edges.tolist()
+    arriving: list[list[_Path]] = [[(0.0, "", (0.0,), character_model.START)], *([] for _ in places[1:])]
+    for start, steps in groupby(_promising_steps(columns, edges, probability), itemgetter(0)):
         paths = _best(arriving[start], beam)
-        for step in steps:
-            edge = edges.item(step.end)
+        for _, end, symbol, gain in steps:
+            edge, arrived = (places[end],), arriving[end]
             for score, text, splits, state in paths:
-                expected, after = character_model.follow(state, step.symbol)
-                score += step.gain + language * expected
-                arriving[step.end].append(Hypothesis(score, text + step.symbol, (*splits, edge), after))
-    ends = [(path, character_model.follow(path.state, " ")[0]) for path in arriving[-1]]
-    return _best([path._replace(score=path.score + language * ending) for path, ending in ends], beam)
+                expected, after = follow(state, symbol)
+                arrived.append((score + (gain + language * expected), text + symbol, splits + edge, after))
+    ends = [
+        (score + language * follow(state, " ")[0], text, splits, state)
+        for score, text, splits, state in arriving[-1]
+    ]
+    return [Hypothesis(*path[:3]) for path in _best(ends, beam)]
 
 
 def _promising_steps(columns: ColumnScores, edges: np.ndarray, probability: np.ndarray) -> list[_Step]:
@@ -70,19 +70,25 @@ def _promising_steps(columns: ColumnScores, edges: np.ndarray, probability: np.n
     arcs = list(zip(starts.tolist(), ends.tolist(), gains.max(1).tolist(), strict=True))
     ahead, behind = [0.0] + [-np.inf] * (len(edges) - 1), [-np.inf] * (len(edges) - 1) + [0.0]
     for start, end, gain in arcs:
-        ahead[end] = max(ahead[end], ahead[start] + gain)
+        if ahead[start] + gain > ahead[end]:
+            ahead[end] = ahead[start] + gain
     for start, end, gain in reversed(arcs):
-        behind[start] = max(behind[start], gain + behind[end])
-    shortfall = ahead[-1] - gains - (np.array(ahead)[starts] + np.array(behind)[ends])[:, None]
-    most = _STEPS_PER_EDGE * len(edges)
-    limit = min(_SLACK, np.partition(shortfall, most, None)[most]) + 1e-3
-    arc_numbers, symbols = (each.tolist() for each in np.nonzero(shortfall < limit))
-    pairs = zip(arc_numbers, symbols, strict=True)
-    return [_Step(*arcs[arc][:2], SYMBOLS[symbol], gains.item(arc, symbol)) for arc, symbol in pairs]
+        if gain + behind[end] > behind[start]:
+            behind[start] = gain + behind[end]
+    shortfall = (ahead[-1] - np.array(ahead)[starts] - np.array(behind)[ends])[:, None] - gains
+    arc_numbers, symbols = np.nonzero(shortfall < _SLACK + 1e-3)
+    if len(symbols) > (most := _STEPS_PER_EDGE * len(edges)):
+        near = shortfall[arc_numbers, symbols]
+        kept = near < np.partition(near, most)[most] + 1e-3
+        arc_numbers, symbols = arc_numbers[kept], symbols[kept]
+    pairs = zip(arc_numbers.tolist(), symbols.tolist(), strict=True)
+    return [(*arcs[arc][:2], SYMBOLS[symbol], gains.item(arc, symbol)) for arc, symbol in pairs]
 
 
-def _best(paths: list[Hypothesis], beam: int) -> list[Hypothesis]:
-    distinct: dict[str, Hypothesis] = {}
-    for path in sorted(paths, reverse=True):
-        distinct.setdefault(path.text.lstrip(), path)
-    return list(distinct.values())[:beam]
+def _best(paths: list[_Path], beam: int) -> list[_Path]:
+    distinct: dict[str, _Path] = {}
+    for path in sorted(paths, key=itemgetter(0), reverse=True):
+        distinct.setdefault(path[1].lstrip(), path)
+        if len(distinct) == beam:
+            break
+    return list(distinct.values())

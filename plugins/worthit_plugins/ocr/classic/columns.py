@@ -21,6 +21,7 @@ SURE = 0.88
 
 _OTHER_CASE = np.array([0] + [1 + ALPHABET.index(character.swapcase()) for character in ALPHABET])
 _IS_LETTER = np.arange(strips.CLASSES) != _OTHER_CASE
+_NO_SPLIT = np.zeros(1, np.float32)
 _BATCH_WIDTH = 1024  # Pixels of strips in one pass.
 _SECOND_LOOKS = ((0.75, 1), (1.35, 1), (1.0, -1))  # Stretch and polarity.
 
@@ -79,7 +80,7 @@ class ColumnScores:
 
     def candidate_splits(self, least: float) -> tuple[np.ndarray, np.ndarray]:
         """The position, in columns, and the probability of each peak of the split classifier."""
-        padded = np.pad(self.splits, 1)
+        padded = np.concatenate([_NO_SPLIT, self.splits, _NO_SPLIT])
         before, here, after = padded[:-2], padded[1:-1], padded[2:]
         mass = before + here + after
         peaks = np.flatnonzero((here >= before) & (here > after) & (mass > least))
@@ -107,21 +108,29 @@ class ColumnScores:
 
         Any ink counts with probability `lenience` as any character, so that misread ones keep their place.
         """
-        seen = np.exp(self.caseless)
-        seen[:, 1:] += lenience * (1 - seen[:, :1]).clip(0)
-        sums = np.pad(COLUMN_WEIGHT * np.log(seen).cumsum(0), ((1, 0), (0, 0)))
+        sums = self._running_sums(lenience) if lenience else self._strict_sums
         odds = self.split_odds
         # best[k][t]: k characters have been read, and the next starts at column t.
         best, entering = sums[:, 0] + odds, []
         for character in text:
             own = sums[:, strips.CLASS_OF.get(character, strips.CLASS_OF["?"])]
             entering.append(best - own)
-            best = np.append(-np.inf, np.maximum.accumulate(entering[-1])[:-1]) + own + odds
+            best = own + odds
+            best[0], best[1:] = -np.inf, best[1:] + np.maximum.accumulate(entering[-1][:-1])
         best += sums[-1, 0] - sums[:, 0]
         splits = [int(best.argmax())]
         for scores in reversed(entering):
             splits.append(int(scores[: max(splits[-1], 1)].argmax()))
         return float(best.max()), np.array(splits[::-1], float)
+
+    @cached_property
+    def _strict_sums(self) -> np.ndarray:
+        return self._running_sums(0.0)
+
+    def _running_sums(self, lenience: float) -> np.ndarray:
+        seen = np.exp(self.caseless)
+        seen[:, 1:] += lenience * (1 - seen[:, :1]).clip(0)
+        return np.pad(COLUMN_WEIGHT * np.log(seen).cumsum(0), ((1, 0), (0, 0)))
 
 
 def look(image: np.ndarray, frames: Sequence[Frame], parameters: np.ndarray) -> list[ColumnScores]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -12,6 +13,8 @@ import numpy as np
 from worthit.ocr import Word
 
 _LEVEL = 0.03  # Text whose slope is smaller counts as upright.
+# From four corners to the origin, and the means of the opposite sides.
+_SIDES = np.array([[2, 0, 0, 0], [-1, 1, 1, -1], [-1, -1, 1, 1]]) / 2
 _ALONG = np.linspace(0.05, 0.95, 10)[:, None]
 
 
@@ -25,11 +28,7 @@ class Frame:
 
     @classmethod
     def of(cls, word: Word) -> Frame:
-        x0, y0, x1, y1 = word.box
-        first, second, third, fourth = np.array(
-            word.corners or ((x0, y0), (x1, y0), (x1, y1), (x0, y1)), float
-        )
-        return cls(first, (second - first + third - fourth) / 2, (fourth - first + third - second) / 2)
+        return cls(*_SIDES @ np.array(word.outline, float))
 
     @classmethod
     def around(cls, word: Word, image: np.ndarray, sides: float = 0.15) -> Frame:
@@ -43,11 +42,11 @@ class Frame:
         x0, y0, x1, y1 = np.clip(loose.word().box, 0, (width, height, width, height)).tolist()
         return cls.of(Word((x0, y0, max(x1, x0 + 1), max(y1, y0 + 1))))
 
-    @property
+    @cached_property
     def width(self) -> float:
         return math.hypot(*self.along.tolist())
 
-    @property
+    @cached_property
     def height(self) -> float:
         return math.hypot(*self.down.tolist())
 
@@ -56,7 +55,7 @@ class Frame:
         return Frame(origin, (right - left) * self.along, (bottom - top) * self.down)
 
     def word(self, confidence: float = 1.0) -> Word:
-        origin, along, down = complex(*self.origin), complex(*self.along), complex(*self.down)
+        origin, along, down = (complex(*each.tolist()) for each in (self.origin, self.along, self.down))
         corners = [
             (at.real, at.imag) for at in (origin, origin + along, origin + along + down, origin + down)
         ]
@@ -94,16 +93,15 @@ def unrepeated(
 
     A frame gives way if a share `limit` of its middle line lies in frames within `size_ratio` of its height.
     """
-    origins, heights = (
-        np.array([frame.origin for frame in frames]),
-        np.array([frame.height for frame in frames]),
+    origins, alongs, downs = (
+        np.array([(x.origin, x.along, x.down) for x in frames]).reshape(-1, 3, 2).swapaxes(0, 1)
     )
-    to_shares = np.linalg.pinv(np.array([[frame.along, frame.down] for frame in frames]).reshape(-1, 2, 2))
+    heights, to_shares = np.hypot(*downs.T), np.linalg.pinv(np.stack([alongs, downs], axis=1))
+    middles = (origins + downs / 2)[:, None] + _ALONG * alongs[:, None]
     kept = np.zeros(len(frames), bool)
     for index in np.argsort(merits)[::-1].tolist():
-        frame = frames[index]
-        rivals = kept & (heights < size_ratio * frame.height) & (frame.height < size_ratio * heights)
-        middle = frame.origin + frame.down / 2 + _ALONG * frame.along
-        shares = (middle - origins[rivals, None]) @ to_shares[rivals]
-        kept[index] = (np.abs(shares - 0.5) < (0.5, 0.4)).all(2).any(0).mean() < limit
+        rivals = kept & (heights < size_ratio * heights[index]) & (heights[index] < size_ratio * heights)
+        shares = np.abs((middles[index] - origins[rivals, None]) @ to_shares[rivals] - 0.5)
+        is_inside = (shares[..., 0] < 0.5) & (shares[..., 1] < 0.4)
+        kept[index] = np.count_nonzero(is_inside.any(0)) / len(_ALONG) < limit
     return np.flatnonzero(kept).tolist()

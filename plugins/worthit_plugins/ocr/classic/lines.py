@@ -100,7 +100,7 @@ def _regions(cells: np.ndarray, threshold: float) -> Iterator[tuple[Frame, float
         if len(rows) < 3:
             continue
         text, log_heights, offsets = cells[window][rows, columns].T
-        line_height = heat.TYPICAL_HEIGHT * math.exp(np.clip(np.average(log_heights, weights=text), -2, 2))
+        line_height = heat.TYPICAL_HEIGHT * math.exp(min(max(log_heights @ text / text.sum(), -2), 2))
         x, y = (left + columns + 0.5) * heat.CELL, (top + rows + 0.5) * heat.CELL + offsets * line_height
         frame = _fitted(x, y, text, line_height)
         # The shape filter: a line is not much taller than wide, and lies nearer level than upright.

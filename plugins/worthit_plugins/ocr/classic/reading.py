@@ -1,8 +1,10 @@
 """Turns a region and its candidate splits into words, each with a confidence."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from statistics import fmean
 
 import numpy as np
 
@@ -73,17 +75,16 @@ def _confidence(columns: ColumnScores, text: str, splits: np.ndarray) -> float:
     caseless, logs = columns.caseless, []
     for character, (start, end) in zip(text, pairwise(splits.tolist()), strict=True):
         first = min(int(0.75 * start + 0.25 * end), len(columns) - 1)
-        logs.append(
-            caseless[first : int(0.25 * start + 0.75 * end) + 1, strips.CLASS_OF.get(character, 0)].mean()
-        )
+        middle = caseless[first : int(0.25 * start + 0.75 * end) + 1, strips.CLASS_OF.get(character, 0)]
+        logs.append(fmean(middle.tolist()))
     # Rows of holes and railings read as O and I, so a word of little else has to be clearer to be believed.
     is_pattern = len(text) > 3 and sum(character in "OoDQIli" for character in text) >= 0.75 * len(text)
-    confidence = min(float(np.exp(np.mean(logs) * (4 if is_pattern else 1))), 1.0)
+    confidence = min(math.exp(fmean(logs) * (4 if is_pattern else 1)), 1.0)
     # Traced ink is surely there, so a doubt between two like characters counts for less.
     return (confidence * columns.certainty) ** 0.5 if columns.traced and confidence < SURE else confidence
 
 
 def _within(word: Word, image: np.ndarray) -> Word:
     height, width = image.shape[:2]
-    x0, y0, x1, y1 = np.clip(word.box, (0, 0, 1, 1), (width - 1, height - 1, width, height)).tolist()
+    x0, y0, x1, y1 = map(min, map(max, word.box, (0, 0, 1, 1)), (width - 1, height - 1, width, height))
     return replace(word, box=(x0, y0, x1, y1))

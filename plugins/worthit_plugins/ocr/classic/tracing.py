@@ -56,8 +56,8 @@ def traced(grey: np.ndarray, lines: Sequence[Word], level: np.ndarray) -> list[W
         found.append(replace(glyphs.frame.word(_CONFIDENCE), extra=glyphs))
 
     untraced = set()
-    for line in sorted(lines, key=lambda line: -Frame.of(line).width * Frame.of(line).height):
-        frame = Frame.of(line)
+    frames = {line: Frame.of(line) for line in lines}
+    for line, frame in sorted(frames.items(), key=lambda pair: -pair[1].width * pair[1].height):
         if is_new(frame, 2):
             glyphs = glyphs_along(grey, frame)
             if glyphs is None:
@@ -68,4 +68,4 @@ def traced(grey: np.ndarray, lines: Sequence[Word], level: np.ndarray) -> list[W
         mark = Frame.of(Word(tuple(box)))
         if is_new(mark) and (stray := glyphs_along(grey, mark)) and is_new(stray.frame):
             keep(stray)
-    return found + [line for line in lines if line in untraced and is_new(Frame.of(line), 2)]
+    return found + [line for line in lines if line in untraced and is_new(frames[line], 2)]
