@@ -1,13 +1,13 @@
 """Batch prediction as a flow, so that it can be scheduled and leaves a record."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from worthit import external, registry, tracking
 from worthit.data import find_files
-from worthit_flows.prediction import Written, write_predictions
+from worthit_flows.prediction import write_predictions
 from worthit_flows.runtime import FlowResult, current, fingerprint, flow, task
 
 
@@ -18,9 +18,10 @@ class Predictions(FlowResult):
     model: str
     rows: int
     output: Path
+    content: str = field(default="predictions of", repr=False)
 
     def summary(self) -> str:
-        return f"Wrote {self.rows:,} predictions of {self.model} to {self.output}."
+        return f"Wrote {self.rows:,} {self.content} {self.model} to {self.output}."
 
 
 @flow("predict")
@@ -31,7 +32,7 @@ def batch_predict(
     version, path = choose_version(model), Path(output).expanduser().absolute()
     if current().name:
         note_inputs(version, [data], path)
-    written = predict_rows(version, data, output, read, interval)
+    written = task(write_predictions)(version, data, output, read, interval)
     current().run.log(metrics={"rows": written.rows}, tags={"worthit.model": version})
     return Predictions(model=version, rows=written.rows, output=path, findings=written.findings)
 
@@ -63,11 +64,3 @@ def choose_version(model: str) -> str:
     """Settles which version an alias means now, so that the record says which one answered."""
     name, version = tracking.open_registry(model).resolve(model)
     return f"{name}/{version}"
-
-
-@task
-def predict_rows(
-    version: str, data: Any, output: str | os.PathLike[str], read: Any, interval: Any
-) -> Written:
-    """Predicts a batch at a time."""
-    return write_predictions(version, data, output, read, interval)

@@ -3,15 +3,15 @@
 import os
 import tempfile
 from collections.abc import Iterable, Sized
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from worthit import InputError, registry
 from worthit import ceiling as ceilings
-from worthit.ceiling import Analysis, Bypass, FailureCount, Pipeline, PipelinePlugin, StageGain
-from worthit.reporting import Table
+from worthit.ceiling import Analysis, Pipeline, PipelinePlugin
 from worthit.workspace import file_name
+from worthit_flows import path
 from worthit_flows.options import CeilingOptions, flow_for
 from worthit_flows.runtime import FlowResult, current, fingerprint, progress, task
 
@@ -19,41 +19,17 @@ Data = str | os.PathLike[str] | Iterable[Any]
 
 
 @dataclass(kw_only=True)
-class CeilingResult(FlowResult):
-    """The fields of `worthit.ceiling.Analysis`, which is `analysis`."""
+class CeilingResult(Analysis, FlowResult):
+    """An analysis, with the run that recorded it."""
 
     pipeline: str
-    examples: int
-    baseline: float
-    stages: list[StageGain]
-    work_on: list[str]
-    bypasses: list[Bypass]
-    failures: list[FailureCount]
-    analysis: Analysis = field(repr=False)
-
-    def summary(self) -> str:
-        return self.analysis.summary()
-
-    def table(self) -> Table:
-        return self.analysis.table()
 
 
 @flow_for(CeilingOptions)
 def ceiling(options: CeilingOptions) -> CeilingResult:
     """Says which stage of a pipeline deserves the work. `data` is a path, or the examples themselves."""
     label, analysis = analysed(options.data, options.pipeline, options.sample, options.seed)
-    record_analysis(analysis, label)
-    return CeilingResult(
-        pipeline=label,
-        examples=analysis.examples,
-        baseline=analysis.baseline,
-        stages=analysis.stages,
-        work_on=analysis.work_on,
-        bypasses=analysis.bypasses,
-        failures=analysis.failures,
-        findings=analysis.findings,
-        analysis=analysis,
-    )
+    return report(CeilingResult(pipeline=label, **vars(analysis)))
 
 
 def analysed(data: Data, pipeline: Any, sample: int | None, seed: int) -> tuple[str, Analysis]:
@@ -64,17 +40,17 @@ def analysed(data: Data, pipeline: Any, sample: int | None, seed: int) -> tuple[
         plugin = registry.create("pipeline", pipeline)
         label, built = registry.spec_of(plugin), build_pipeline(plugin)
         note_inputs(plugin, built, data)
-    examples = load_examples(built, data, sample, seed)
-    return label, run_oracles(built, examples)
+    examples = task(ceilings.examples_of)(built, data)
+    return label, run_oracles(built, examples if sample is None else ceilings.sampled(examples, sample, seed))
 
 
 def note_inputs(plugin: Any, pipeline: Pipeline, data: Data) -> None:
     """Records the versions of a pipeline plugin and its stages, and for an experiment file what they read."""
     session = current()
     stages = plugin.plugins().values() if hasattr(plugin, "plugins") else []
-    path = Path(data).expanduser() if session.name and isinstance(data, str | os.PathLike) else None
-    if path and (sources := pipeline.sources(path)) is not None:
-        session.inputs([fingerprint([path, *sources])], [plugin, *stages])
+    source = Path(data).expanduser() if session.name and isinstance(data, str | os.PathLike) else None
+    if source and (sources := pipeline.sources(source)) is not None:
+        session.inputs([fingerprint([source, *sources])], [plugin, *stages])
     else:
         # Stages may load anything, so this key equals no other.
         session.inputs([], [plugin, *stages], extra=session.run.id)
@@ -92,13 +68,6 @@ def build_pipeline(plugin: PipelinePlugin) -> Pipeline:
 
 
 @task
-def load_examples(pipeline: Pipeline, data: Data, sample: int | None, seed: int) -> Iterable[Any]:
-    """Reads the labels."""
-    examples = ceilings.examples_of(pipeline, data)
-    return examples if sample is None else ceilings.sampled(examples, sample, seed)
-
-
-@task
 def run_oracles(pipeline: Pipeline, examples: Iterable[Any]) -> Analysis:
     """Scores the pipeline with ever more stages perfect."""
     with progress("Making stages perfect", len(examples) if isinstance(examples, Sized) else None) as bar:
@@ -106,7 +75,7 @@ def run_oracles(pipeline: Pipeline, examples: Iterable[Any]) -> Analysis:
 
 
 @task
-def record_analysis(analysis: Analysis, label: str) -> None:
+def report(analysis: CeilingResult) -> CeilingResult:
     """Stores the metrics, the galleries and the report."""
     session = current()
     scores = [analysis.baseline, *(row.score for row in analysis.stages)]
@@ -125,4 +94,9 @@ def record_analysis(analysis: Analysis, label: str) -> None:
                     (folder / file).write_bytes(picture)
             (folder / "examples.txt").write_text("\n\n".join(text for _, text in cards), "utf-8", "replace")
             session.run.log_file(folder, "galleries")
-    session.publish(ceilings.report_of(analysis, f"Ceiling analysis of {label}", galleries))
+    note = "Each row makes one more stage perfect. Its gain is the most that work on that stage can give."
+    with path.reporting(
+        f"Ceiling analysis of {analysis.pipeline}", analysis, "The cumulative table", note
+    ) as page:
+        ceilings.add_sections(page, analysis, galleries)
+    return analysis

@@ -7,7 +7,8 @@ from typing import Any
 from worthit import experiments, tracking
 from worthit.errors import InputError
 from worthit.experiments import Estimate
-from worthit.reporting import Report, Table
+from worthit.reporting import Table
+from worthit_flows import path
 from worthit_flows.batch_prediction import choose_version
 from worthit_flows.options import EvaluateOptions, flow_for
 from worthit_flows.runtime import FlowResult, current, progress, task
@@ -49,22 +50,11 @@ class Evaluated(FlowResult):
 def evaluate(options: EvaluateOptions) -> Evaluated:
     """Scores a registered model on rows that have been labelled since, by default in the metric of its promise."""
     result = score_rows(choose_version(options.model), options.data, options.metric, options.read)
-    session = current()
-    session.note(result.findings)
-    sides = {"estimate": result.estimate, "promised": result.promised}
-    numbers = {
-        f"{side}/{end}": getattr(one, end)
-        for side, one in sides.items()
-        if one
-        for end in ("value", "low", "high")
-    }
+    metrics = path.metrics_of(result.estimate) | path.metrics_of(result.promised, "promised")
     tags = {"worthit.model": result.model, "worthit.metric": result.estimate.metric}
-    session.run.log(metrics=numbers | {"rows": result.rows}, tags=tags)
-    page = Report(f"{result.model} on newly labelled rows", result.summary())
-    page.add_table("Promised and found", result.table())
-    page.add_findings(session.findings)
-    session.publish(page)
-    return result
+    current().run.log(metrics=metrics | {"rows": result.rows}, tags=tags)
+    with path.reporting(f"{result.model} on newly labelled rows", result, "Promised and found"):
+        return result
 
 
 @task
@@ -80,14 +70,11 @@ def score_rows(version: str, data: Any, metric: Any, read: Any) -> Evaluated:
     wanted = metric or (promised and promised.metric)
     with progress("Scoring the rows"):
         labelled = pkgutil.resolve_name(_PREDICTORS[model.kind])(model, data, read, reference, wanted)
-    for name, fingerprint in labelled.sources.items():
-        current().run.log_dataset(name, fingerprint)
+    path.note_sources(labelled)
     rows = labelled.rows
     chosen = experiments.choose_metric(wanted, labelled.task, rows.truth, rows.classes)
     found, count, findings = experiments.evaluate(chosen, labelled, reference, promised)
-    return Evaluated(
-        model=version, rows=count, estimate=found, promised=promised, findings=[*findings, *labelled.findings]
-    )
+    return Evaluated(model=version, rows=count, estimate=found, promised=promised, findings=findings)
 
 
 def _recorded(metrics: dict[str, float]) -> Estimate | None:

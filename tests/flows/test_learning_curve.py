@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import worthit_flows
-from worthit import InputError, WorthitError
+from worthit import InputError, WorthitError, tables
 
 
 def noisy_plane(rows, features):
@@ -36,7 +36,7 @@ def test_a_wide_table_is_worth_growing_and_everything_is_recorded(cli, mlflow_cl
         }
     assert mlflow_client.get_run(result["run_id"]).data.tags["worthit.verdict"] == "more-data-helps"
     report = Path(result["report"]).read_text()
-    assert "data:image/png" in report
+    assert 'class="curves"' in report
     assert "More data helps" in report
 
 
@@ -68,6 +68,23 @@ def test_an_outside_estimator_is_curved_registered_and_predicts(cli):
     assert "[subsets-failed]" in printed
     cli("predict", "signs", "signs.csv", "--output", "predicted.csv")
     assert (pl.read_csv("predicted.csv")["prediction"] == rows["y"]).mean() > 0.7
+
+
+def test_an_interrupted_curve_goes_on_with_the_subsets_that_are_left(workspace, monkeypatch):
+    subset_losses, trained = tables.subset_losses, []
+
+    def interrupting(*arguments):
+        trained.append(arguments[-2:])
+        if len(trained) == 3:
+            raise KeyboardInterrupt
+        return subset_losses(*arguments)
+
+    monkeypatch.setattr(tables, "subset_losses", interrupting)
+    with pytest.raises(KeyboardInterrupt):
+        worthit_flows.learning_curve(noisy_plane(150, 2), "y", repeats=1)
+    result = worthit_flows.learning_curve(noisy_plane(150, 2), "y", repeats=1)
+    assert len(trained) == len(result.points) + 1 == len(set(trained)) + 1
+    assert "resumed" in [finding.code for finding in result.findings]
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def test_held_out_images_are_never_trained_on(tmp_path):
         (["train", "--name", "x", "--part", "speller"], "Choose from: detector, reader"),
         (["train", "--name", "x", "--pipeline", "ppocr"], "cannot be trained"),
         (["synth", "--fonts", "nowhere"], "does not exist"),
-        (["synth", "--count", "0"], "count must be"),
+        (["synth", "--count", "0"], "0 is not in the range"),
     ],
 )
 def test_refusals(cli, arguments, message):
@@ -168,7 +168,7 @@ def test_a_challenger_meets_the_champion_only_on_images_new_to_both(workspace, t
     second = ocr_train(data, validation=0.5, **options)
     (seen,) = (finding for finding in second.findings if finding.code == "ocr-seen-before")
     assert "trained on 3 of the 6" in seen.message
-    assert "on 3 held-out rows" in str(second.registration)
+    assert "on 3 held-out images" in str(second.registration)
     tuned = ocr_train(data, pipeline="classic:model=meters/1", validation=0.5, output="tuned", **options)
     assert tuned.judged_on == "3 held-out images"
     assert OcrWeights.named("tuned").trained_on == first

@@ -53,7 +53,7 @@ def print_table(table: Table) -> None:
     with console.capture() as rendered:
         console.print(shown, crop=False)
     # Unlike rich, click can print any letter where the locale is ASCII.
-    click.echo(rendered.get(), nl=False, color=console.is_terminal)
+    click.echo("\n".join(map(str.rstrip, rendered.get().splitlines())), color=console.is_terminal)
 
 
 def print_findings(findings: Iterable[Finding], *, err: bool = False) -> None:

@@ -1,9 +1,7 @@
 """The flow that measures, on real held-out images, which distortions are worth training with."""
 
-import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -14,7 +12,6 @@ from worthit.errors import InputError
 from worthit.experiments import (
     Entry,
     HeldOut,
-    LearningTask,
     MeanMetric,
     Ranking,
     Trial,
@@ -23,12 +20,12 @@ from worthit.experiments import (
     margin,
 )
 from worthit.findings import Finding
-from worthit.ocr import ChunkSource, OcrClassifier, OcrWeights, WordScore, choose_distortions, evaluate
+from worthit.ocr import OcrWeights, WordScore, choose_distortions, evaluate
 from worthit.reporting import Axis, Bar, BarChart, Report, Table
 from worthit_flows import path
 from worthit_flows.ocr_learning import inputs, rows
 from worthit_flows.ocr_learning.images import LabelledImages
-from worthit_flows.ocr_learning.networks import fit_network, tuning_epochs
+from worthit_flows.ocr_learning.task import OcrTraining
 from worthit_flows.options import OcrCompareDistortionsOptions, flow_for
 from worthit_flows.runtime import current
 
@@ -90,87 +87,53 @@ class _ReaderLoss(MeanMetric):
         return predicted
 
 
-@dataclass(eq=False)
-class _DistortionTask(LearningTask):
-    """What every trial shares, so that they differ in their distortions alone."""
+class _DistortionTask(OcrTraining):
+    """Its trials differ in their distortions alone, and are ranked by the loss, which is steadier than the score."""
 
-    classifier: OcrClassifier
-    start: OcrWeights
-    images: LabelledImages
-    copies: int
-    epochs: int | None
-    fonts: str | None
-    scratch: Path
+    draws_validation_curves = False
 
     def __post_init__(self) -> None:
-        initial, images = self.start.parts[PART], self.images
+        super().__post_init__()
+        assert self.start
+        reader, initial = self.classifiers[PART], self.start.parts[PART]
         self._batches = [
-            batch for x in images.held_out if (batch := rows.plain_rows(self.classifier, [x], initial))
+            batch for x in self.images.held_out if (batch := rows.plain_rows(reader, [x], initial))
         ]
         if len(self._batches) < _FEWEST_IMAGES:
             raise InputError(
                 f"Comparing takes at least {_FEWEST_IMAGES} held-out images with text, but there are "
                 f"{len(self._batches)}. Label more, or raise --validation."
             )
-        self.metric, self.sources, self.findings = _ReaderLoss(), images.sources, images.findings
-        self.held_out = HeldOut(np.zeros(len(self._batches)), self._losses(initial))
-
-    def other_inputs(self, trials: Sequence[Trial]) -> str:
-        return inputs.start_fingerprint(self.start, self.fonts)
+        self.metric = _ReaderLoss()
+        self.held_out = HeldOut(np.zeros(len(self._batches)), self.predict(self.start), noun="images")
 
     def fit(self, trial: Trial, context: TrialContext) -> TrialResult:
-        distortions = [part for role, part in trial.parts if role.startswith("distortion")]
-        classifier, initial = self.classifier, self.start.parts[PART]
-        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-            augmentation = distortions, self.copies, self.fonts, context.seed
-            chunks = rows.labelled_chunks(
-                classifier, self.images.training, initial, *augmentation, Path(folder)
-            )
-            if not chunks:
-                raise InputError("None of the training images has labelled text. Lower --validation.")
-            source = ChunkSource(chunks)
-            epochs = self.epochs or tuning_epochs(source.n_rows)
-            fitted = fit_network(
-                classifier, trial["optimizer"], source, None, context, epochs=epochs, initial=initial
-            )
-        metrics, losses = {"seconds": fitted.history.seconds[-1]}, None
-        if fitted.verdict != "diverged":
-            weights = replace(self.start, parts={**self.start.parts, PART: fitted.parameters})
-            metrics["score"] = evaluate(weights.reader, self.images.held_out).score
-            losses = self._losses(fitted.parameters)
-        return TrialResult(fitted.history, fitted.verdict, fitted.findings, metrics, losses)
+        result = super().fit(trial, context)
+        if result.verdict != "diverged":
+            result.metrics["score"] = evaluate(result.model.reader, self.images.held_out).score
+        return result
+
+    def predict(self, weights: OcrWeights) -> np.ndarray:
+        return np.array([self.classifiers[PART].loss(weights.parts[PART], batch) for batch in self._batches])
 
     def choose(self, ranking: Ranking) -> Entry | None:
         """Without the plain trial, there is nothing to compare with."""
         return ranking.best if _plain(ranking).score else None
 
-    def _losses(self, parameters: np.ndarray) -> np.ndarray:
-        return np.array([self.classifier.loss(parameters, batch) for batch in self._batches])
-
 
 @flow_for(OcrCompareDistortionsOptions)
 def ocr_compare_distortions(options: OcrCompareDistortionsOptions) -> DistortionStudy:
     """Fine-tunes the reader once for each distortion, and compares each with fine-tuning on plain copies."""
-    plugin, distortions = (
-        inputs.trainable(options.pipeline),
-        choose_distortions(one_or_many(options.distortion)),
-    )
-    classifier, start = inputs.classifier_of(plugin, PART), plugin.weights()
-    rule = registry.create("optimizer", options.optimizer or classifier.tuning)
-    shared = options.copies, options.epochs, options.font_folder, current().workspace.folder("scratch")
+    plugin, scratch = inputs.trainable(options.pipeline), current().workspace.folder("scratch")
+    distortions = choose_distortions(one_or_many(options.distortion))
+    classifiers, start = {PART: inputs.classifier_of(plugin, PART)}, plugin.weights()
+    images = LabelledImages.split(options.data, options.validation, start.trained_on)
     learning = path.read_data(
-        lambda: _DistortionTask(
-            classifier,
-            start,
-            LabelledImages.split(options.data, options.validation, start.trained_on),
-            *shared,
-        )
+        lambda: _DistortionTask(options, plugin.name, classifiers, images, start, scratch)
     )
     choices = {"none": [], **{registry.spec_of(each): [each] for each in distortions}}
     choices |= {"all": distortions} if len(distortions) > 1 else {}
-    trials = [
-        Trial.of(name, model=classifier, optimizer=rule, **inputs.by_role(x)) for name, x in choices.items()
-    ]
+    trials = [learning.trial(name, chosen) for name, chosen in choices.items()]
     selection = path.select(learning, trials, seed=options.seed, keep_model=False)
     effects = _effects(selection.ranking)
     result = selection.result(

@@ -32,11 +32,6 @@ def classifier_of(pipeline: TrainablePipeline, part: str) -> OcrClassifier:
     return classifier
 
 
-def by_role(distortions: Sequence[Any]) -> dict[str, Any]:
-    """As parts of a trial."""
-    return {f"distortion-{number}": each for number, each in enumerate(distortions, 1)}
-
-
 def made_folder(path: PathLike) -> Path:
     folder = Path(path).expanduser()
     try:

@@ -1,27 +1,19 @@
 """Trains one network of an OCR pipeline, within a trial."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from worthit import analysis
-from worthit.experiments import TrialContext
+from worthit.experiments import TrialContext, TrialResult
 from worthit.findings import Finding
 from worthit.ocr import OcrClassifier
-from worthit.training import ArraySource, Batch, History, Progress, Source, fit
+from worthit.training import ArraySource, Batch, Progress, Source, fit
 
 # Fine-tuning repeats a small set until about this many rows have been seen.
 _TUNING_ROWS, _MOST_TUNING_EPOCHS = 5000, 12
-
-
-@dataclass(frozen=True)
-class NetworkFit:
-    history: History
-    verdict: analysis.Verdict
-    findings: tuple[Finding, ...]
-    parameters: np.ndarray = field(repr=False)
 
 
 def tuning_epochs(rows: int) -> int:
@@ -37,8 +29,8 @@ def fit_network(
     *,
     epochs: int,
     initial: np.ndarray | None,
-) -> NetworkFit:
-    """Goes on from the trial's checkpoint, if it has one."""
+) -> TrialResult:
+    """Goes on from the trial's checkpoint, if it has one. The result's model is the parameters."""
     checkpoint = context.checkpoint(classifier.name)
 
     def on_progress(now: Progress) -> None:
@@ -71,4 +63,8 @@ def fit_network(
     if initial is not None and judgement.verdict == "stalled":
         # Fine-tuning is meant to move little, and the larger lr that a stall calls for would undo the weights.
         findings = (replace(findings[0], action="Try more --epochs, or more labelled images."), *findings[1:])
-    return NetworkFit(fitted.history, judgement.verdict, findings, classifier.finished(fitted.parameters))
+    history = fitted.history
+    metrics = {"train_loss": history.train_loss[history.kept], "seconds": history.seconds[-1]}
+    return TrialResult(
+        history, judgement.verdict, findings, metrics, model=classifier.finished(fitted.parameters)
+    )

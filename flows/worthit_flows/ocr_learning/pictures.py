@@ -13,10 +13,10 @@ from PIL import Image, ImageDraw
 
 from worthit.errors import InputError
 from worthit.ocr import Labels, PictureKind, TrainablePipeline, Word, load_image, write_labels
-from worthit.reporting import Report
 from worthit.storage import replacing
 from worthit_flows.ocr_learning.inputs import made_folder
 from worthit_flows.options.ocr import PathLike
+from worthit_flows.path import reporting
 from worthit_flows.runtime import FlowResult, current, progress
 
 LABELS, OUTLINES, SHEET = "labels.jsonl", "outlines.json", "contact-sheet.png"
@@ -89,10 +89,9 @@ def publish_pictures(title: str, labels: list[Labels], folder: Path, output: Pat
     result = Pictures(
         output=output, images=len(labels), words=words, labels=output / LABELS, contact_sheet=output / SHEET
     )
-    report = Report(title, result.summary())
-    report.add_figure("contact-sheet", sheet, "The first pictures, with their boxes and character splits.")
     current().run.log(metrics={"images": result.images, "words": words})
-    current().publish(report)
+    with reporting(title, result) as page:
+        page.add_figure("contact-sheet", sheet, "The first pictures, with their boxes and character splits.")
     return result
 
 

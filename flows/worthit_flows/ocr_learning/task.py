@@ -3,21 +3,21 @@
 import tempfile
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
-from worthit import analysis
+from worthit import analysis, registry
 from worthit.errors import InputError
 from worthit.experiments import (
     Challenge,
     HeldOut,
     KnownRows,
     LearningTask,
-    Metric,
+    LoggedMetric,
     Reference,
     Trial,
     TrialContext,
@@ -25,111 +25,102 @@ from worthit.experiments import (
     soundness,
 )
 from worthit.findings import Finding
-from worthit.ocr import ChunkSource, Distortion, OcrClassifier, OcrWeights, WordScore, evaluate, tally
-from worthit.storage import load_folder, save_folder
+from worthit.ocr import (
+    ChunkSource,
+    Distortion,
+    OcrClassifier,
+    OcrWeights,
+    WordScore,
+    evaluate,
+    ratios_of,
+    tally,
+)
 from worthit.training import History
 from worthit_flows.ocr_learning import inputs, rows
 from worthit_flows.ocr_learning.images import LabelledImages
-from worthit_flows.ocr_learning.networks import NetworkFit, fit_network, tuning_epochs
+from worthit_flows.ocr_learning.networks import fit_network, tuning_epochs
+from worthit_flows.options import TuningOptions
 
 _EPOCHS = 3
-_HISTORIES = "ocr-histories"
-
-
-@dataclass(frozen=True)
-class PartResult:
-    """How one part's training went."""
-
-    part: str
-    run_id: str
-    optimizer: str
-    rows: int
-    epochs: int
-    seconds: float
-    train_loss: float
-    validation_loss: float | None
-    verdict: str
 
 
 @dataclass(eq=False)
 class OcrTraining(LearningTask):
     """`start` has the weights of the parts that are not trained and, if `tune`, those that training starts from.
 
-    A trial has an optimizer for each part, under the role `PART.optimizer`.
+    `counts` are of the examples to render, by their unit, and the folder `renders` keeps those.
     """
 
+    options: TuningOptions
     pipeline: str
     classifiers: Mapping[str, OcrClassifier]
     images: LabelledImages
     start: OcrWeights | None
-    tune: bool
-    distortions: Sequence[Distortion]
-    copies: int
-    counts: Mapping[str, int | None]
-    fonts: str | None
-    renders: Path | None
     scratch: Path
-    epochs: int | None
-    output: Path | None
+    tune: bool = True
+    counts: Mapping[str, int | None] = field(default_factory=dict)
+    renders: Path | None = None
+    output: Path | None = None
+    draws_validation_curves: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        images = self.images
+        images, options = self.images, self.options
         self.metric, self.findings, self.sources = WordScore(images.held_out), images.findings, images.sources
         nothing_read = np.array([(0, tally((), each).ratio.possible) for each in images.held_out], float)
-        self.held_out = HeldOut(nothing_read[:, 1], nothing_read) if images.held_out else None
-        if self.held_out is None:
-            self.metric = _TrainingLoss()
-        self.parameters = {"pipeline": self.pipeline, "epochs": self.epochs, "copies": self.copies}
-        # Of the trial that was kept. The path forgets its folder when it ends.
-        self.histories: dict[str, tuple[History, str]] = {}
+        if images.held_out:
+            self.held_out = HeldOut(nothing_read[:, 1], nothing_read, noun="images")
+        else:
+            self.metric = LoggedMetric("train_loss")
+        self.parameters = {"pipeline": self.pipeline, "epochs": options.epochs, "copies": options.copies}
+
+    def trial(self, name: str, distortions: Sequence[Distortion]) -> Trial:
+        """It has each part's classifier, an optimizer under the role `PART.optimizer`, and the distortions."""
+        parts: dict[str, Any] = dict(self.classifiers)
+        for part, classifier in self.classifiers.items():
+            usual = classifier.tuning if self.tune else classifier.training
+            parts[f"{part}.optimizer"] = registry.create("optimizer", self.options.optimizer or usual)
+        return Trial.of(name, **parts, **{f"distortion-{n}": each for n, each in enumerate(distortions, 1)})
 
     def other_inputs(self, trials: Sequence[Trial]) -> str:
-        return inputs.start_fingerprint(self.start, self.fonts)
+        return inputs.start_fingerprint(self.start, self.options.fonts)
 
     def fit(self, trial: Trial, context: TrialContext) -> TrialResult:
-        fits: dict[str, NetworkFit] = {}
+        fits: dict[str, TrialResult] = {}
         for number, part in enumerate(self.classifiers):
 
             def on_progress(fraction: float, history: History | None, done: int = number) -> None:
                 context.on_progress((done + fraction) / len(self.classifiers), history)
 
-            if fitted := self._fit_part(
-                part, trial[f"{part}.optimizer"], replace(context, on_progress=on_progress)
-            ):
-                fits[part] = fitted
+            if fitted := self._fit_part(part, trial, replace(context, on_progress=on_progress)):
                 if fitted.verdict == "diverged":
-                    return TrialResult(fitted.history, "diverged", fitted.findings, _metrics(fits))
+                    return fitted
+                fits[part] = fitted
         if not fits:
-            raise InputError("These labels give that part nothing: a detector needs whole photos with boxes.")
-        weights, worst = (
-            self._weights(fits),
-            max(fits.values(), key=lambda x: analysis.VERDICTS.index(x.verdict)),
-        )
+            raise InputError(
+                "The training images give that part nothing to learn from: a reader needs labelled text, and a "
+                "detector whole photos with boxes."
+            )
         assert context.folder
-        weights.save(context.folder)
-        histories = {part: [asdict(each.history), each.verdict] for part, each in fits.items()}
-        save_folder(context.folder, _HISTORIES, 1, histories)
+        (weights := self._weights(fits)).save(context.folder)
         curves = {
             f"{part}/{side}/loss": (each.history.examples, losses)
             for part, each in fits.items()
-            for side, losses in (
-                ("train", each.history.train_loss),
-                ("validation", each.history.validation_loss),
-            )
-            if losses and len(fits) > 1
+            for side in ("train", "validation")
+            if (losses := getattr(each.history, f"{side}_loss")) and len(fits) > 1
         }
-        last = list(fits.values())[-1].history
+        worst = max(fits.values(), key=lambda each: analysis.VERDICTS.index(each.verdict))
+        last = list(fits.values())[-1]
+        metrics = last.metrics | {"seconds": sum(each.metrics["seconds"] for each in fits.values())}
+        predictions = self.predict(weights)
         return TrialResult(
-            last, worst.verdict, worst.findings, _metrics(fits), self.predict(weights), curves=curves
+            last.history, worst.verdict, worst.findings, metrics, predictions, weights, curves=curves
         )
 
     def predict(self, weights: OcrWeights) -> np.ndarray | None:
-        return evaluate(weights.reader, self.images.held_out).ratios if self.held_out else None
+        return ratios_of(evaluate(weights.reader, self.images.held_out).by_image) if self.held_out else None
 
     def model(self, trial: Trial, result: TrialResult, context: TrialContext) -> OcrWeights:
         assert context.folder
-        stored = load_folder(context.folder, _HISTORIES, 1)[0]
-        self.histories = {part: (History(**history), verdict) for part, (history, verdict) in stored.items()}
         weights = OcrWeights.load(context.folder)
         if self.output:
             weights.save(self.output.parent)
@@ -164,83 +155,48 @@ class OcrTraining(LearningTask):
             findings = [Finding("ocr-seen-before", f"{message}, so the two are compared on the others.")]
         return Challenge(self.predict(champion), unseen=unseen, faults=faults, findings=findings)
 
-    def parts(self, run_id: str) -> list[PartResult]:
-        return [
-            PartResult(
-                part,
-                run_id,
-                history.optimizer,
-                history.rows,
-                history.epochs,
-                history.seconds[-1],
-                history.train_loss[history.kept],
-                _validation_loss(history),
-                verdict,
-            )
-            for part, (history, verdict) in self.histories.items()
-        ]
-
     @cached_property
     def _trained_on(self) -> frozenset[str]:
         inherited = self.start.trained_on if self.start else frozenset()
         return inherited | {self.images.digests[each.image] for each in self.images.training}
 
-    def _fit_part(self, part: str, optimizer: Any, context: TrialContext) -> NetworkFit | None:
+    def _fit_part(self, part: str, trial: Trial, context: TrialContext) -> TrialResult | None:
         """None if the labels give it no rows, as crops give a detector none."""
-        classifier, images = self.classifiers[part], self.images
-        initial = self.start.parts[part] if self.start and self.tune else None
+        classifier, images, fonts = self.classifiers[part], self.images, self.options.font_folder
+        initial, held_out = self.start.parts[part] if self.start and self.tune else None, None
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
             if images.training and initial is not None:
-                augmentation = self.distortions, self.copies, self.fonts, context.seed
+                distortions = [each for role, each in trial.parts if role.startswith("distortion")]
+                augmentation = distortions, self.options.copies, fonts, context.seed
                 chunks = rows.labelled_chunks(
                     classifier, images.training, initial, *augmentation, Path(folder)
                 )
-                held_out = rows.plain_rows(classifier, images.held_out, initial)
+                if self.draws_validation_curves:
+                    held_out = rows.plain_rows(classifier, images.held_out, initial)
             else:
                 count = self.counts.get(classifier.unit) or classifier.enough // (5 if self.tune else 1)
                 place = self.renders or Path(folder)
-                chunks, held_out = rows.rendered_chunks(classifier, count, self.fonts, context.seed, place)
+                chunks, held_out = rows.rendered_chunks(classifier, count, fonts, context.seed, place)
             if not chunks:
                 return None
-            source = ChunkSource(chunks)
-            epochs = self.epochs or (tuning_epochs(source.n_rows) if self.tune else _EPOCHS)
+            source, optimizer = ChunkSource(chunks), trial[f"{part}.optimizer"]
+            epochs = self.options.epochs or (tuning_epochs(source.n_rows) if self.tune else _EPOCHS)
             return fit_network(
                 classifier, optimizer, source, held_out, context, epochs=epochs, initial=initial
             )
 
-    def _weights(self, fits: Mapping[str, NetworkFit]) -> OcrWeights:
+    def _weights(self, fits: Mapping[str, TrialResult]) -> OcrWeights:
         start = self.start or OcrWeights(self.pipeline, {})
-        origin = {
-            part: {
+        parts, origin = dict(start.parts), dict(start.origin)
+        for part, fitted in fits.items():
+            history, parts[part] = fitted.history, fitted.model
+            origin[part] = {
                 "data": "labelled and rendered" if self.images.training else "rendered",
-                "rows": each.history.rows,
-                "epochs": each.history.epochs,
-                "optimizer": each.history.optimizer,
-                "validation_loss": _validation_loss(each.history),
+                "optimizer": history.optimizer,
+                "rows": history.rows,
+                "epochs": history.epochs,
+                **fitted.metrics,
+                "validation_loss": history.validation_loss[history.kept] if history.validation_loss else None,
+                "verdict": fitted.verdict,
             }
-            for part, each in fits.items()
-        }
-        parts = {part: each.parameters for part, each in fits.items()}
-        return OcrWeights(
-            self.pipeline, {**start.parts, **parts}, {**start.origin, **origin}, self._trained_on
-        )
-
-
-class _TrainingLoss(Metric):
-    """Ranks the one trial when no image is held out."""
-
-    name: ClassVar[str] = "train_loss"
-    title: ClassVar[str] = "training loss"
-
-    def score(self, truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> float:
-        return float(predicted.mean())
-
-
-def _validation_loss(history: History) -> float | None:
-    return history.validation_loss[history.kept] if history.validation_loss else None
-
-
-def _metrics(fits: Mapping[str, NetworkFit]) -> dict[str, float]:
-    histories = [each.history for each in fits.values()]
-    last = histories[-1]
-    return {"train_loss": last.train_loss[last.kept], "seconds": sum(each.seconds[-1] for each in histories)}
+        return OcrWeights(self.pipeline, parts, origin, self._trained_on)

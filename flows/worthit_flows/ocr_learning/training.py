@@ -6,10 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from worthit import registry
 from worthit.arguments import one_or_many
 from worthit.ceiling import change, pooled_estimate
-from worthit.experiments import Trial
 from worthit.findings import Finding
 from worthit.ocr import OcrWeights, choose_distortions
 from worthit.reporting import Curve, Report, Table, curves_figure
@@ -17,12 +15,27 @@ from worthit_flows import path
 from worthit_flows.ocr_learning import inputs
 from worthit_flows.ocr_learning.images import LabelledImages
 from worthit_flows.ocr_learning.pictures import write_rendered
-from worthit_flows.ocr_learning.task import OcrTraining, PartResult
+from worthit_flows.ocr_learning.task import OcrTraining
 from worthit_flows.options import OcrTrainOptions, flow_for
-from worthit_flows.options.ocr import PathLike
 from worthit_flows.runtime import current
 
 _HELD_OUT_SCENES = 12
+
+
+@dataclass(frozen=True)
+class PartResult:
+    """How one part's training went, as the weights' `origin` has it."""
+
+    part: str
+    run_id: str
+    data: str
+    optimizer: str
+    rows: int
+    epochs: int
+    seconds: float
+    train_loss: float
+    validation_loss: float | None
+    verdict: str
 
 
 @dataclass(kw_only=True)
@@ -38,12 +51,9 @@ class OcrTrainingResult(path.Ranked):
     before: float | None = None
 
     def table(self) -> Table:
-        columns = ["part", "rows", "epochs", "seconds", "train loss", "validation loss", "verdict"]
-        rows = [
-            [x.part, x.rows, x.epochs, x.seconds, x.train_loss, x.validation_loss, x.verdict]
-            for x in self.parts
-        ]
-        return Table(columns, rows) if rows else super().table()
+        keys = ("part", "rows", "epochs", "seconds", "train_loss", "validation_loss", "verdict")
+        rows = [[getattr(part, key) for key in keys] for part in self.parts]
+        return Table([key.replace("_", " ") for key in keys], rows) if rows else super().table()
 
     def summary(self) -> str:
         if self.chosen is None:
@@ -61,58 +71,44 @@ class OcrTrainingResult(path.Ranked):
 @flow_for(OcrTrainOptions)
 def ocr_train(options: OcrTrainOptions) -> OcrTrainingResult:
     """Trains from nothing on rendered text; with `data` or `tune`, goes on from the pipeline's weights."""
-    data, output, seed, font_folder = options.data, options.output, options.seed, options.font_folder
-    plugin, tune = inputs.trainable(options.pipeline), options.tune or data is not None
-    classifiers = {
-        each: inputs.classifier_of(plugin, each) for each in one_or_many(options.part) or plugin.classifiers
-    }
-    optimizers = {
-        f"{each}.optimizer": registry.create(
-            "optimizer", options.optimizer or (model.tuning if tune else model.training)
-        )
-        for each, model in classifiers.items()
-    }
+    plugin, data, output = inputs.trainable(options.pipeline), options.data, options.output
+    parts, tune = one_or_many(options.part) or plugin.classifiers, options.tune or data is not None
+    classifiers = {part: inputs.classifier_of(plugin, part) for part in parts}
     start = plugin.weights() if tune or len(classifiers) < len(plugin.classifiers) else None
     distortions = choose_distortions(one_or_many(options.distortion)) if data is not None else []
     with tempfile.TemporaryDirectory(dir=current().workspace.folder("scratch")) as folder:
+        scratch = Path(folder)
 
         def load() -> OcrTraining:
             if data is None:
-                drawn = write_rendered(plugin, "scenes", _HELD_OUT_SCENES, font_folder, seed, Path(folder))
+                drawn = write_rendered(
+                    plugin, "scenes", _HELD_OUT_SCENES, options.font_folder, options.seed, scratch
+                )
                 images = LabelledImages((), drawn)
             else:
                 images = LabelledImages.split(data, options.validation, start.trained_on if start else ())
+            counts = {"words": options.words, "scenes": options.scenes}
+            renders = inputs.made_folder(options.renders) if options.renders else None
+            file = inputs.made_folder(output) / OcrWeights.file if output else None
             return OcrTraining(
-                pipeline=plugin.name,
-                classifiers=classifiers,
-                images=images,
-                start=start,
-                tune=tune,
-                distortions=distortions,
-                copies=options.copies,
-                counts={"words": options.words, "scenes": options.scenes},
-                fonts=font_folder,
-                renders=inputs.made_folder(options.renders) if options.renders else None,
-                scratch=Path(folder),
-                epochs=options.epochs,
-                output=inputs.made_folder(output) / OcrWeights.file if output else None,
+                options, plugin.name, classifiers, images, start, scratch, tune, counts, renders, file
             )
 
         learning = path.read_data(load)
-        trial = Trial.of(plugin.name, **classifiers, **optimizers, **inputs.by_role(distortions))
-        return _report(learning, path.select(learning, [trial], executor=options.executor, seed=seed), output)
+        trial = learning.trial(plugin.name, distortions)
+        selection = path.select(learning, [trial], executor=options.executor, seed=options.seed)
+        return _report(learning, selection, Path(output) if output else None)
 
 
-def _report(learning: OcrTraining, selection: path.Selection, output: PathLike | None) -> OcrTrainingResult:
-    parts = learning.parts(selection.chosen.run_id if selection.chosen else "")
-    result = selection.result(
-        OcrTrainingResult, pipeline=learning.pipeline, parts=parts, output=Path(output) if output else None
-    )
-    if (
-        selection.chosen
-        and selection.chosen.result
-        and (after := selection.chosen.result.predictions) is not None
-    ):
+def _report(learning: OcrTraining, selection: path.Selection, output: Path | None) -> OcrTrainingResult:
+    result = selection.result(OcrTrainingResult, pipeline=learning.pipeline, parts=[], output=output)
+    if not (selection.chosen and (trained := selection.chosen.result)):
+        return path.report("OCR training", result, selection)
+    origin, earlier = selection.model.origin, learning.start.origin if learning.start else {}
+    # Labels may give a part no rows, and it then stays as it was.
+    parts = [part for part in learning.classifiers if origin.get(part) != earlier.get(part)]
+    result.parts = [PartResult(part, selection.chosen.run_id, **origin[part]) for part in parts]
+    if (after := trained.predictions) is not None:
         kind = "held-out images" if learning.images.training else "rendered scenes"
         result.judged_on, result.measure = f"{len(after):,} {kind}", learning.metric.title
         result.score = pooled_estimate(after)[0]
@@ -125,9 +121,11 @@ def _report(learning: OcrTraining, selection: path.Selection, output: PathLike |
 
     def add_other_parts(page: Report) -> None:
         """The path draws the curves of the last part."""
-        for part, (history, _) in list(learning.histories.items())[:-1]:
-            losses = {"validation": history.validation_loss, "training": history.train_loss}
-            curves = [Curve(side, history.examples, values) for side, values in losses.items() if values]
+        for part in parts[:-1]:
+            sides = {"validation": f"{part}/validation/loss", "training": f"{part}/train/loss"}
+            curves = [
+                Curve(side, *trained.curves[key]) for side, key in sides.items() if key in trained.curves
+            ]
             page.add_figure(part, curves_figure(f"The {part}", "rows seen", "loss", curves))
 
     return path.report("OCR training", result, selection, add_sections=add_other_parts)

@@ -1,13 +1,13 @@
 from .declaring import FlowOptions as FlowOptions
 from .declaring import flow_for as flow_for
 from .ocr import CeilingOptions as CeilingOptions
-from .ocr import NetworkOptions as NetworkOptions
 from .ocr import OcrCompareDistortionsOptions as OcrCompareDistortionsOptions
 from .ocr import OcrEvaluateOptions as OcrEvaluateOptions
 from .ocr import OcrLearningCurveOptions as OcrLearningCurveOptions
 from .ocr import OcrMultiplyOptions as OcrMultiplyOptions
 from .ocr import OcrSynthOptions as OcrSynthOptions
 from .ocr import OcrTrainOptions as OcrTrainOptions
+from .ocr import TuningOptions as TuningOptions
 from .others import BenchmarkOptions as BenchmarkOptions
 from .others import EvaluateOptions as EvaluateOptions
 from .others import OnlineOptions as OnlineOptions

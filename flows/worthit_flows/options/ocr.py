@@ -93,7 +93,11 @@ class NetworkOptions(FlowOptions):
         return str(self.fonts) if self.fonts else None
 
 
-class OcrTrainOptions(NetworkOptions, AugmentationOptions):
+class TuningOptions(NetworkOptions, AugmentationOptions):
+    """For training on augmented copies of labelled images."""
+
+
+class OcrTrainOptions(TuningOptions):
     """Train the classic pipeline, or fine-tune it on labelled photos.
 
     Without DATA it learns from rendered text alone. An interrupted run goes on when it is started again.
@@ -131,7 +135,7 @@ class OcrTrainOptions(NetworkOptions, AugmentationOptions):
             )
 
 
-class OcrCompareDistortionsOptions(NetworkOptions, AugmentationOptions):
+class OcrCompareDistortionsOptions(TuningOptions):
     """Measure which distortions help on your labelled images."""
 
     data: PathLike = argument()

@@ -1,8 +1,14 @@
+from .curves import CurveResult as CurveResult
+from .curves import measure_curve as measure_curve
+from .curves import record_curve as record_curve
+from .curves import train_on_all as train_on_all
+from .reports import report as report
+from .reports import reporting as reporting
 from .results import Ranked as Ranked
 from .results import TrialRun as TrialRun
+from .results import metrics_of as metrics_of
 from .selection import Selection as Selection
 from .selection import note_sources as note_sources
 from .selection import read_data as read_data
-from .selection import report as report
 from .selection import select as select
 from .trials import TrialRunner as TrialRunner

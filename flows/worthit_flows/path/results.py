@@ -94,3 +94,8 @@ class Ranked(FlowResult):
         columns = ["#", "trial", "verdict", self.metric_title, *["90% from", "to"] * has_intervals]
         best = next((index for index, run in enumerate(self.runs) if run.run_id == self.best), None)
         return Table([*columns, *shown.values(), "seconds"], rows, best, list(shown.values())[::-1], digits=5)
+
+
+def metrics_of(estimate: Estimate | None, prefix: str = "estimate") -> dict[str, float | None]:
+    """As MLflow records an estimate."""
+    return {f"{prefix}/{end}": getattr(estimate, end) for end in ("value", "low", "high") if estimate}

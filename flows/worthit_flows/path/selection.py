@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from worthit import analysis, experiments, registry
 from worthit.findings import Finding
-from worthit.reporting import Report, Table, add_convergence_plots
-from worthit_flows.path.results import Ranked, TrialRun
-from worthit_flows.path.search_plots import add_search_plots
+from worthit_flows.path.results import Ranked, TrialRun, metrics_of
 from worthit_flows.path.trials import TrialRunner
 from worthit_flows.runtime import current, progress, task
 
@@ -31,8 +29,10 @@ class Selection:
     learning: LearningTask
     ranking: Ranking
     chosen: Entry | None
-    model: Any = None
-    searches: Sequence[Search] = ()
+    model: Any
+    searches: Sequence[Search]
+    # Of the data, the options and the code.
+    key: str
 
     @property
     def drawn(self) -> list[Entry]:
@@ -76,9 +76,10 @@ def read_data(load: Callable[[], Loaded]) -> Loaded:
     return learning
 
 
-def note_sources(learning: LearningTask) -> None:
-    current().note(learning.findings)
-    for name, fingerprint in learning.sources.items():
+def note_sources(data: Any) -> None:
+    """Records the `sources` and `findings` of a task, or of any other data that was read."""
+    current().note(data.findings)
+    for name, fingerprint in data.sources.items():
         current().run.log_dataset(name, fingerprint)
 
 
@@ -134,7 +135,7 @@ def select(
         session.note(_findings(runner, chosen))
         _record_ranking(runner, chosen)
         model = register_best(runner, chosen) if chosen and keep_model else None
-    return Selection(learning, ranking, chosen, model, runner.agenda.searches)
+    return Selection(learning, ranking, chosen, model, runner.agenda.searches, key)
 
 
 @task
@@ -171,36 +172,6 @@ def register_best(runner: TrialRunner, winner: Entry) -> Any:
     return model
 
 
-@task
-def report(
-    title: str,
-    result: Result,
-    selection: Selection,
-    note: str = "",
-    add_sections: Callable[[Report], None] = lambda page: None,
-    same_objective: bool = False,
-    plots_histories: bool = True,
-) -> Result:
-    """Draws the curves and writes the report. If no trial succeeded, the flow fails after that."""
-    session, entries = current(), selection.ranking.entries
-    with progress("Writing the report"):
-        page = Report(title, result.summary())
-        page.add_table("Ranking" if len(entries) > 1 else "Result", result.table(), note)
-        page.add_findings(session.findings)
-        histories = {entry.trial.name: entry.result.history for entry in selection.drawn if entry.result}
-        drawn = {name: history for name, history in histories.items() if len(history.examples) > 1}
-        add_search_plots(page, selection.searches, selection.learning.metric)
-        add_convergence_plots(page, drawn if plots_histories else {}, same_objective=same_objective)
-        add_sections(page)
-        if len(entries) > 1:
-            advice = [[run.name, run.error or " ".join(map(str, run.findings))] for run in result.runs]
-            page.add_table("Each trial", Table(["trial", "evidence and next step"], advice))
-        session.publish(page)
-    if selection.chosen is None:
-        raise experiments.failure_of(selection.ranking)
-    return result
-
-
 def _findings(runner: TrialRunner, chosen: Entry | None) -> list[Finding]:
     """A search knows its own ranges, and most of its trials are meant to be poor."""
     agenda, found = runner.agenda, experiments.findings_of(runner.ranking, chosen)
@@ -218,13 +189,11 @@ def _record_ranking(runner: TrialRunner, chosen: Entry | None) -> None:
     """What is only known once all trials have ended: which are tied, and the winner's corrected estimate."""
     ranking, session = runner.ranking, current()
 
-    def numbers(entry: Entry) -> dict[str, float | None]:
-        estimate = ranking.estimate(entry)
-        return {f"estimate/{key}": getattr(estimate, key) for key in ("value", "low", "high") if estimate}
-
     for entry in dict.fromkeys([*ranking.tied, *filter(None, [chosen])]):
-        runner.log(entry.trial).log(metrics=numbers(entry), tags={"worthit.tied": entry in ranking.tied})
+        runner.log(entry.trial).log(
+            metrics=metrics_of(ranking.estimate(entry)), tags={"worthit.tied": entry in ranking.tied}
+        )
     if chosen and chosen.result:
         tags: dict[str, object] = {"worthit.best": chosen.run_id, "worthit.verdict": chosen.result.verdict}
         tags |= {"worthit.metric": ranking.metric.name, "worthit.split": runner.learning.split}
-        session.run.log(metrics={**chosen.result.metrics, **numbers(chosen)}, tags=tags)
+        session.run.log(metrics={**chosen.result.metrics, **metrics_of(ranking.estimate(chosen))}, tags=tags)

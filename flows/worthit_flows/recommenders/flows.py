@@ -2,7 +2,7 @@
 
 from worthit import analysis, experiments, recommending
 from worthit.errors import InputError
-from worthit_flows import curves, path
+from worthit_flows import path
 from worthit_flows.options import (
     RecommenderCompareOptions,
     RecommenderFitOptions,
@@ -10,7 +10,7 @@ from worthit_flows.options import (
     flow_for,
 )
 from worthit_flows.recommenders.results import RecommenderResult, report
-from worthit_flows.runtime import current, on_executor, task
+from worthit_flows.runtime import current, on_executor
 
 
 @flow_for(RecommenderFitOptions)
@@ -26,7 +26,7 @@ def recommender_compare(options: RecommenderCompareOptions) -> RecommenderResult
 
 
 @flow_for(RecommenderLearningCurveOptions)
-def recommender_learning_curve(options: RecommenderLearningCurveOptions) -> curves.CurveResult:
+def recommender_learning_curve(options: RecommenderLearningCurveOptions) -> path.CurveResult:
     """Says whether more ratings, by the same users of the same items, are worth collecting."""
     question, seed = options.question(), options.seed
     learning = path.read_data(lambda: recommending.RatingsTask(options.problem(), lists=False))
@@ -34,27 +34,23 @@ def recommender_learning_curve(options: RecommenderLearningCurveOptions) -> curv
     [trial] = options.trials(problem)
     sizes = analysis.subset_sizes(len(problem.train))
     question.require_within(sizes[0])
-    estimate, _ = curves.train_on_all(learning, trial, seed, keep_model=False)
-    result = curves.record_curve(
+    selection = path.train_on_all(learning, trial, seed, keep_model=False)
+    return path.record_curve(
         f"Would more ratings help {trial.name} on {problem.name}?",
-        curves.measure_curve(train_subset, sizes, options.repeats, learning, trial, seed),
+        "mean squared error / 2",
+        path.measure_curve(
+            lambda rows, repeat: learning.subset_losses(trial, rows, seed + repeat),
+            sizes,
+            options.repeats,
+            selection.key,
+        ),
         question,
+        selection,
         baseline_loss=float(((learning.held_out.truth - learning.held_out.baseline) ** 2).mean() / 2),
         rows=len(problem.whole),
         sampled=False,
         unit="ratings",
-        loss_name="mean squared error / 2",
     )
-    result.split, result.estimate = problem.split.to_json(), estimate
-    return result
-
-
-@task
-def train_subset(
-    subset: curves.Subset, learning: "recommending.RatingsTask", trial: "experiments.Trial", seed: int
-) -> tuple[float, float]:
-    """One point of a learning curve."""
-    return learning.subset_losses(trial, subset.rows, seed + subset.repeat)
 
 
 def _select(options: RecommenderFitOptions, sweep: bool) -> RecommenderResult:

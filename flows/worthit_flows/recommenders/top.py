@@ -1,29 +1,17 @@
 """`recommender top` as a flow, so that it can be scheduled and leaves a record."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from worthit import data, tracking
-from worthit_flows.batch_prediction import choose_version, note_inputs
+from worthit_flows.batch_prediction import Predictions, choose_version, note_inputs
 from worthit_flows.options import RecommenderTopOptions, flow_for
 from worthit_flows.recommenders.listing import top_lists
-from worthit_flows.runtime import FlowResult, current, task
-
-
-@dataclass(kw_only=True)
-class WrittenLists(FlowResult):
-    """`model` is the version that answered, as NAME/VERSION."""
-
-    model: str
-    rows: int
-    output: Path
-
-    def summary(self) -> str:
-        return f"Wrote {self.rows:,} rows of lists by {self.model} to {self.output}."
+from worthit_flows.runtime import current, task
 
 
 @flow_for(RecommenderTopOptions)
-def recommender_top(options: RecommenderTopOptions) -> WrittenLists:
+def recommender_top(options: RecommenderTopOptions) -> Predictions:
     """Writes the lists of some users, or by default of all. The file is replaced whole, or not at all."""
     if not options.user and options.ratings is None:
         options = replace(options, everyone=True)
@@ -33,7 +21,7 @@ def recommender_top(options: RecommenderTopOptions) -> WrittenLists:
         note_inputs(version, [file for file in files if file is not None], path)
     rows = write_lists(version, path, options)
     current().run.log(metrics={"rows": rows}, tags={"worthit.model": version})
-    return WrittenLists(model=version, rows=rows, output=path)
+    return Predictions(model=version, rows=rows, output=path, content="rows of lists by")
 
 
 @task

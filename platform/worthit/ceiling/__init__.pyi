@@ -15,9 +15,9 @@ from .examples import sampled as sampled
 from .intervals import PooledScore as PooledScore
 from .intervals import change as change
 from .intervals import pooled_estimate as pooled_estimate
+from .presentation import add_sections as add_sections
 from .presentation import galleries_of as galleries_of
 from .presentation import metrics_of as metrics_of
-from .presentation import report_of as report_of
 from .presentation import waterfall as waterfall
 from .results import Analysis as Analysis
 from .results import Bypass as Bypass

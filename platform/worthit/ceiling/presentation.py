@@ -51,19 +51,14 @@ def galleries_of(analysis: Analysis) -> dict[str, list[Card]]:
     }
 
 
-def report_of(analysis: Analysis, title: str, galleries: dict[str, list[Card]]) -> Report:
-    report = Report(title, analysis.summary())
-    note = "Each row makes one more stage perfect. Its gain is the most that work on that stage can give."
-    report.add_table("The cumulative table", analysis.table(), note)
+def add_sections(report: Report, analysis: Analysis, galleries: dict[str, list[Card]]) -> None:
     report.add_figure(
         "waterfall", waterfall(analysis), "Whiskers are paired 90% intervals; orange is where to work."
     )
-    report.add_findings(analysis.findings)
     for row in analysis.stages:
         if cards := galleries.get(row.name):
             note = f"It improved {row.fixed:,} of {analysis.examples:,} examples; those that gained most come first."
             report.add_gallery(f"Fixed by a perfect {row.name}", cards, note)
-    return report
 
 
 def _cards(fix: Fix) -> list[Card]:

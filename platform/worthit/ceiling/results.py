@@ -59,7 +59,7 @@ class FailureCount:
     cause: str
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class Analysis:
     """The cumulative table and what follows from it.
 

@@ -55,7 +55,6 @@ class Agenda:
         # Names this run's child processes.
         self.id = uuid.uuid4().hex
         self._outcomes: dict[Trial, dict[int, Outcome]] = {}
-        self._baselines: set[Trial] = set()
         self._over: set[Trial] = set()
         self._resumed = self._left_out = 0
         self._best: Entry | None = None
@@ -95,7 +94,7 @@ class Agenda:
 
     def baseline_jobs(self, baselines: Sequence[Trial]) -> Iterator[Job]:
         """They run whole whatever the budget, and do not count as the result that a run must have."""
-        self._baselines.update(baselines)
+        self.ranking.baselines.update(baselines)
         for trial in (trial for trial in baselines if not self._resume(trial)):
             yield from (Job(trial, seed) for seed in self.seeds if seed not in self._outcomes[trial])
 
@@ -170,27 +169,27 @@ class Agenda:
         return min(now + seconds, now + budget.seconds_left / (1 + self.learning.refit_cost), self._closing)
 
     @property
-    def _entries(self) -> list[Entry]:
-        return [entry for entry in self.ranking.added if entry.trial not in self._baselines]
-
-    @property
     def _closing(self) -> float:
         best = self._best.result if self._best else None
         return self.budget.deadline - (self.learning.refit_cost * best.elapsed if best else 0.0)
 
     @property
     def _quickest(self) -> float:
-        completed = [entry.result.elapsed for entry in self._entries if entry.result and entry.score]
+        completed = [
+            entry.result.elapsed for entry in self.ranking.contenders if entry.result and entry.score
+        ]
         return min(completed, default=0.0) * len(self.seeds)
 
     def _has_time(self, seconds: float) -> bool:
         if self._best is None:
-            return bool(self.budget.seconds_left) or len(self._entries) < _TRIES_PAST_THE_BUDGET
+            return bool(self.budget.seconds_left) or len(self.ranking.contenders) < _TRIES_PAST_THE_BUDGET
         return time.time() + seconds < self._closing
 
     @property
     def _is_hopeless(self) -> bool:
-        return len(self._entries) >= _MOST_FAILURES and not any(entry.result for entry in self._entries)
+        return len(self.ranking.contenders) >= _MOST_FAILURES and not any(
+            entry.result for entry in self.ranking.contenders
+        )
 
     def _search_of(self, trial: Trial) -> Search | None:
         return next((search for search in self.searches if trial in search.tried), None)
@@ -209,7 +208,7 @@ class Agenda:
         outcomes.clear()
         self._is_last_chance |= is_stopped
         least = self.ranking.loss(self._best) if self._best else math.inf
-        if self.ranking.loss(entry) < least and trial not in self._baselines:
+        if self.ranking.loss(entry) < least and trial not in self.ranking.baselines:
             self._best = entry
         if search := self._search_of(trial):
             losses = entry.result.losses if entry.result else ()

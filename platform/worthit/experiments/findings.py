@@ -92,13 +92,16 @@ def _tie(ranking: Ranking) -> list[Finding]:
     message = (
         f"{count:,} trials cannot be told apart by their {ranking.metric.title}, so the fastest comes first."
     )
-    action = f"{first.trial.name} took {first.seconds:.2g} s, and {top.trial.name} {top.seconds:.2g} s."
+    if 1.5 * first.seconds < top.seconds:
+        message += (
+            f" {first.trial.name} took {first.seconds:.2g} s, and {top.trial.name} {top.seconds:.2g} s."
+        )
     evidence: dict[str, float | str] = {
         "trials": count,
         "quickest": first.trial.name,
         "seconds": first.seconds,
     }
-    return [Finding("near-tie", message, action if 1.5 * first.seconds < top.seconds else "", evidence)]
+    return [Finding("near-tie", message, evidence=evidence)]
 
 
 def _shift(ranking: Ranking, chosen: Entry | None) -> list[Finding]:

@@ -30,6 +30,9 @@ class HeldOut:
     in_sample: bool = False
     # The share by which the score may be expected to move in periods that no fold scored.
     unscored_spread: float = 0.0
+    # What sentences call the rows, and the baseline.
+    noun: str = "rows"
+    baseline_name: str = "the baseline"
 
     def __len__(self) -> int:
         return len(self.truth)

@@ -18,7 +18,7 @@ from worthit.experiments.metric import Metric
 from worthit.experiments.ranking import TIE
 from worthit.experiments.reference import KnownRows, Reference
 from worthit.findings import Finding
-from worthit.reporting import number
+from worthit.reporting import rounded
 
 # New rows decide alone once they are this share of the rows on which both models can be judged.
 _ENOUGH_NEW = 0.25
@@ -102,9 +102,10 @@ class Challenger:
         """With no `challenge` there is no champion, and the answer is whether it beats the baseline."""
         if not self.can_be_judged:
             return Decision(False, "it was trained on all rows, so none is left to judge it")
+        assert self.held_out
         gain, is_clear, numbers = self._against_baseline()
         verb = "beats" if is_clear else "does not clearly beat"
-        told = f"{self._scored(numbers)} {verb} the baseline's {number(numbers['baseline_loss'])}"
+        told = f"{self._scored(numbers)} {verb} {self.held_out.baseline_name}'s {rounded(numbers['baseline_loss'])}"
         if challenge is None:
             return Decision(is_clear, told, numbers)
         theirs, is_new = self._champion_held_out(challenge, reference)
@@ -239,14 +240,19 @@ class Challenger:
             "baseline_loss": trivial,
         }
         noise = margin(ours - old, rows, paired=True) or 0.0
-        is_worse = self.metric.as_loss(ours.value - old.value) > max(
-            noise, slack * self.metric.room(old.value)
-        )
+        shortfall = self.metric.as_loss(ours.value - old.value)
+        is_worse = shortfall > max(noise, slack * self.metric.room(old.value))
         verb = "is worse than the champion's" if is_worse else "is not clearly worse than the last champion's"
-        return Decision(not is_worse, f"{self._scored(numbers)} {verb} {number(old.value)}", numbers)
+        verb = "beats the last champion's" if -shortfall > max(noise, TIE * abs(old.value)) else verb
+        return Decision(not is_worse, f"{self._scored(numbers)} {verb} {rounded(old.value)}", numbers)
 
     def _scored(self, numbers: dict[str, float]) -> str:
-        return f"on {numbers['rows']:,} held-out rows, its {self.metric.title} of {number(numbers['challenger_loss'])}"
+        assert self.held_out
+        rows, value = (
+            f"{numbers['rows']:,} held-out {self.held_out.noun}",
+            rounded(numbers["challenger_loss"]),
+        )
+        return f"on {rows}, its {self.metric.title} of {value}"
 
 
 def _finite(predictions: np.ndarray) -> np.ndarray:

@@ -48,11 +48,15 @@ class Entry:
 
 @dataclass
 class Ranking:
-    """The trials so far. `entries` has the tied ones first, by speed, then the others by score."""
+    """The trials so far. `entries` has the tied ones first, by speed, then the others by score.
+
+    `baselines` were fixed beforehand, so they take no part in the correction for having been picked.
+    """
 
     metric: Metric
     held_out: HeldOut | None = None
     added: list[Entry] = field(default_factory=list)
+    baselines: set[Trial] = field(default_factory=set)
 
     def add(self, trial: Trial, outcomes: Sequence[TrialResult | Exception]) -> Entry:
         """Takes a trial's outcome under each seed. It counts as its worst seed does."""
@@ -70,6 +74,10 @@ class Ranking:
 
     def loss(self, entry: Entry) -> float:
         return self.metric.as_loss(entry.score.value) if entry.score else math.inf
+
+    @property
+    def contenders(self) -> list[Entry]:
+        return [entry for entry in self.added if entry.trial not in self.baselines]
 
     @property
     def best(self) -> Entry | None:
@@ -95,7 +103,7 @@ class Ranking:
         This is Tsamardinos, Greasidou and Borboudakis' bootstrap: the winner is picked inside each resample of the
         blocks, or else of the seeds, and scored on those that were left out.
         """
-        scores = [entry.score for entry in self.added if entry.score]
+        scores = [entry.score for entry in self.contenders if entry.score]
         losses = self.metric.as_loss(
             np.array([each.by_block if len(each.by_block) > 1 else each.by_seed for each in scores])
         )
@@ -112,7 +120,9 @@ class Ranking:
         """No trial is promised more than the corrected best. None if it failed, or if nothing was held out."""
         if entry.score is None or (self.held_out is not None and self.held_out.in_sample):
             return None
-        shortfall = max(self.loss(self.tied[0]) + self.optimism - self.loss(entry), 0.0)
+        shortfall = 0.0
+        if entry.trial not in self.baselines:
+            shortfall = max(min(map(self.loss, self.contenders)) + self.optimism - self.loss(entry), 0.0)
         return estimate(self.metric, entry.score, self.held_out, self.metric.as_loss(shortfall))
 
     def _is_tied(self, entry: Entry, best: Entry) -> bool:

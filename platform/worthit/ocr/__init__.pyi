@@ -11,6 +11,7 @@ from .drawing import save_annotated as save_annotated
 from .evaluation import OcrEvaluation as OcrEvaluation
 from .evaluation import WordScore as WordScore
 from .evaluation import evaluate as evaluate
+from .evaluation import ratios_of as ratios_of
 from .images import find_images as find_images
 from .images import image_digest as image_digest
 from .images import load_image as load_image

@@ -3,17 +3,19 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from worthit.ceiling import PooledScore, pooled_estimate
 from worthit.errors import InputError
+from worthit.experiments import Estimate
 from worthit.findings import Finding
 from worthit.ocr.page import Labels
 from worthit.ocr.reading import Reader
 from worthit.ocr.scoring import Tally, tally
+from worthit.reporting import Table
 
 _MEASURES = {"scene": "end-to-end F1", "text": "F1 on text alone", "cropped": "word accuracy"}
 
@@ -35,34 +37,35 @@ class ImageScore:
     error: str
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class OcrEvaluation:
-    """`score` is the named `measure`, and `low` to `high` is its 90% interval."""
+    """`score` is the named `measure`, from 0 to 1, and `low` to `high` is its 90% interval."""
 
     pipeline: str
     measure: str
     protocol: str
+    images: int
     score: float
     low: float
     high: float
-    precision: float
-    recall: float
-    seconds_per_image: float
-    images: list[ImageScore]
+    estimate: Estimate
+    metrics: dict[str, float]
     findings: list[Finding]
+    by_image: list[ImageScore] = field(repr=False)
 
-    @property
-    def ratios(self) -> np.ndarray:
-        """Each image's share of the score, as `WordScore` takes it."""
-        return _ratios(self.images)
+    def summary(self) -> str:
+        return (
+            f"{self.pipeline}: {self.measure} {self.score:.1%} ({self.low:.1%} to {self.high:.1%}) "
+            f"on {self.images:,} image{'s' * (self.images != 1)}, by the {self.protocol} protocol."
+        )
 
-    @property
-    def metrics(self) -> dict[str, float]:
-        scores = {"f1": self.score, "precision": self.precision, "recall": self.recall}
-        cropped = self.measure == _MEASURES["cropped"]
-        return ({"accuracy": self.score} if cropped else scores) | {
-            "seconds_per_image": self.seconds_per_image
-        }
+    def table(self) -> Table:
+        return Table(["Measure", "Value"], [[name, round(value, 4)] for name, value in self.metrics.items()])
+
+
+def ratios_of(images: Sequence[ImageScore]) -> np.ndarray:
+    """Each image's share of the score, as `WordScore` takes it."""
+    return np.array([image.tally.ratio for image in images], float)
 
 
 def evaluate(
@@ -84,7 +87,12 @@ def evaluate(
     if len(errors) == len(images):
         raise InputError(f"None of the {len(images):,} images could be read. {''.join(errors[:1])}")
     total = sum((image.tally for image in images), Tally())
-    score, low, high = pooled_estimate(_ratios(images))
+    score, low, high = pooled_estimate(ratios_of(images))
+    measure, scores = (
+        WordScore(labels).title,
+        {"f1": score, "precision": total.precision, "recall": total.recall},
+    )
+    metrics = {"accuracy": score} if measure == _MEASURES["cropped"] else scores
     unread = Finding(
         "ocr-unreadable",
         f"{len(errors):,} of {len(images):,} images could not be read, and score as empty. {''.join(errors[:1])}",
@@ -93,15 +101,15 @@ def evaluate(
     )
     return OcrEvaluation(
         pipeline=reader.name,
-        measure=WordScore(labels).title,
+        measure=measure,
         protocol=" and ".join(sorted({each.protocol for each in labels})),
         score=score,
         low=low,
         high=high,
-        precision=total.precision,
-        recall=total.recall,
-        seconds_per_image=seconds / len(images),
-        images=images,
+        estimate=Estimate(measure, score, low, high),
+        metrics=metrics | {"seconds_per_image": seconds / len(images)},
+        images=len(images),
+        by_image=images,
         findings=[unread] * bool(errors) + [_counted(cases, len(images)) for cases in noted.values()],
     )
 
@@ -110,7 +118,3 @@ def _counted(cases: Sequence[tuple[Path, Finding]], images: int) -> Finding:
     path, first = cases[0]
     message = f"For {len(cases):,} of {images:,} images, such as {path.name}: {first.message}"
     return replace(first, message=message, evidence={"images": len(cases)})
-
-
-def _ratios(images: Sequence[ImageScore]) -> np.ndarray:
-    return np.array([image.tally.ratio for image in images], float)

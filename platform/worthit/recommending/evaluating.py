@@ -116,10 +116,17 @@ class Scorer:
         """Resampled by user. The baseline is the mean rating, or the lists of the most popular items."""
         if subject == RATINGS:
             guess = np.full(len(self.test), self.mean)
-            return HeldOut(self.test.values, guess, units=self.test.users, in_sample=self.in_sample)
+            return HeldOut(
+                self.test.values,
+                guess,
+                units=self.test.users,
+                in_sample=self.in_sample,
+                noun="ratings",
+                baseline_name="the mean rating",
+            )
         relevant = self.relevant[subject]
         hits = self.predict(subject, popular, "popularity")
-        return HeldOut(relevant.counts[relevant.scored], hits, in_sample=self.in_sample)
+        return HeldOut(relevant.counts[relevant.scored], hits, in_sample=self.in_sample, noun="users")
 
     def predict(self, subject: str, model: RecommenderModel, by: str | None = None) -> np.ndarray:
         if subject == RATINGS:
