@@ -1,5 +1,7 @@
 """Finds the commands, and turns errors into one message and an exit code."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -8,7 +10,7 @@ import sys
 import click
 
 from worthit.errors import InputError, WorthitError, unknown
-from worthit.workspace import redact
+from worthit.workspace import on_deep_stack, redact
 from worthit_flows import options
 from worthit_flows.cli.options import flow_command
 from worthit_flows.cli.output import say
@@ -88,9 +90,11 @@ def main() -> None:
             # Files and pipes get UTF-8. On Windows they would get a code page, which lacks most letters.
             is_chosen = stream.isatty() or "PYTHONIOENCODING" in os.environ
             stream.reconfigure(encoding=None if is_chosen else "utf-8", errors="backslashreplace")
+    # Otherwise the exit would search every library's objects for garbage.
+    atexit.register(gc.freeze)
     try:
         # On Windows, click would expand even quoted wildcards, such as a stream's glob and city*item.
-        worthit(prog_name="worthit", windows_expand_args=False)
+        on_deep_stack(worthit, prog_name="worthit", windows_expand_args=False)
     except WorthitError as error:
         say(f"Error: {redact(str(error))}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

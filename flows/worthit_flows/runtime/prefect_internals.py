@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 _SENDING_SECONDS = 60
-_BATCH_SECONDS = 0.05
+_BATCH_SECONDS, _POLL_SECONDS = 0.1, 0.025
 
 
 def api_settings() -> Any:
@@ -87,5 +87,5 @@ def stop_promptly() -> None:
     """A server's stop waits until its background worker next looks for work. Prefect has no setting for that time."""
     from prefect.server.api import background_workers
 
-    interval = timedelta(seconds=_BATCH_SECONDS / 2)
+    interval = timedelta(seconds=_POLL_SECONDS)
     background_workers.Worker = partial(background_workers.Worker, minimum_check_interval=interval)

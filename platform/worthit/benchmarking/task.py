@@ -17,7 +17,7 @@ from worthit.experiments import FunctionTask, LearningTask, LoggedMetric, Trial,
 # The models and optimizers that this process has compiled and imported for.
 _warm: set[tuple[object, ...]] = set()
 # The start of a run is timed again, up to this share of it and this many seconds.
-_REPEATS, _REPEATED_SHARE, _REPEATED_SECONDS = 2, 0.2, 0.05
+_REPEATED_SHARE, _REPEATED_SECONDS = 0.2, 0.05
 
 
 class _Enough(BaseException):
@@ -38,8 +38,7 @@ class BenchmarkTask(LearningTask):
         problem, started = self.problems[trial["problem"].name], time.perf_counter()
         result = (_run_experiment if problem.experiment else _train)(problem, trial["optimizer"], context)
         if self.is_timed and problem.train and result.verdict != "diverged":
-            for _ in range(_REPEATS):
-                _time_again(problem, trial["optimizer"], context.seed, result.history)
+            _time_again(problem, trial["optimizer"], context.seed, result.history)
         seconds = result.history.seconds[-1]
         metrics = {
             "best_loss": min(filter(math.isfinite, problem.losses_in(result.history)), default=math.nan),

@@ -12,6 +12,9 @@ from worthit_plugins.models.costs import softmax, squared
 # A larger network steps in float32, which halves the time of its products.
 _MOST_FLOAT64_PARAMETERS = 2000
 
+# numba takes as long to find one as a small network takes for a hundred steps.
+_addresses: dict[tuple[object, ...], tuple[int, int]] = {}
+
 
 def compiled_gradient(sizes: list[int], activation: str, steps: Steps) -> CompiledGradient:
     batch, rows = steps.batch, min(steps.batch_size, len(steps.batch))
@@ -25,9 +28,11 @@ def compiled_gradient(sizes: list[int], activation: str, steps: Steps) -> Compil
         values = aligned_zeros(1, rows * sum(sizes), dtype)[0]
         slopes = aligned_zeros(2, rows * max(sizes[1:]), dtype)
         own = (X, y, row_weights, np.array(sizes, np.int64), values, slopes, activation == "relu")
-        vector, matrix = np.zeros(1, dtype), np.zeros((1, 1))
-        start = (own, steps.order, 0, 0, vector, matrix)
-        return _forward.address(*start, steps.costs), _backward.address(*start, vector, 0.0), own
+        if (types := (X.dtype, np.dtype(dtype), steps.order.flags.writeable)) not in _addresses:
+            vector, matrix = np.zeros(1, dtype), np.zeros((1, 1))
+            start = (own, steps.order, 0, 0, vector, matrix)
+            _addresses[types] = _forward.address(*start, steps.costs), _backward.address(*start, vector, 0.0)
+        return *_addresses[types], own
 
     is_narrow = X.dtype == np.float32 or len(steps.table) > _MOST_FLOAT64_PARAMETERS
     return CompiledGradient(
