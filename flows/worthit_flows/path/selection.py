@@ -14,7 +14,17 @@ from worthit_flows.path.trials import TrialRunner
 from worthit_flows.runtime import current, progress, task
 
 if TYPE_CHECKING:
-    from worthit.experiments import Budget, Decision, Entry, LearningTask, Ranking, Reference, Search, Trial
+    from worthit.experiments import (
+        Budget,
+        Decision,
+        Entry,
+        LearningTask,
+        Ranking,
+        Reference,
+        Search,
+        SweepFolder,
+        Trial,
+    )
 
 Loaded = TypeVar("Loaded", bound="LearningTask")
 Result = TypeVar("Result", bound=Ranked)
@@ -134,26 +144,26 @@ def select(
         chosen = learning.choose(ranking)
         session.note(_findings(runner, chosen))
         _record_ranking(runner, chosen)
-        model = register_best(runner, chosen) if chosen and keep_model else None
+        model = register_best(runner, folder, chosen) if chosen and keep_model else None
     return Selection(learning, ranking, chosen, model, runner.agenda.searches, key)
 
 
 @task
-def register_best(runner: TrialRunner, winner: Entry) -> Any:
+def register_best(runner: TrialRunner, kept: SweepFolder, winner: Entry) -> Any:
     """Trains the winner on all the data, and stores it. Under a name, it then challenges the champion."""
     session, learning, trial, result = current(), runner.learning, winner.trial, winner.result
     assert result
     seed = runner.seeds[0]
     with progress("Training on all the data", 1) as bar:
-        folder = runner.folder.folder(trial, seed)
+        folder = kept.folder(trial, seed)
         context = experiments.TrialContext(
             seed, runner.executor, folder, lambda done, _: bar.update(done), runner.budget.deadline
         )
         model = learning.model(trial, result, context)
     if model is None:
         return None
-    kept = runner.folder.finished(trial, seed) if result.predictions is None else result
-    predictions = kept.predictions if kept else None
+    whole = kept.finished(trial, seed) if result.predictions is None else result
+    predictions = whole.predictions if whole else None
     challenger = experiments.Challenger(
         learning.metric, learning.held_out, predictions, learning.setup(trial)
     )

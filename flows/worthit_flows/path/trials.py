@@ -27,12 +27,13 @@ class TrialRunner:
     """Call `run` with one batch of trials after another; `ranking` holds them all.
 
     `on_outcome` hears of each seed's outcome. Unless `is_recorded`, the trials get no runs of their own in MLflow.
+    Without a `folder`, nothing is kept for resuming.
     """
 
     def __init__(
         self,
         learning: LearningTask,
-        folder: SweepFolder,
+        folder: SweepFolder | None,
         seeds: Sequence[int],
         executor: Any,
         budget: Budget | None = None,
@@ -115,7 +116,7 @@ class TrialRunner:
     def _finish(self, entry: Entry, seed: int | None) -> None:
         """Without a seed, it is the row of all the seeds: the first one's own curves would hide their means."""
         log = self.log(entry.trial, seed)
-        folder = None if seed is None else self.folder.folder(entry.trial, seed)
+        folder = None if seed is None else self.folder and self.folder.folder(entry.trial, seed)
         artifacts = folder and folder / experiments.ARTIFACTS
         if entry.result:
             log.finish(
@@ -128,7 +129,7 @@ class TrialRunner:
 
 @task
 def run_trial(
-    job: Job, learning: LearningTask, folder: SweepFolder, executor: Any, owner: str
+    job: Job, learning: LearningTask, folder: SweepFolder | None, executor: Any, owner: str
 ) -> TrialResult:
     """Trains one trial on every fold, and judges how it went."""
     runner = _running.get()
@@ -141,7 +142,7 @@ def run_trial(
                 log.history = history
 
         context = experiments.TrialContext(
-            job.seed, executor, folder.folder(job.trial, job.seed), on_progress
+            job.seed, executor, folder and folder.folder(job.trial, job.seed), on_progress
         )
         with runner.live.watching(log, context.curves) if runner and log else contextlib.nullcontext():
             return experiments.run_anywhere(owner, learning, job, context)
