@@ -1,7 +1,6 @@
 """A browser follows each printed link: behind `worthit serve --host` with a password, and on a team's servers."""
 
 import contextlib
-import re
 import shutil
 import socket
 import sys
@@ -17,7 +16,7 @@ from support.experiments import write_experiment
 from support.processes import serving
 from support.serving import serve
 from worthit import registry
-from worthit.reporting import COLOURS, Curve, Report, curves_figure
+from worthit.reporting import COLOURS, Axis, Chart, Curve, Report, curves_figure
 
 pytestmark = [
     pytest.mark.xdist_group("pages"),
@@ -28,6 +27,8 @@ AUTH = {"username": "ann", "password": "open-sesame"}
 # Any address but 127.0.0.1 counts as one that others could reach.
 HOST = "127.0.0.2"
 PATIENCE = 180_000
+# No other host can be reached. Playwright's own way to see to that would turn the browser's cache off.
+CHROMIUM = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.*", "--no-proxy-server", "--disable-gpu"]
 ODD = "</script><img src=x onerror=alert(1)> '&"
 
 
@@ -35,16 +36,17 @@ ODD = "</script><img src=x onerror=alert(1)> '&"
 def browser():
     with sync_playwright() as playwright:
         expect.set_options(timeout=PATIENCE)
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM)
 
 
 @contextlib.contextmanager
 def new_page(browser):
     with contextlib.closing(
-        browser.new_context(http_credentials=AUTH, viewport={"width": 1366, "height": 800})
+        browser.new_context(
+            http_credentials=AUTH, viewport={"width": 1366, "height": 800}, reduced_motion="reduce"
+        )
     ) as context:
         context.set_default_timeout(PATIENCE)
-        context.route(re.compile(r"^https?://(?!127\.0\.0\.)"), lambda route: route.abort())
         yield context.new_page()
 
 
@@ -221,4 +223,30 @@ def test_a_reports_curves_answer_to_the_reader(browser, tmp_path, width):
         assert tip(0.1, 0.99)[2] == "seconds of training: 1.5"
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.locator("img").count() == 0
+    assert errors == []
+
+
+def test_dots_bands_crosses_and_a_path_that_turns_back_answer_to_the_reader(browser, tmp_path):
+    curves = [
+        Curve("dots", [9, 1], [1, 1], style="dots"),
+        Curve("banded", [4, 5, 6], [3, 3, 3], style="marked", band=[[2, 2, 2], [4, 4, 4]]),
+        Curve("turning", [5, 9, 1], [5, 7, 7]),
+        Curve("failed", [5], [0], style="crosses"),
+    ]
+    report, errors = Report("Styles"), []
+    guides = [Curve("target", [0, 10], [1, 1])]
+    report.add_figure("styles", Chart("Styles", Axis("x", 0, 10), Axis("y", 0, 10), curves, guides))
+    (file := tmp_path / "report.html").write_text(report.html(), encoding="utf-8")
+    with new_page(browser) as page:
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(file.as_uri())
+        box = page.locator(".u-over").bounding_box()
+        for across, up, tip in [
+            (0.9, 0.1, "dots|y: 1|x: 9"),
+            (0.5, 0.3, "banded|y: 3 (2 to 4)|x: 5"),
+            (0.2, 0.7, "turning|y: 7|x: 1"),
+            (0.5, 0.98, "failed|x: 5"),
+        ]:
+            page.mouse.move(box["x"] + across * box["width"], box["y"] + (1 - up) * box["height"])
+            assert page.locator(".tip").inner_text().split("\n") == tip.split("|")
     assert errors == []

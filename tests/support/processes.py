@@ -58,12 +58,16 @@ def serving(*command, health, env=None):
     """Runs a server that takes `--port`, and yields its URL once it answers."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    with running(*command, "--port", port, env=env, stdout=subprocess.DEVNULL) as process:
+    # A client for each question would load the certificates each time, and take a third of a core.
+    with (
+        running(*command, "--port", port, env=env, stdout=subprocess.DEVNULL) as process,
+        httpx.Client() as client,
+    ):
 
         def answers():
             assert process.poll() is None, "the server stopped"
             with contextlib.suppress(httpx.TransportError):
-                return httpx.get(f"http://127.0.0.1:{port}{health}").is_success
+                return client.get(f"http://127.0.0.1:{port}{health}").is_success
 
         wait_until(answers)
         yield f"http://127.0.0.1:{port}"

@@ -3,11 +3,12 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 
 from worthit.storage import write_text
-from worthit.workspace import Workspace, public_url
+from worthit.workspace import LOOPBACK, Workspace, public_url, url_of
 from worthit_flows.runtime.prefect_server import configured_url, is_standing_server, own_server_at
 
 _VERSION = 1
@@ -49,7 +50,8 @@ def prefect_ui(workspace: Workspace) -> str | None:
     """The UI of `worthit serve`, or of the user's own server. The server that a command starts has none."""
     if served := served_at(workspace):
         # Behind a password, Prefect's older UI answers a link to a run with "not found" in place of its login.
-        return served.prefect + "/v2" * is_standing_server(workspace, served.prefect)
+        names = served.prefect, url_of(LOOPBACK, urlsplit(served.prefect).port or 0)
+        return served.prefect + "/v2" * any(is_standing_server(workspace, url) for url in names)
     url = configured_url()
     return configured_ui(url) if url and not own_server_at(url) else None
 

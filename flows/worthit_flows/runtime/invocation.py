@@ -41,6 +41,8 @@ class Invocation:
 
     def question(self) -> str:
         texts = {key: _text(value) for key, value in self.options.items()}
+        if re.fullmatch(r"-?\d+", texts.get("target", "")):
+            texts["target"] = f"column {texts['target']}"
         return QUESTIONS.get(self.flow, "").format_map(texts) or f"What does the flow {self.flow} find?"
 
     def usual_step(self) -> str:

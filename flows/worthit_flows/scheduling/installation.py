@@ -17,6 +17,7 @@ from worthit.workspace import (
     credentials,
     keep_offline,
     require_credentials,
+    url_of,
     user_cache,
 )
 from worthit_flows.experiment_files import ExperimentFile
@@ -117,7 +118,7 @@ class Installation:
             self.mlflow_port,
             tracking.USUAL_UI_PORT,
         )
-        return part.current.url, part
+        return url_of(self.host, part.current.port), part
 
     def _start_prefect(self, stack: contextlib.ExitStack) -> tuple[str, dict[str, str]]:
         """The link to Prefect's UI, and the environment that points the runner at its server."""
@@ -140,7 +141,8 @@ class Installation:
         )
         keep_offline(part.current.host)
         others = ("PREFECT_API_KEY", "PREFECT_API_AUTH_STRING", "PREFECT_PROFILE")
-        return part.current.url, {name: value for name, value in os.environ.items() if name not in others} | {
+        link = url_of(self.host, part.current.port)
+        return link, {name: value for name, value in os.environ.items() if name not in others} | {
             "PREFECT_API_URL": f"{part.current.url}/api",
             "PREFECT_HOME": str(self.workspace.folder("prefect")),
             "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",

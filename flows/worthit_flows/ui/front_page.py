@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from worthit import tracking
 from worthit.errors import WorthitError
 from worthit.reporting import render
-from worthit.workspace import LOOPBACK, Workspace
+from worthit.workspace import LOOPBACK, Workspace, network_address
 from worthit_flows.runtime import Unchanged, clear_failures, served_at
 from worthit_flows.runtime.addresses import flow_run_page, prefect_ui
 from worthit_flows.scheduling.overview import current_overview
@@ -35,8 +35,8 @@ def report_file(workspace: Workspace, run_id: str) -> Path:
 def front_page(store: "tracking.Store", mlflow_url: str, report_url: str, host: str | None = None) -> str:
     """`report_url` has braces for a run's id. `host` is the name by which the reader reached this machine."""
     workspace, prefect = store.workspace, prefect_ui(store.workspace)
-    if prefect and host and urlsplit(prefect).hostname == LOOPBACK:
-        prefect = prefect.replace(LOOPBACK, f"[{host}]" if ":" in host else host, 1)
+    if prefect and host and (own := urlsplit(prefect).hostname or "") in (LOOPBACK, network_address()):
+        prefect = prefect.replace(own, f"[{host}]" if ":" in host else host, 1)
     champions = {model.name: model.champion for model in tracking.ModelRegistry(store).models()}
     cards: dict[str, Card] = {}
     for last, answers in tracking.latest_answers(store, _ANSWERS_SHOWN, Unchanged(earlier={}).summary()):
@@ -58,7 +58,8 @@ def front_page(store: "tracking.Store", mlflow_url: str, report_url: str, host: 
     trouble = _add_schedules(workspace, cards)
     return render(
         "front.html",
-        cards=list(cards.values()),
+        # What is served or scheduled comes before what was only tried.
+        cards=sorted(cards.values(), key=lambda card: not (card.champion or card.next_run)),
         mlflow=tracking.front_page(mlflow_url),
         prefect=prefect,
         trouble=trouble,

@@ -23,6 +23,7 @@ from .privacy import redact as redact
 from .servers import LocalServer as LocalServer
 from .servers import guarded_server as guarded_server
 from .servers import listen as listen
+from .servers import network_address as network_address
 from .servers import serve as serve
 from .servers import url_of as url_of
 from .variables import environment as environment

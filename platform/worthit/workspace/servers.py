@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import uvicorn
 
 _STOP_SECONDS = 15
+_EVERY_ADDRESS = "0.0.0.0"
 
 
 class LocalServer:
@@ -110,7 +111,18 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def url_of(host: str, port: int) -> str:
-    return f"http://{_reached_at(host)}:{port}"
+    """The link for people. Of a server that listens on every address, it has one that others can reach."""
+    return f"http://{network_address() if host == _EVERY_ADDRESS else _reached_at(host)}:{port}"
+
+
+def network_address() -> str:
+    """The machine's first. Its name may mean nothing to other machines."""
+    import psutil
+
+    up = [name for name, interface in psutil.net_if_stats().items() if interface.isup]
+    found = (one for name, addresses in psutil.net_if_addrs().items() if name in up for one in addresses)
+    own = (one.address for one in found if one.family == socket.AF_INET)
+    return next((address for address in own if not address.startswith(("127.", "169.254."))), LOOPBACK)
 
 
 def guarded_server(app: App, *, asks_for_password: bool = False) -> "uvicorn.Server":
@@ -170,4 +182,4 @@ def serve(make_app: Callable[[], App], *, asks_for_password: bool = False) -> No
 
 
 def _reached_at(host: str) -> str:
-    return LOOPBACK if host in ("0.0.0.0", "localhost") else host
+    return LOOPBACK if host in (_EVERY_ADDRESS, "localhost") else host

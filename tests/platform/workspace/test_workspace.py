@@ -2,7 +2,9 @@ import asyncio
 import contextlib
 import os
 import re
+import socket
 import sqlite3
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -18,6 +20,7 @@ from worthit.workspace import (
     file_name,
     keep_offline,
     redact,
+    url_of,
 )
 
 
@@ -147,3 +150,16 @@ def test_variables_are_restored_even_when_blocks_overlap(monkeypatch):
     assert os.environ == {"A": "mine", "B": "2"}
     second.__exit__(None, None, None)
     assert os.environ == {"A": "mine"}
+
+
+def test_the_link_to_a_server_on_every_address_names_one_that_others_can_reach(monkeypatch):
+    addresses = {"lo": "127.0.0.1", "unplugged": "10.0.0.9", "unassigned": "169.254.3.4", "wired": "10.0.0.7"}
+    listed = {name: [SimpleNamespace(family=socket.AF_INET, address=one)] for name, one in addresses.items()}
+    monkeypatch.setattr("psutil.net_if_addrs", lambda: listed)
+    monkeypatch.setattr(
+        "psutil.net_if_stats", lambda: {name: SimpleNamespace(isup=name != "unplugged") for name in listed}
+    )
+    assert url_of("0.0.0.0", 80) == "http://10.0.0.7:80"
+    assert url_of("localhost", 80) == "http://127.0.0.1:80"
+    del listed["wired"]
+    assert url_of("0.0.0.0", 80) == "http://127.0.0.1:80"
