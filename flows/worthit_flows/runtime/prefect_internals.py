@@ -51,10 +51,9 @@ def server_app(with_services: bool) -> Any:
 
     # The first request would otherwise wait for this, and for every router before its own to be built.
     configure_mappers()
-    used = [
-        one.router for one in (api.flows, api.flow_runs, api.task_runs, api.events, api.logs, api.artifacts)
-    ]
-    server.API_ROUTERS = sorted(server.API_ROUTERS, key=lambda router: router not in used)
+    used = (api.flows, api.flow_runs, api.admin, api.events, api.logs, api.artifacts, api.task_runs)
+    first = [one.router for one in used]
+    server.API_ROUTERS = [*first, *(router for router in server.API_ROUTERS if router not in first)]
     return server.create_app(ephemeral=not with_services)
 
 

@@ -67,10 +67,10 @@ class LocalWorkers(Workers):
     def __init__(self, shards: Sequence[Shard], threads: int | None = None) -> None:
         super().__init__()
         self.shards = shards
-        self.threads = threads or usable_cores()
+        self.threads = (threads or usable_cores()) if len(shards) > 1 else 1
 
     def map(self, function: Callable[..., T], *arguments: Any) -> Iterator[T]:
         def work(shard: Shard) -> T:
             return function(shard.load(), *arguments)
 
-        return in_threads(work, self.shards, self.threads if len(self.shards) > 1 else 1)
+        return in_threads(work, self.shards, self.threads)
