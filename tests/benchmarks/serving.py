@@ -28,10 +28,11 @@ from support.processes import running, serving
 HOUSES = Path(__file__).parents[2] / "docs" / "examples" / "houses.csv"
 MLFLOW = str(Path(sys.executable).with_name("mlflow"))
 # Each with its file, the columns that requests lack, and the command that trains it.
+# Ids are left out, since MLflow would log a warning about them at each request.
 MODELS = {
-    "linear": (HOUSES, "price", "train --target price --folds 1"),
-    "boosted": (HOUSES, "price", "train --target price --folds 1 --model boosted"),
-    "text": ("orders.csv", "amount", "train --target amount --folds 1 --split random"),
+    "linear": (HOUSES, ["price", "listing_id"], "train --target price --folds 1"),
+    "boosted": (HOUSES, ["price", "listing_id"], "train --target price --folds 1 --model boosted"),
+    "text": ("orders.csv", ["amount", "order_id"], "train --target amount --folds 1 --split random"),
     "online": ("clicks.csv", "click", "online --target click --cross city*item"),
     "ratings": (HOUSES.with_name("ratings.csv"), ["rating", "time"], "recommender fit"),
 }
