@@ -1,62 +1,65 @@
-"""Runs the `bash` and `python` blocks of each page of the manual, in order, in a copy of its example files."""
+"""Each page of the manual works as written. `remake_manual.py` renews the outputs that they show."""
 
 import re
-import shlex
-import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 
-from support.commands import WORTHIT
-from worthit import registry
+from support import manual
+from support.manual import DOCS, PAGES, ROOT
 from worthit_flows.cli.reference import reference
 
-ROOT = Path(__file__).parents[2]
-PAGES = sorted((ROOT / "docs").glob("*.md"))
-BLOCK = re.compile(
-    r'^```(bash|python|toml(?= title))(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL
-)
+RANKING = """\
+#  trial  RMSE  seconds
+───────────────────────
+1  sgd    21.5    0.054
+
+Best: sgd, with 1,200 rows.
+Report: .worthit/reports/a3a2eec924a44032964bbc86029791cb.html
+"""
 
 
-def run_commands(script, cli):
-    """A block of nothing but plain `worthit` commands runs in this process, which spares their start-up."""
-    lines = [line for line in script.replace("\\\n", " ").splitlines() if re.match(r"\s*[^#\s]", line)]
-    if all(line.startswith("worthit ") and not re.search(r"[|<>$*;&]", line) for line in lines):
-        for line in lines:
-            cli(*shlex.split(line, comments=True)[1:])
-            registry.reset()
-        return
-    prologue = f"set -euo pipefail; PATH={shlex.quote(str(Path(WORTHIT).parent))}:$PATH\n"
-    done = subprocess.run(["bash", "-c", prologue + script], capture_output=True, text=True, timeout=900)
-    assert done.returncode == 0, f"{script}\n{done.stdout}\n{done.stderr}"
+@pytest.mark.parametrize("page", manual.WORKED_PAGES, ids=manual.name_of)
+def test_a_page_works_as_written(page, reader):
+    for step, printed in manual.follow(page):
+        if step["title"] == manual.CHECKED:
+            manual.assert_shown(step["text"], printed)
+
+
+@pytest.mark.parametrize(("old", "new"), [("0.054", "1.200"), ("a3a2", "0000"), ("21.5", "21.6")])
+def test_times_ids_and_rounding_may_differ_from_what_is_shown(old, new):
+    manual.assert_shown(RANKING, RANKING.replace(old, new))
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem
+    ("old", "new"), [("21.5", "25.0"), ("1,200", "1,300"), ("Best", "Worst"), ("html", "html more")]
 )
-def test_a_page_works_as_written(page, cli, examples, tmp_path, monkeypatch):
-    shutil.copytree(examples, tmp_path, dirs_exist_ok=True)
-    monkeypatch.syspath_prepend(tmp_path)
-    names = {"__name__": __name__}
-    for language, file, code in BLOCK.findall(page.read_text()):
-        if file:
-            (tmp_path / file).write_text(code)
-        elif language == "bash":
-            run_commands(code, cli)
-        else:
-            exec(compile(code, f"{page.name} (a block)", "exec"), names)
+def test_other_numbers_and_words_may_not(old, new):
+    with pytest.raises(AssertionError):
+        manual.assert_shown(RANKING, RANKING.replace(old, new))
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.stem)
+def test_the_readme_shows_the_tutorials_advice():
+    assert manual.advice_in(ROOT / "README.md")["text"] == manual.advice_in(DOCS / "tutorial.md")["text"]
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", ROOT / "CHANGELOG.md", *PAGES], ids=lambda page: page.stem
+)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())):
+    prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+            assert anchor in anchors, path
+
+
+def test_the_site_lists_every_page():
+    listed = re.findall(r'"([^"]+\.md)"', (ROOT / "zensical.toml").read_text(encoding="utf-8"))
+    assert sorted(DOCS / name for name in listed) == PAGES
 
 
 def test_the_command_reference_is_current():
-    assert (ROOT / "docs" / "commands.md").read_text() == reference()
+    assert (DOCS / "commands.md").read_text(encoding="utf-8") == reference()
