@@ -97,7 +97,7 @@ def test_a_suite_is_tuned_timed_and_recorded_whatever_its_optimizers_do(cli, sui
     stored = mlflow_client.get_run(results["lbfgs"]["run_id"]).data.metrics
     assert stored["examples_to_target"] == results["lbfgs"]["examples_to_target"]
     assert len(list(csv.DictReader(Path("tables/benchmark.csv").read_text().splitlines()))) == 5
-    assert Path(result["report"]).read_text().count("<img") == 3
+    assert Path(result["report"]).read_text().count("data-curves=") == 3
 
 
 def test_an_interrupted_benchmark_takes_up_its_runs_again(cli, suite, monkeypatch):

@@ -5,7 +5,7 @@ import re
 from datetime import timedelta
 
 from support.experiments import write_experiment
-from worthit import tracking
+from worthit import tracking, workspace
 from worthit.reporting import COLOURS
 from worthit_flows.ui.front_page import front_page
 
@@ -65,3 +65,13 @@ def test_the_front_page_keeps_the_answer_past_an_unchanged_run_and_a_failure(cli
     assert answer in page
     assert "did not finish" in page
     assert "unchanged" not in page
+
+
+def test_the_report_of_a_failed_run_gives_the_cause_and_no_best_trial(cli, tmp_path):
+    plugin = tmp_path / "broken.py"
+    plugin.write_text("import worthit\n@worthit.experiment\ndef broken(trial):\n    raise OSError('no luck')")
+    cli("sweep", "broken", "--plugin", plugin, code=1)
+    (report,) = (workspace.current().root / "reports").iterdir()
+    text = report.read_text(encoding="utf-8")
+    assert text.index("no luck") < text.index("Mend that")
+    assert "best trial" not in text

@@ -42,6 +42,9 @@ def report(
         add_search_plots(page, selection.searches, selection.learning.metric)
         add_convergence_plots(page, drawn if plots_histories else {}, same_objective=same_objective)
         add_sections(page)
+        if selection.chosen is None:
+            page.summary += f" {experiments.failure_of(selection.ranking)}"
+            page.usual_step = "Mend that, and run it again."
         if len(entries) > 1:
             advice = [[run.name, run.error or " ".join(map(str, run.findings))] for run in result.runs]
             page.add_table("Each trial", Table(["trial", "evidence and next step"], advice))

@@ -35,6 +35,5 @@ USUAL_STEPS = {
     "benchmark": "Give the best one to worthit train as --optimizer.",
     "evaluate": "Evaluate it again when more labels have come.",
     "online": "Run it again when more events have come.",
-    "ceiling": "Work where the gain is largest, and then measure again.",
     "ocr-evaluate": "To learn which stage deserves the work, run worthit ceiling on the same pictures.",
 }

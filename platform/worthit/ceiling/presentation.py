@@ -38,7 +38,9 @@ def waterfall(analysis: Analysis) -> BarChart:
         bars.append(Bar(row.name.replace("+", " + "), row.score, text, colour, interval, start))
         lowest = min(lowest, start + row.low)
     # The gains are what matters, and on an axis from 0 those of a good pipeline would be slivers.
-    x = Axis("score", max(lowest - max((1 - lowest) / 3, 0.01), 0), unit="%")
+    x = Axis(
+        "score", max(lowest - max((1 - lowest) / 3, 0.01), 0), max(1, *(bar.end for bar in bars)), unit="%"
+    )
     return BarChart("What each stage would gain if it were perfect", x, bars)
 
 

@@ -162,8 +162,9 @@ def _suits_log(curves: Sequence[Curve], along: str) -> bool:
 def _loss_axis(label: str, curves: Sequence[Curve]) -> Axis:
     """A curve that is grey or has diverged may leave it."""
     sound = _sound(curves)
-    low = min(curve.y.min() for curve in _sound(curves[:NAMED_CURVES]) or sound)
-    usual = max(float(np.median([curve.y[0] for curve in sound])), sound[0].y.min())
+    lowest = [curve.y.min() for curve in _sound(curves[:NAMED_CURVES]) or sound]
+    low = min(lowest)
+    usual = max(float(np.median([curve.y[0] for curve in sound])), *lowest)
     high = min(max(curve.y.max() for curve in sound), usual + 0.25 * max(abs(usual), usual - low))
     return Axis(label, float(low), float(high), bool(low > 0 and high > 8 * low))
 
@@ -177,6 +178,8 @@ def _in_order(curve: Curve, falling: bool) -> Curve:
     """A loss that ends in no number has diverged. Cut short, it could pass for one that was quick."""
     diverged = curve.diverged or bool(falling and len(curve.y) and not abs(curve.y[-1]) < _HUGE)
     curve = _finite(replace(curve, label=curve.label + " (diverged)" * diverged, diverged=diverged))
+    # Between few points, the line is no measurement.
+    curve = replace(curve, style="marked") if len(curve.x) < 10 else curve
     return _points(curve, np.argsort(curve.x, kind="stable"))
 
 

@@ -1,7 +1,6 @@
 """The plots of training runs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -69,9 +68,7 @@ def _add_convergence(report: Report, figure: Chart, caption: str = "") -> None:
 
 def _curve(label: str, run: "History", values: "Sequence[float] | np.ndarray") -> Curve:
     count = len(values)
-    curve = Curve(label, run.examples[:count], values, run.seconds[:count], run.stopped == "diverged")
-    # Between few points, the line is no measurement.
-    return replace(curve, style="marked") if count < 10 else curve
+    return Curve(label, run.examples[:count], values, run.seconds[:count], run.stopped == "diverged")
 
 
 def _gaps(histories: "Mapping[str, History]") -> dict[str, np.ndarray]:

@@ -34,12 +34,13 @@ class Origin:
 class Report:
     """The question, the answer in `summary` and what to do next; then sections, in the order in which they are added.
 
-    Findings that call for an action join `next_steps`.
+    Findings that call for an action join `next_steps`. A `usual_step` replaces that of the origin.
     """
 
     title: str
     summary: str = ""
     next_steps: list[Finding] = field(default_factory=list)
+    usual_step: str = ""
     origin: Origin | None = None
     sections: list[dict[str, Any]] = field(default_factory=list)
     plots: dict[str, bytes] = field(default_factory=dict)

@@ -31,7 +31,7 @@ def test_a_race_is_recorded_registered_and_served(cli, mlflow_client, monkeypatc
     assert {run.info.run_name for run in runs} == {"splines + linear", "boosted:lr=0.3"}
     assert sum(run.data.metrics["weight"] for run in runs) == pytest.approx(1)
     assert [one["column"] for one in result.to_json()["importance"]] == ["a", "b"]
-    assert "data:image/png" in result._repr_html_()
+    assert "data-curves" in result._repr_html_()
 
     answers = worthit_flows.predict("bent", new, interval=0.9)
     assert answers.index.equals(new.index)

@@ -122,6 +122,11 @@ def test_a_long_table_says_how_many_rows_it_folds_away_and_shows_the_best():
     assert report.html().count('<tr class="later">') == 44
 
 
+def test_every_named_curve_is_in_view():
+    curves = [Curve(str(level), [0, 1], [level + 1, level + 0.05]) for level in (0, 1, 4)]
+    assert curves_figure("Loss", "x", "y", curves).y.high > 4.05
+
+
 def test_grey_curves_do_not_set_the_scale():
     curves = [Curve(str(rank), [0, 1], [1, 0.5 if rank < 10 else 1e-6]) for rank in range(60)]
     assert curves_figure("Loss", "x", "y", curves).y.low > 0.4
