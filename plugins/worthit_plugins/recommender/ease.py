@@ -11,9 +11,11 @@ which regresses each item on all the others. That takes a square matrix, so a pa
 Only each item's strongest weights are kept, so memory grows with the number of items, not with its square.
 """
 
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
 
 from worthit.recommending import Ratings, Rows, add_sparse_product, best_columns
 
@@ -29,15 +31,15 @@ Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 def neighbour_weights(ratings: Ratings, reg: float, most_rated: int = MOST_RATED) -> Rows:
     """Row i holds the weights from item i to others. The values of `ratings` are those of X."""
+    starts, columns, values = ratings.by_user.arrays
+    # With starts as narrow as the columns, scipy copies nothing.
+    X = sparse.csr_array((values, columns, starts.astype(np.int32)), (ratings.n_users, ratings.n_items))
     is_common = np.zeros(ratings.n_items, bool)
-    is_common[np.argsort(-ratings.by_item.counts, kind="stable")[:most_rated]] = True
+    is_common[np.argsort(-np.bincount(columns), kind="stable")[:most_rated]] = True
     common, rare = np.flatnonzero(is_common), np.flatnonzero(~is_common)
-    parts = [_regressions(ratings, common, reg)]
+    parts = [_regressions(X, common, reg)]
     if len(rare):
-        parts += [
-            _overlaps(ratings, common, rare, reg),
-            _overlaps(ratings, rare, np.arange(ratings.n_items), reg),
-        ]
+        parts += [_overlaps(X, common, rare, reg), _overlaps(X, rare, None, reg)]
     sources, targets, weights = map(np.concatenate, zip(*parts, strict=True))
     return Rows.group(sources, targets, weights, ratings.n_items)
 
@@ -52,15 +54,17 @@ def base_scores(weights: Rows, shares: np.ndarray) -> np.ndarray:
     return (np.sqrt(left.sum() / shares.sum()) * left + _TIE_BREAK * shares).astype(np.float32)
 
 
-def _regressions(ratings: Ratings, items: np.ndarray, reg: float) -> Entries:
-    from scipy.linalg import lapack
-
-    count = len(items)
-    audiences, histories = ratings.by_item.take(items), _histories(ratings, items)
-    gram = np.zeros((count, count), np.float32)
+def _gram(X: Any) -> np.ndarray:
+    audiences, histories = _rows(X.tocsc()), _rows(X)
+    gram = np.zeros((X.shape[1],) * 2, np.float32)
     audiences.in_shares(
         lambda first, last: add_sparse_product(audiences, histories, first, last, gram[first:])
     )
+    return gram
+
+
+def _regressions(X: Any, items: np.ndarray, reg: float) -> Entries:
+    count, gram = len(items), _gram(X[:, items])
     # Against counts in the millions, a fixed λ would be lost to float32's rounding.
     gram[np.diag_indices(count)] += max(reg, 1e-3 * gram.max())
     factor, _ = lapack.spotrf(gram.T, overwrite_a=True)
@@ -76,12 +80,12 @@ def _regressions(ratings: Ratings, items: np.ndarray, reg: float) -> Entries:
     return items[sources], items[targets], weights[sources, targets]
 
 
-def _overlaps(ratings: Ratings, sources: np.ndarray, targets: np.ndarray, reg: float) -> Entries:
-    audiences, histories = ratings.by_item.take(sources), _histories(ratings, targets)
-    audiences = replace(
-        audiences,
-        values=audiences.values * (ratings.by_user.counts**-_POWER).astype(np.float32)[audiences.columns],
-    )
+def _overlaps(X: Any, sources: np.ndarray, targets: np.ndarray | None, reg: float) -> Entries:
+    """With no `targets`, towards every item."""
+    audiences, histories = _rows(X[:, sources].tocsc()), _rows(X if targets is None else X[:, targets])
+    targets = np.arange(X.shape[1]) if targets is None else targets
+    sizes = np.add.reduceat(audiences.values, audiences.starts[:-1])
+    audiences.values[:] *= (np.diff(X.indptr) ** -_POWER).astype(np.float32)[audiences.columns]
 
     def fill(first: int, last: int, buffer: np.ndarray) -> None:
         buffer[:] = 0
@@ -89,14 +93,9 @@ def _overlaps(ratings: Ratings, sources: np.ndarray, targets: np.ndarray, reg: f
 
     best, sums = best_columns(fill, len(targets), Rows.empty(len(sources)), _KEPT_OF_RARE)
     rows, ranks = np.nonzero((sums > 0) & (targets[best] != sources[:, None]))
-    sizes = np.bincount(ratings.items, ratings.values)[sources[rows]]
-    return sources[rows], targets[best[rows, ranks]], sums[rows, ranks] / (sizes + reg)
+    return sources[rows], targets[best[rows, ranks]], sums[rows, ranks] / (sizes[rows] + reg)
 
 
-def _histories(ratings: Ratings, items: np.ndarray) -> Rows:
-    """Each user's row of X, in these items alone, numbered by their position."""
-    position = np.full(ratings.n_items, -1, np.int32)
-    position[items] = np.arange(len(items))
-    columns = position[ratings.items]
-    kept = columns >= 0
-    return Rows.group(ratings.users[kept], columns[kept], ratings.values[kept], ratings.n_users)
+def _rows(matrix: Any) -> Rows:
+    """The rows of a CSR matrix, or the columns of a CSC one."""
+    return Rows(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data)

@@ -34,7 +34,7 @@ class Neighbours(Popular):
         if period:
             half_life, now = self.half_life * period.day if self.half_life else period.span / 3, period.now
         activity = ratings.decayed_counts(half_life, now)
-        strengths = replace(ratings, values=np.minimum(activity, 1))
+        strengths = replace(ratings, values=np.minimum(activity, 1) if ratings.repeats else activity)
         neighbours = ease.neighbour_weights(strengths, self.reg * float(strengths.values.mean()))
         shares = (np.bincount(ratings.items, strengths.values) / ratings.n_users).astype(np.float32)
         if period:
