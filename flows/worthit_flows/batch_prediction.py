@@ -1,14 +1,13 @@
 """Batch prediction as a flow, so that it can be scheduled and leaves a record."""
 
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from worthit import external, registry, tracking
 from worthit.data import find_files
+from worthit_flows.options import PredictOptions, flow_for
 from worthit_flows.prediction import write_predictions
-from worthit_flows.runtime import FlowResult, current, fingerprint, flow, task
+from worthit_flows.runtime import FlowResult, current, fingerprint, task
 
 
 @dataclass(kw_only=True)
@@ -24,15 +23,13 @@ class Predictions(FlowResult):
         return f"Wrote {self.rows:,} {self.content} {self.model} to {self.output}."
 
 
-@flow("predict")
-def batch_predict(
-    model: str, data: Any, *, output: str | os.PathLike[str], read: Any = None, interval: Any = None
-) -> Predictions:
+@flow_for(PredictOptions)
+def batch_predict(options: PredictOptions) -> Predictions:
     """Writes one row for each row of the data. The file is replaced whole, or not at all."""
-    version, path = choose_version(model), Path(output).expanduser().absolute()
+    version, path = choose_version(options.model), Path(options.output).expanduser().absolute()
     if current().name:
-        note_inputs(version, [data], path)
-    written = task(write_predictions)(version, data, output, read, interval)
+        note_inputs(version, [options.data], path)
+    written = task(write_predictions)(version, options.data, options.output, options.read, options.interval)
     current().run.log(metrics={"rows": written.rows}, tags={"worthit.model": version})
     return Predictions(model=version, rows=written.rows, output=path, findings=written.findings)
 

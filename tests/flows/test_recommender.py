@@ -7,9 +7,10 @@ import httpx
 import polars as pl
 import pytest
 
+from support.orders import generate_orders
 from support.processes import serving
 from worthit import tracking
-from worthit.recommending import generate_orders, generate_ratings
+from worthit.recommending import generate_ratings
 from worthit_flows import evaluate, recommender_compare, recommender_fit
 
 RATINGS, FILMS = generate_ratings(200, 64, 4000)

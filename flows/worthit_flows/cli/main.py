@@ -6,6 +6,7 @@ import importlib
 import io
 import os
 import sys
+from importlib.util import find_spec
 
 import click
 
@@ -40,7 +41,7 @@ COMMANDS = (
 
 
 class _LazyGroup(click.Group):
-    """Imports only the command that was asked for."""
+    """Imports only the command that was asked for. One without a module of its own just runs a flow."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -48,9 +49,9 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        if kind := getattr(options, f"{cmd_name.title().replace('-', '')}Options", None):
-            return flow_command(kind, cmd_name)
-        return importlib.import_module(f"worthit_flows.cli.{cmd_name}").command
+        if find_spec(module := f"worthit_flows.cli.{cmd_name}"):
+            return importlib.import_module(module).command
+        return flow_command(getattr(options, f"{cmd_name.title().replace('-', '')}Options"), cmd_name)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

@@ -43,6 +43,9 @@ plugin_option = click.option(
     expose_value=False,
     help="Load the plugins in a Python file. Repeatable.",
 )
+output_option = click.option(
+    "--output", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file. By default, CSV is printed."
+)
 read_option = click.option("--read", **READ.metadata)
 
 

@@ -3,28 +3,17 @@
 import click
 
 from worthit.workspace import quick_imports
-from worthit_flows.cli.options import json_option, plugin_option, read_option
+from worthit_flows.cli.options import json_option, output_option, plugin_option
 from worthit_flows.cli.output import print_findings, print_json, say
+from worthit_flows.options import PredictOptions
 
 
-@click.command("predict")
-@click.argument("name")
-@click.argument("data")
-@click.option(
-    "--output", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file. By default, CSV is printed."
-)
-@click.option(
-    "--interval",
-    is_flag=False,
-    flag_value="0.9",
-    metavar="[SHARE]",
-    help="Add the columns low and high, which hold this share of the true values: by default 0.9.",
-)
-@read_option
+@click.command("predict", params=PredictOptions.parameters("model", "data", "interval", "read"))
+@output_option
 @plugin_option
 @json_option
 def command(
-    name: str, data: str, output: str | None, interval: str | None, read: tuple[str, ...], as_json: bool
+    model: str, data: str, output: str | None, interval: str | None, read: tuple[str, ...], as_json: bool
 ) -> None:
     """Predict one row for each row of DATA, with a registered model.
 
@@ -37,14 +26,11 @@ def command(
     with clear_failures():
         if as_json and output is None:
             tally = Written()
-            rows = [
-                row
-                for batch in answers(name, data, read, tally, interval=interval)
-                for row in batch.to_dicts()
-            ]
+            batches = answers(model, data, read, tally, interval=interval)
+            rows = [row for batch in batches for row in batch.to_dicts()]
             print_json({**vars(tally), "predictions": rows})
             return
-        written = write_predictions(name, data, output, read, interval)
+        written = write_predictions(model, data, output, read, interval)
     if as_json:
         print_json(written)
         return

@@ -8,7 +8,7 @@ import click
 
 from worthit.workspace import quick_imports
 from worthit_flows import options
-from worthit_flows.cli.options import flow_command, json_option, plugin_option
+from worthit_flows.cli.options import flow_command, json_option, output_option, plugin_option
 from worthit_flows.cli.output import print_findings, print_json, say
 
 _FLOWS = {
@@ -17,9 +17,6 @@ _FLOWS = {
     "advise": options.RecommenderAdviseOptions,
     "learning-curve": options.RecommenderLearningCurveOptions,
 }
-_output_option = click.option(
-    "--output", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file. By default, CSV is printed."
-)
 
 
 @click.group("recommender", commands=[flow_command(kind, name) for name, kind in _FLOWS.items()])
@@ -29,7 +26,7 @@ def command() -> None:
 
 @command.command(params=options.ListOptions.parameters())
 @click.argument("name")
-@_output_option
+@output_option
 @plugin_option
 @json_option
 def top(name: str, output: str | None, as_json: bool, **given: Any) -> None:
@@ -47,7 +44,7 @@ def top(name: str, output: str | None, as_json: bool, **given: Any) -> None:
 @command.command(params=options.ListOptions.parameters("n"))
 @click.argument("name")
 @click.option("--item", required=True, metavar="ID", help="The item to find neighbours of.")
-@_output_option
+@output_option
 @plugin_option
 @json_option
 def similar(name: str, item: str, n: int, output: str | None, as_json: bool) -> None:

@@ -1,7 +1,6 @@
-"""The keys that each flow takes. They are its command's own options, so they are declared nowhere else."""
+"""The keys that each flow takes. They are its own options, so they are declared nowhere else."""
 
 import contextlib
-import copy
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,39 +10,28 @@ import click
 import worthit_flows
 from worthit.arguments import one_or_many
 from worthit.errors import InputError, unknown
-from worthit_flows.cli.main import worthit
+from worthit_flows import options
 from worthit_flows.experiment_files.values import at, text, wrong
-
-PREDICT = "predict"
 
 
 def flow_names() -> list[str]:
     """Every flow that has a command: `worthit recommender fit` is `recommender-fit`."""
-    names = [name.replace("_", "-") for name in dir(worthit_flows)]
-    return [name for name in names if command_of(name)]
+    return [name.replace("_", "-") for name in dir(worthit_flows) if _class_name(name) in dir(options)]
 
 
 def flow_named(written: str) -> str:
-    name = re.sub(r"[ _-]+", "-", written.strip().casefold())
-    if name.replace("-", "_") not in dir(worthit_flows) or not command_of(name):
+    if (name := re.sub(r"[ _-]+", "-", written.strip().casefold())) not in flow_names():
         raise unknown("flow", written, flow_names())
     return name
 
 
 def flow_of(name: str) -> Any:
-    return getattr(worthit_flows, "batch_predict" if name == PREDICT else name.replace("-", "_"))
+    return getattr(worthit_flows, "batch_predict" if name == "predict" else name.replace("-", "_"))
 
 
 def parameters_of(flow: str) -> dict[str, click.Parameter]:
     """The command's arguments and options, by the flow's keyword."""
-    command = command_of(flow)
-    assert command
-    found = {str(one.name): one for one in command.params if one.expose_value and one.name != "as_json"}
-    if flow in (PREDICT, "recommender-top"):
-        # `name` is the experiment's own, and a scheduled run has no terminal to print to.
-        found["model"], found["output"] = found.pop("name"), copy.copy(found["output"])
-        found["output"].required = True
-    return found
+    return {str(one.name): one for one in getattr(options, _class_name(flow)).parameters()}
 
 
 def placeholder(parameter: click.Parameter) -> str:
@@ -53,7 +41,7 @@ def placeholder(parameter: click.Parameter) -> str:
 
 
 def names_a_model(parameter: click.Parameter | None) -> bool:
-    return isinstance(parameter, click.Argument) and placeholder(parameter) in ("NAME", "MODEL")
+    return isinstance(parameter, click.Argument) and placeholder(parameter) == "NAME"
 
 
 def is_input(parameter: click.Parameter) -> bool:
@@ -66,28 +54,23 @@ def read_options(flow: str, given: Mapping[str, Any], other_keys: tuple[str, ...
     """The flow's keyword arguments, converted as its command would."""
     parameters = parameters_of(flow)
     aliases = {alias: key for key, parameter in parameters.items() for alias in _aliases(parameter)}
-    options: dict[str, Any] = {}
+    values: dict[str, Any] = {}
     for written, value in given.items():
         key = written if written in parameters else aliases.get(written)
         if key is None:
             raise unknown(f"{flow} key", written, dict.fromkeys([*parameters, *other_keys]))
         with at(written):
-            if key in options:
+            if key in values:
                 raise InputError(f"is another name for {key}; give one of them.")
-            options[key] = _converted(parameters[key], value)
+            values[key] = _converted(parameters[key], value)
     for key, parameter in parameters.items():
-        if parameter.required and key not in options:
+        if parameter.required and key not in values:
             raise InputError(f"{key}: is missing, and {flow} needs it.")
-    return {key: value for key, value in options.items() if value != ()}
+    return {key: value for key, value in values.items() if value != ()}
 
 
-def command_of(flow: str) -> click.Command | None:
-    context = click.Context(worthit)
-    if command := worthit.get_command(context, flow):
-        return None if isinstance(command, click.Group) else command
-    first, _, rest = flow.partition("-")
-    group = worthit.get_command(context, first)
-    return group.get_command(context, rest) if isinstance(group, click.Group) else None
+def _class_name(flow: str) -> str:
+    return f"{re.sub('[_-]', '', flow.title())}Options"
 
 
 def _aliases(parameter: click.Parameter) -> list[str]:

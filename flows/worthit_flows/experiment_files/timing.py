@@ -43,10 +43,8 @@ class Schedule:
             return CronSchedule(cron=self.cron, timezone=self.timezone)
         if not self.interval:
             return None
-        length, anchor = (
-            timedelta(seconds=self.interval),
-            _ANCHOR.replace(tzinfo=zoneinfo.ZoneInfo(self.timezone)),
-        )
+        length = timedelta(seconds=self.interval)
+        anchor = _ANCHOR.replace(tzinfo=zoneinfo.ZoneInfo(self.timezone))
         if not self.interval % TIME_UNITS["d"]:
             # Counting on from an anchor, Prefect stays an hour late for ever after one night that has no midnight.
             # Counting back from one, it does not.

@@ -34,7 +34,8 @@ class Pictures(FlowResult):
     contact_sheet: Path
 
     def summary(self) -> str:
-        return f"Wrote {self.images:,} images of {self.words:,} words to {self.output}. See {self.contact_sheet}."
+        written = f"{self.images:,} images, with {self.words:,} words in all"
+        return f"Wrote {written}, to {self.output}. See {self.contact_sheet}."
 
 
 @contextmanager

@@ -19,12 +19,10 @@ publish = task(pictures.publish_pictures)
 @flow_for(OcrSynthOptions)
 def ocr_synth(options: OcrSynthOptions) -> Pictures:
     """Renders characters, words or scenes into a new folder, with their ground truth."""
-    renderer, output, kind, fonts = (
-        inputs.trainable(options.pipeline),
-        options.output,
-        options.kind,
-        options.fonts,
-    )
+    renderer = inputs.trainable(options.pipeline)
+    output = options.output
+    kind = options.kind
+    fonts = options.fonts
     current().inputs([], [renderer], inputs.start_fingerprint(None, fonts), Path(output, pictures.LABELS))
     with pictures.new_folder(output) as folder:
         count = options.count or (50 if kind == "scenes" else 1000)

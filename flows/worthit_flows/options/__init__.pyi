@@ -11,6 +11,7 @@ from .ocr import TuningOptions as TuningOptions
 from .others import BenchmarkOptions as BenchmarkOptions
 from .others import EvaluateOptions as EvaluateOptions
 from .others import OnlineOptions as OnlineOptions
+from .others import PredictOptions as PredictOptions
 from .others import SweepOptions as SweepOptions
 from .ratings import ListOptions as ListOptions
 from .ratings import RatingsOptions as RatingsOptions

@@ -1,4 +1,4 @@
-"""The options of `sweep`, `benchmark`, `evaluate` and `online`."""
+"""The options of `sweep`, `benchmark`, `evaluate`, `predict` and `online`."""
 
 import os
 from collections.abc import Sequence
@@ -64,6 +64,20 @@ class EvaluateOptions(FlowOptions):
     model: str = argument(metavar="NAME")
     data: Any = argument()
     metric: Any = option(None, "SPEC", "By default the one in which the model made its promise.")
+    read: Any = shared.READ
+
+
+class PredictOptions(FlowOptions):
+    model: str = argument(metavar="NAME")
+    data: Any = argument()
+    output: str | os.PathLike[str] = option(REQUIRED, "FILE", "Where the predictions go.")
+    interval: Any = option(
+        None,
+        "[SHARE]",
+        "Add the columns low and high, which hold this share of the true values: by default 0.9.",
+        is_flag=False,
+        flag_value="0.9",
+    )
     read: Any = shared.READ
 
 

@@ -133,5 +133,5 @@ class ListOptions(FlowOptions):
 
 
 class RecommenderTopOptions(ListOptions):
-    model: str = argument()
+    model: str = argument(metavar="NAME")
     output: str | os.PathLike[str] = option(REQUIRED, "FILE", "Where the lists go.")

@@ -44,11 +44,9 @@ class TrialRunner:
         on_outcome: Callable[[Trial, int, Outcome], None] = lambda trial, seed, outcome: None,
     ) -> None:
         self.learning, self.folder, self.seeds, self.executor = learning, folder, seeds, executor
-        self.budget, self.is_recorded, self._on_outcome = (
-            budget or experiments.Budget(),
-            is_recorded,
-            on_outcome,
-        )
+        self.budget = budget or experiments.Budget()
+        self.is_recorded = is_recorded
+        self._on_outcome = on_outcome
         self.agenda = experiments.Agenda(
             learning, seeds, self.budget, search, timeout, folder, self._record_seed, self._record_entry
         )
@@ -71,10 +69,8 @@ class TrialRunner:
             stack.callback(experiments.end_processes, owner)
             if cluster:
                 stack.callback(cluster.client.run, experiments.end_processes, owner, on_error="ignore")
-            jobs, shared = (
-                self.agenda.baseline_jobs(trials) if as_baselines else self.agenda.jobs(trials, warm_up),
-                (self.learning, self.folder, self.executor, owner),
-            )
+            jobs = self.agenda.baseline_jobs(trials) if as_baselines else self.agenda.jobs(trials, warm_up)
+            shared = (self.learning, self.folder, self.executor, owner)
             for job, outcome in map_trials(run_trial, jobs, *shared, count=count, label=self._label_of):
                 self.agenda.add(job, outcome)
 

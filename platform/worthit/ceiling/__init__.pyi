@@ -20,7 +20,4 @@ from .presentation import galleries_of as galleries_of
 from .presentation import metrics_of as metrics_of
 from .presentation import waterfall as waterfall
 from .results import Analysis as Analysis
-from .results import Bypass as Bypass
-from .results import FailureCount as FailureCount
-from .results import Fix as Fix
 from .results import StageGain as StageGain

@@ -31,10 +31,8 @@ def waterfall(analysis: Analysis) -> BarChart:
     bars, lowest = [Bar("as it is", analysis.baseline, f"{analysis.baseline:.1%}", GREY)], analysis.baseline
     for row in analysis.stages:
         start, colour = row.score - row.gain, COLOURS[1] if row.name in analysis.work_on else COLOURS[0]
-        text, interval = (
-            f"{100 * row.gain:+.1f} points, to {row.score:.1%}",
-            (start + row.low, start + row.high),
-        )
+        text = f"{100 * row.gain:+.1f} points, to {row.score:.1%}"
+        interval = (start + row.low, start + row.high)
         bars.append(Bar(row.name.replace("+", " + "), row.score, text, colour, interval, start))
         lowest = min(lowest, start + row.low)
     # The gains are what matters, and on an axis from 0 those of a good pipeline would be slivers.

@@ -12,7 +12,6 @@ from .findings import failure_of as failure_of
 from .findings import findings_of as findings_of
 from .function import Experiment as Experiment
 from .function import experiment as experiment
-from .function_task import USUAL_METRIC as USUAL_METRIC
 from .function_task import FunctionTask as FunctionTask
 from .function_task import LoggedMetric as LoggedMetric
 from .function_task import is_higher_better as is_higher_better
@@ -64,3 +63,4 @@ from .trial import TrialContext as TrialContext
 from .trial import TrialResult as TrialResult
 from .trial import is_plugin as is_plugin
 from .trial import labels_of as labels_of
+from .trial import options_of as options_of

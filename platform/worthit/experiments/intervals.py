@@ -116,10 +116,8 @@ def margin(result: Score, rows: HeldOut | None, *, paired: bool = False) -> floa
             parts[0] = parts[0][0] * (1 + rows.n_folds / (rows.n_folds - 1)), parts[0][1]
         elif (count := np.isfinite(result.by_stretch).sum()) > 1:
             # A few stretches can agree by chance, so the luck of one stretch's own rows is a floor.
-            luck, spread = (
-                (parts[0][0] * (count + 1), parts[0][1]),
-                drift(result, rows) ** 2 * (1 + 1 / count),
-            )
+            luck = (parts[0][0] * (count + 1), parts[0][1])
+            spread = drift(result, rows) ** 2 * (1 + 1 / count)
             parts[0] = max(
                 luck, (spread, count - 1), key=lambda part: part[0] * stdtrit(part[1], _UPPER) ** 2
             )

@@ -248,10 +248,8 @@ class Challenger:
 
     def _scored(self, numbers: dict[str, float]) -> str:
         assert self.held_out
-        rows, value = (
-            f"{numbers['rows']:,} held-out {self.held_out.noun}",
-            rounded(numbers["challenger_loss"]),
-        )
+        rows = f"{numbers['rows']:,} held-out {self.held_out.noun}"
+        value = rounded(numbers["challenger_loss"])
         return f"on {rows}, its {self.metric.title} of {value}"
 
 

@@ -78,7 +78,6 @@ class SweepFolder:
             "curves": result.curves,
             "inputs": result.inputs,
             "path": {"losses": result.losses, "elapsed": result.elapsed, "stopped": result.stopped},
-            "artifacts": result.artifacts and result.artifacts.name,
         }
         arrays = None if result.predictions is None else {"predictions": result.predictions}
         save_folder(folder, _FORMAT, _VERSION, content, arrays)
@@ -99,7 +98,6 @@ class SweepFolder:
             tuple(Finding(**finding) for finding in content["findings"]),
             content["metrics"],
             arrays.get("predictions"),
-            artifacts=content["artifacts"] and folder / content["artifacts"],
             curves=content["curves"],
             **content["path"],
         )

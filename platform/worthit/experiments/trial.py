@@ -124,7 +124,7 @@ class TrialResult:
 
     `predictions` are for the task's held-out rows. A task without any puts its metric among the `metrics`, which
     always hold `seconds`. `model` is whatever the task needs later of a winner; it is not kept for the others, nor
-    over an interruption. Files in the folder `artifacts` go to the trial's run.
+    over an interruption.
     """
 
     history: History
@@ -133,7 +133,6 @@ class TrialResult:
     metrics: dict[str, float]
     predictions: np.ndarray | None = None
     model: Any = None
-    artifacts: Path | None = None
     # Further curves for MLflow.
     curves: Curves = field(default_factory=dict)
     # Trials that it ran itself, as a race does its candidates. Each gets a run beneath its own.
@@ -177,4 +176,5 @@ def labels_of(plugins: Iterable[Any]) -> dict[Any, str]:
 
 
 def options_of(part: Any) -> dict[str, Any]:
+    """Those of a plugin instance, or those that an outside estimator was given."""
     return registry.options_of(part) if is_plugin(part) else dict(part.options)

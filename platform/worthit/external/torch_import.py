@@ -140,10 +140,8 @@ class TorchSolver(_Adapter, Solver):
         self._build(np.zeros(4), [(2, 2)])
 
     def step(self, objective: Objective, parameters: Vector, memory: Memory) -> Vector | None:
-        before, shapes = (
-            parameters.copy(),
-            objective.model.parameter_shapes(objective.source) or [parameters.shape],
-        )
+        before = parameters.copy()
+        shapes = objective.model.parameter_shapes(objective.source) or [parameters.shape]
         with self._resumed(parameters, shapes, memory) as (optimizer, shared):
 
             def closure() -> Any:

@@ -88,10 +88,8 @@ def evaluate(
         raise InputError(f"None of the {len(images):,} images could be read. {''.join(errors[:1])}")
     total = sum((image.tally for image in images), Tally())
     score, low, high = pooled_estimate(ratios_of(images))
-    measure, scores = (
-        WordScore(labels).title,
-        {"f1": score, "precision": total.precision, "recall": total.recall},
-    )
+    measure = WordScore(labels).title
+    scores = {"f1": score, "precision": total.precision, "recall": total.recall}
     metrics = {"accuracy": score} if measure == _MEASURES["cropped"] else scores
     unread = Finding(
         "ocr-unreadable",

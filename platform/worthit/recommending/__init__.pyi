@@ -1,12 +1,10 @@
 from .columns import Columns as Columns
 from .contracts import Recommender as Recommender
-from .evaluating import Scorer as Scorer
 from .evaluating import evaluate as evaluate
 from .factors import Factors as Factors
 from .factors import with_ones as with_ones
 from .fitting import TrainingSet as TrainingSet
 from .fitting import fit_recommender as fit_recommender
-from .generating import generate_orders as generate_orders
 from .generating import generate_ratings as generate_ratings
 from .items import Items as Items
 from .items import read_item_ids as read_item_ids

@@ -28,29 +28,9 @@ USUAL_NAMES = [
 _ID_WORDS = {"id", "no", "number", "code", "key"}
 # These make a column a fact about the item or user, not about one rating.
 _NOT_AN_EVENT = {"average", "avg", "mean", "count", "num", "total", "release", "released", "birth", "imdb"}
-_NOT_A_RATING = {
-    *_ID_WORDS,
-    *_NOT_AN_EVENT,
-    "age",
-    "year",
-    "plays",
-    "playcount",
-    "views",
-    "clicks",
-    "purchases",
-    "weight",
-    "duration",
-    "seconds",
-    "minutes",
-    "hours",
-    "event",
-    "type",
-}
-_ROW_WORDS = {
-    "column",
-    "unnamed",
-    "index",
-    "row",
+_COUNTS = "plays playcount views clicks purchases weight duration seconds minutes hours"
+_NOT_A_RATING = {*_ID_WORDS, *_NOT_AN_EVENT, *_COUNTS.split(), "age", "year", "event", "type"}
+_ROW_WORDS = {"column", "unnamed", "index", "row"} | {
     "record",
     "review",
     "rating",

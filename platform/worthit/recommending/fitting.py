@@ -14,7 +14,7 @@ from worthit.recommending.contracts import Recommender
 from worthit.recommending.items import Items, read_items
 from worthit.recommending.means import content_model, damped_means
 from worthit.recommending.model import RecommenderModel
-from worthit.recommending.parts import Catalogue, Scale, UserGroup
+from worthit.recommending.parts import Catalogue, RatingScale, UserGroup
 from worthit.recommending.predictor import ItemWeights
 from worthit.recommending.ratings import Ratings, positions
 from worthit.recommending.reading import read_ratings
@@ -79,8 +79,8 @@ class TrainingSet:
     for_the_future: bool | None = None
 
     @cached_property
-    def scale(self) -> Scale | None:
-        return Scale.of(self.given.values) if self.given.rated else None
+    def scale(self) -> RatingScale | None:
+        return RatingScale.of(self.given.values) if self.given.rated else None
 
     @cached_property
     def ratings(self) -> Ratings:

@@ -5,7 +5,6 @@ import polars as pl
 
 GENRES = ("Action", "Comedy", "Crime", "Documentary", "Drama", "Horror", "Romance", "Science fiction")
 _NOISE = 0.6
-_BASKET = 4
 _SECONDS_IN_A_YEAR = 365 * 86_400
 
 
@@ -19,10 +18,8 @@ def generate_ratings(
     """
     rng = np.random.default_rng(seed)
     genre, leaning = np.arange(items) % len(GENRES), rng.integers(len(GENRES), size=users)
-    item_factors, user_factors = (
-        rng.normal(0, 0.5, (items, 4)).astype(np.float32),
-        rng.normal(0, 0.9, (users, 4)).astype(np.float32),
-    )
+    item_factors = rng.normal(0, 0.5, (items, 4)).astype(np.float32)
+    user_factors = rng.normal(0, 0.9, (users, 4)).astype(np.float32)
     quality, generosity = rng.normal(3.2, 0.45, items), rng.normal(0, 0.4, users)
     activity = rng.lognormal(0, 0.9, users)
     counts = np.clip(np.round(activity * ratings / activity.sum()), 1, max(items // 2, 1)).astype(int)
@@ -64,27 +61,3 @@ def _picks(
         if lacking.sum() <= 0.001 * counts.sum():
             break
     return np.divmod(pairs, items)
-
-
-def generate_orders(customers: int, items: int, lines: int, days: int = 360, seed: int = 0) -> pl.DataFrame:
-    """About this many order lines, in order of time: customer, item, quantity and time.
-
-    Each customer leans to one kind of item and buys a few favourites again and again. Items go in and out of season.
-    """
-    rng = np.random.default_rng(seed)
-    kind, leaning = np.arange(items) % len(GENRES), rng.integers(len(GENRES), size=customers)
-    activity = rng.lognormal(0, 0.7, customers)
-    who = rng.choice(customers, lines // _BASKET, p=activity / activity.sum())
-    day = np.sort(rng.uniform(0, days, len(who)))
-    season = 1.5 * np.cos(2 * np.pi * (day[:, None] / 365 - rng.random(items)))
-    favourite = rng.random((customers, items)) < 6 / items
-    appeal = season + 2.0 * (kind == leaning[who, None]) + 3.0 * favourite[who] + rng.normal(0, 0.5, items)
-    baskets = np.argsort(-appeal - rng.gumbel(size=appeal.shape))[:, :_BASKET]
-    return pl.DataFrame(
-        {
-            "customer": np.repeat(who + 1, _BASKET),
-            "item": baskets.ravel() + 1,
-            "quantity": rng.geometric(0.4, baskets.size),
-            "time": np.repeat(1_700_000_000 + (day * 86_400).astype(int), _BASKET),
-        }
-    )

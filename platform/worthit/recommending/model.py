@@ -72,10 +72,8 @@ class RecommenderModel(ModelParts):
             ids = as_ids(users if isinstance(users, Iterable) and not isinstance(users, str) else [users])
         if not ids.count():
             raise InputError("A list needs a user's id, but none was given.")
-        ids, allowed = (
-            ids.drop_nulls().unique(maintain_order=True),
-            requests.allowed_items(self, exclude, only),
-        )
+        ids = ids.drop_nulls().unique(maintain_order=True)
+        allowed = requests.allowed_items(self, exclude, only)
         return lists.top_lists(self, ids, n, by or self.ranking, repeats, allowed)
 
     def similar(self, item: Any, n: int = 10) -> pl.DataFrame:

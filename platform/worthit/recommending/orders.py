@@ -8,6 +8,7 @@ from worthit.data import as_keys, as_numbers, name_words
 
 _QUANTITY_WORDS = {"quantity", "qty", "units"}
 _AMOUNT_WORDS = _QUANTITY_WORDS | {"price", "unitprice", "cost", "amount", "revenue", "subtotal", "spend"}
+_LINE_WORDS = {"order", "ordered", "line", "item", "sold"}
 _STATUS_WORDS = {"status", "type", "event", "action"}
 _UNDONE = ["return", "returned", "refund", "refunded", "cancelled", "canceled", "cancellation"]
 
@@ -28,13 +29,7 @@ def are_returns(frame: pl.DataFrame, columns: Iterable[str]) -> pl.Series:
     undone = pl.repeat(False, frame.height, eager=True)
     for name in columns:
         words = set(name_words(name))
-        if words & _QUANTITY_WORDS and words <= _QUANTITY_WORDS | {
-            "order",
-            "ordered",
-            "line",
-            "item",
-            "sold",
-        }:
+        if words & _QUANTITY_WORDS and words <= _QUANTITY_WORDS | _LINE_WORDS:
             undone |= (as_numbers(frame[name]) <= 0).fill_null(False)
         elif is_amount(name) and words.isdisjoint({"discount", "coupon", "net", "profit"}):
             undone |= (as_numbers(frame[name]) < 0).fill_null(False)

@@ -15,7 +15,7 @@ from worthit.recommending.rows import Rows
 
 
 @dataclass(frozen=True)
-class Scale:
+class RatingScale:
     """The ratings' mean, standard deviation and range. Everything inside a model is standardised by it."""
 
     mean: float
@@ -78,7 +78,7 @@ class ModelParts:
 
     spec: str
     ranking: ListOrder
-    scale: Scale | None
+    scale: RatingScale | None
     catalogue: Catalogue
     weights: ItemWeights
     trained: UserGroup
@@ -92,7 +92,7 @@ class ModelParts:
             positions(pairs.item_ids, self.catalogue.ids)[pairs.items],
         )
 
-    def require_scale(self) -> Scale:
+    def require_scale(self) -> RatingScale:
         if self.scale is None:
             raise InputError(
                 "This model learned from a log without ratings, so it predicts none. "

@@ -54,10 +54,8 @@ def fallback_findings(model: ModelParts, answers: pl.DataFrame, path: str) -> li
             f"like {listed(model.catalogue.ids[:3])}. Check the columns, and that leading zeros were kept."
         )
     kinds = answers["fallback"].drop_nulls().value_counts().sort("count", "fallback", descending=True)
-    counts, marked = (
-        ", ".join(f"{count:,} {kind}" for kind, count in kinds.rows()),
-        answers["fallback"].count(),
-    )
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.rows())
+    marked = answers["fallback"].count()
     message = f"{marked:,} of {answers.height:,} predictions are fallbacks, and marked so: {counts}."
     return [Finding("fallbacks", message, evidence={"count": marked})] if marked else []
 

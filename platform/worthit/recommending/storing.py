@@ -9,7 +9,7 @@ import polars as pl
 
 from worthit import registry
 from worthit.recommending.factors import Factors
-from worthit.recommending.parts import Catalogue, ModelParts, Scale, UserGroup
+from worthit.recommending.parts import Catalogue, ModelParts, RatingScale, UserGroup
 from worthit.recommending.predictor import ItemWeights
 from worthit.recommending.rows import Rows
 from worthit.storage import load_folder, save_folder
@@ -80,7 +80,7 @@ def load(folder: Path) -> dict[str, Any]:
     return {
         "spec": content["spec"],
         "ranking": content["ranking"],
-        "scale": content["scale"] and Scale(**content["scale"]),
+        "scale": content["scale"] and RatingScale(**content["scale"]),
         "columns": tuple(content["columns"]),
         "catalogue": Catalogue(pl.Series(content["items"]), titles, items["means"], items["shares"]),
         "weights": ItemWeights(Rows(**group("neighbours")), **scores, **content.get("weights", {})),

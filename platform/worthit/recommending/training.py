@@ -12,7 +12,7 @@ import numpy as np
 from numba.core import event
 
 from worthit.findings import Finding
-from worthit.recommending.parts import Scale
+from worthit.recommending.parts import RatingScale
 from worthit.recommending.predictor import Predictor
 from worthit.training import Fitted, History
 
@@ -27,7 +27,7 @@ class CurvePairs:
     users: np.ndarray
     items: np.ndarray
     values: np.ndarray
-    scale: Scale
+    scale: RatingScale
     others: int = 0
     other_loss: float = 0.0
 

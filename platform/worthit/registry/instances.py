@@ -60,11 +60,6 @@ def gather(kind: str, given: Any, expand_spec: Callable[[str], Iterable[Any]] | 
     return list(found)
 
 
-def parameters_of(kind: str, instance: Any) -> dict[str, Any]:
-    """What a run records of a plugin: its name under `kind`, and every option under `kind.option`."""
-    return {kind: instance.name} | {f"{kind}.{key}": value for key, value in options_of(instance).items()}
-
-
 def spec_of(instance: Any) -> str:
     """The shortest SPEC that makes this instance: its name, and the options that differ from their defaults."""
     cls: type = type(instance)

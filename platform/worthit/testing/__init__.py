@@ -1,23 +1,5 @@
 """Conformance checks for plugins of every kind, for `worthit plugins check` and for pytest."""
 
-from worthit.testing.kit import (
-    ConformanceError,
-    NotApplicableError,
-    Outcome,
-    check_plugin,
-    checks_for,
-    parametrize_with_checks,
-    require,
-    require_close,
-)
+import lazy_loader
 
-__all__ = [
-    "ConformanceError",
-    "NotApplicableError",
-    "Outcome",
-    "check_plugin",
-    "checks_for",
-    "parametrize_with_checks",
-    "require",
-    "require_close",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -88,6 +88,3 @@ def _ratings(folder: Path) -> Iterator[tuple[str, advice.Project]]:
     trial, *others = recommending.plan_trials(["als", "popular"], None, None, problem.whole)
     learning = recommending.RatingsTask(problem)
     yield "ratings", advice.RatingsProject(learning, trial, others, advice.Command(str(file)), folder)
-
-
-CHECKS = [is_for_known_projects, gives_sound_advice_and_leaves_the_project_alone]

@@ -68,13 +68,3 @@ def _examples(check: Check) -> dict[str, Any]:
 
 def _findings(check: Check, evidence: object) -> list[Finding]:
     return list(check.check(evidence) or ())
-
-
-CHECKS = [
-    reads_a_known_kind_of_evidence,
-    copes_with_any_evidence,
-    findings_are_well_formed,
-    same_evidence_gives_the_same_findings,
-    leaves_the_evidence_as_it_is,
-    never_calls_a_worse_run_converged,
-]

@@ -56,12 +56,3 @@ def _profile(image: np.ndarray) -> np.ndarray:
     columns = image[16:24].mean((0, 2))
     columns -= columns.mean()
     return columns / (np.linalg.norm(columns) + 1e-9)
-
-
-CHECKS = [
-    keeps_the_shape_and_type,
-    leaves_its_input_alone,
-    draws_only_from_the_given_generator,
-    changes_the_picture,
-    keeps_characters_in_their_columns,
-]

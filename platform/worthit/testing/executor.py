@@ -49,6 +49,3 @@ def _scaled_targets(batch: Batch, scale: float) -> Vector:
 
 def _fail(batch: Batch) -> float:
     return len(batch) / 0
-
-
-CHECKS = [maps_each_shard_once_in_order, trains_as_serial_does, passes_errors_on]

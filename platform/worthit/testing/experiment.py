@@ -58,13 +58,3 @@ def _run(experiment: Experiment, metric: str = "", deadline: float = math.inf) -
     context = TrialContext(deadline=deadline)
     TrialHandle(context, metric).play(experiment)
     return context.curves
-
-
-CHECKS = [
-    is_a_decorated_function,
-    survives_its_spec,
-    logs_or_returns_finite_numbers,
-    steps_never_go_back,
-    same_seed_gives_the_same_numbers,
-    stops_when_it_should,
-]

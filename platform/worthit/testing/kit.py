@@ -1,6 +1,7 @@
-"""Runs a kind's checks. Each kind has a module beside this one, whose `CHECKS` take a plugin instance."""
+"""Runs a kind's checks. Each kind has a module beside this one, whose public functions take a plugin instance."""
 
 import importlib
+import inspect
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -52,7 +53,11 @@ def checks_for(kind: str, plugin: object = None) -> list[Check]:
         raise unknown("plugin kind", kind, registry.KINDS)
     own = {tables.TableLearner: "table_learner", tables.Portfolio: "portfolio"}
     kind = next((module for contract, module in own.items() if isinstance(plugin, contract)), kind)
-    return list(importlib.import_module(f"worthit.testing.{kind}").CHECKS)
+    module = importlib.import_module(f"worthit.testing.{kind}")
+    public = (
+        one for name, one in vars(module).items() if inspect.isfunction(one) and not name.startswith("_")
+    )
+    return [check for check in public if check.__module__ == module.__name__]
 
 
 def check_plugin(kind: str, plugin: object) -> Iterator[Outcome]:

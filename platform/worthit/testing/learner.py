@@ -56,12 +56,3 @@ def _taught(model: OnlineModel, labels: list[Any]) -> OnlineModel:
     for code in np.random.default_rng(0).integers(len(labels), size=1500):
         model.learn_one({"code": f"c{code}"}, labels[code])
     return model
-
-
-CHECKS = [
-    learns_two_classes,
-    learns_several_classes,
-    learns_a_number,
-    gives_probabilities_and_changes_nothing_by_predicting,
-    goes_on_after_loading,
-]

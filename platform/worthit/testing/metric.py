@@ -87,14 +87,3 @@ def _cases(metric: Metric) -> Iterator[_Case]:
             truth = 1.0 + rng.poisson(rng.uniform(2, 30, _ROWS))
             good, poor = (truth * np.exp(spread * rng.normal(size=_ROWS)) for spread in (0.05, 0.8))
         yield _Case(task, metric.prepare(truth, ["a", "b", "c"][:count]), truth, good, poor)
-
-
-CHECKS = [
-    names_its_tasks,
-    scores_lie_within_its_bounds,
-    better_predictions_rank_first,
-    ignores_the_order_of_the_rows,
-    a_weight_counts_as_copies_do,
-    leaves_its_arguments_as_they_are,
-    copes_with_rows_of_one_value,
-]

@@ -140,15 +140,3 @@ def _rounding(parameters: Vector) -> float:
 def _require_tables(model: Model) -> None:
     if not model.tasks:
         raise NotApplicableError("the model is not for tables")
-
-
-CHECKS = [
-    gradient_matches_finite_differences,
-    shards_add_up,
-    a_weight_counts_as_repeated_rows,
-    sparse_equals_dense,
-    predicts_each_row,
-    survives_saving_and_loading,
-    shapes_cover_the_parameters,
-    compiled_gradient_equals_plain,
-]

@@ -100,12 +100,3 @@ def _stepping_rule(optimizer: Optimizer) -> Rule:
     if not isinstance(optimizer, Rule) or optimizer.batch_size == "all":
         raise NotApplicableError("only a rule that steps on batches is compiled")
     return optimizer
-
-
-CHECKS = [
-    descends_on_every_model,
-    same_seed_gives_same_result,
-    resuming_equals_not_stopping,
-    compiled_equals_plain,
-    sparse_equals_dense,
-]

@@ -5,8 +5,7 @@ from typing import Any
 from worthit.ceiling import Analysis, Pipeline, Value, analyse, as_example
 from worthit.ocr import OcrPipeline
 from worthit.testing.kit import NotApplicableError, require
-from worthit.testing.pages import sample_page
-from worthit.testing.stage import same
+from worthit.testing.pages import same, sample_page
 
 
 def builds_a_pipeline(plugin: Any) -> None:
@@ -48,11 +47,3 @@ def _examples(plugin: Any) -> list[Any]:
 def _analysis(plugin: Any) -> Analysis:
     examples = _examples(plugin)
     return analyse(plugin.build(), examples, gallery=0)
-
-
-CHECKS = [
-    builds_a_pipeline,
-    runs_on_its_examples,
-    scores_in_full_with_every_oracle,
-    gives_the_same_output_twice,
-]

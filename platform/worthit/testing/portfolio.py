@@ -16,6 +16,3 @@ def every_candidate_can_be_made(portfolio: Portfolio) -> None:
         require(
             not any(isinstance(trial["model"], Portfolio) for trial in trials), "a race cannot be a candidate"
         )
-
-
-CHECKS = [every_candidate_can_be_made]

@@ -159,13 +159,3 @@ def _workbook(frame: pl.DataFrame) -> bytes:
         for name, text in parts.items():
             archive.writestr(name, text)
     return content.getvalue()
-
-
-CHECKS = [
-    claims_are_between_0_and_1,
-    reads_what_it_claims,
-    blocks_match_the_heading,
-    another_process_reads_the_same,
-    rows_do_not_depend_on_the_cut,
-    damage_is_bad_input,
-]

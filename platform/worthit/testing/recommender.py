@@ -128,15 +128,3 @@ def _model(recommender: Recommender) -> RecommenderModel:
 
 def _ratings_of(model: RecommenderModel) -> np.ndarray:
     return model.trained.predictor.predict(model.trained.seen.row_of_entries, model.trained.seen.columns)
-
-
-CHECKS = [
-    predicts_one_finite_rating_a_pair,
-    beats_the_mean_rating,
-    same_seed_gives_the_same_model,
-    leaves_the_ratings_as_they_are,
-    is_the_same_after_saving,
-    folds_in_new_users,
-    copes_with_very_few_ratings,
-    lists_from_a_log,
-]

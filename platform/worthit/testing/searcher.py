@@ -60,12 +60,3 @@ def _search(
     while len(tried) < 16 and (values := searcher.propose(space, tuple(tried), 0)) is not None:
         tried.append(Tried(values, loss(values)))
     return tried
-
-
-CHECKS = [
-    proposes_within_the_ranges,
-    same_trials_give_the_same_proposal,
-    moves_on_while_trials_are_running,
-    copes_with_failed_and_stopped_trials,
-    finds_the_good_half,
-]

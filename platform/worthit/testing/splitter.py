@@ -79,13 +79,3 @@ def _rows() -> SplitInput:
 def _same(one: Split, other: Split) -> bool:
     masks = [[(fold.train, fold.test) for fold in split.folds] for split in (one, other)]
     return np.array_equal(*masks)  # type: ignore[arg-type]
-
-
-CHECKS = [
-    gives_sound_folds,
-    holds_out_about_the_share,
-    same_rows_give_the_same_folds,
-    keeps_each_unit_on_one_side,
-    folds_do_not_follow_the_target,
-    refuses_too_few_rows_clearly,
-]

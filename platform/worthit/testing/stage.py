@@ -9,14 +9,14 @@ from worthit.ceiling import Value, as_example
 from worthit.errors import InputError
 from worthit.ocr import ORACLES, Page
 from worthit.testing.kit import NotApplicableError, require
-from worthit.testing.pages import sample_page
+from worthit.testing.pages import is_comparable, same, sample_page
 
 
 def leaves_its_input_alone(stage: Any) -> None:
     for given in _inputs(stage):
         before = Value.of(given).digest
         stage(given)
-        require(Value.of(given).digest == before or not _comparable(given), "it changed its input in place")
+        require(Value.of(given).digest == before or not is_comparable(given), "it changed its input in place")
 
 
 def gives_the_same_output_twice(stage: Any) -> None:
@@ -65,19 +65,6 @@ def is_as_thread_safe_as_it_says(stage: Any) -> None:
     require(all(map(same, alone * 2, together)), "its outputs differ when it is called from several threads")
 
 
-def same(first: Any, second: Any) -> bool:
-    """Pages by their text and rounded boxes, and anything else by content."""
-    if isinstance(first, Page) and isinstance(second, Page):
-        first, second = (
-            [(word.text, *map(round, word.box)) for word in page.words] for page in (first, second)
-        )
-    return not _comparable(first) or Value.of(first).digest == Value.of(second).digest
-
-
-def _comparable(value: Any) -> bool:
-    return Value.of(value).digest == Value.of(value).digest
-
-
 def _examples(stage: Any) -> list[Any]:
     if not hasattr(stage, "examples"):
         raise NotApplicableError("give it an examples() method that returns a few pairs of input and truth")
@@ -96,12 +83,3 @@ def _inputs(stage: Any) -> list[Any]:
     for role in list(ORACLES)[: list(ORACLES).index(stage.role)]:
         page = ORACLES[role](page, labels)
     return [page, Page.of(np.full((5, 9, 3), 255, np.uint8))]
-
-
-CHECKS = [
-    leaves_its_input_alone,
-    gives_the_same_output_twice,
-    has_a_usable_oracle_and_bypass,
-    returns_a_sound_page,
-    is_as_thread_safe_as_it_says,
-]

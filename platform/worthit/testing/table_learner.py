@@ -65,6 +65,3 @@ def _learned(learner: TableLearner, rows: TableRows) -> tuple[State, np.ndarray]
     require(seen, "it must yield at least one round")
     state, predictions = seen[len(seen) // 2]
     return state(), predictions
-
-
-CHECKS = [predicts_each_row, a_round_is_stored_as_it_was_measured, a_seed_decides_the_result, honours_weights]

@@ -59,11 +59,3 @@ def _applied(transform: Transform, state: State, rows: TableRows, cells: pl.Data
 
 def _agree(one: pl.DataFrame, other: pl.DataFrame) -> bool:
     return one.columns == other.columns and np.allclose(one.to_numpy(), other.to_numpy(), equal_nan=True)
-
-
-CHECKS = [
-    gives_a_number_for_each_row,
-    treats_each_row_alone,
-    survives_saving_and_loading,
-    the_rows_decide_the_result,
-]

@@ -80,7 +80,7 @@ class TrialLog:
         self._end(
             "KILLED" if result.stopped else "FINISHED",
             {"history.json": json.dumps(to_jsonable(history))},
-            result.artifacts or artifacts,
+            artifacts,
             seconds_ago=result.elapsed or result.metrics["seconds"],
             params=used,
             # A curve's last point is its value, and one more at step 0 would spoil it.

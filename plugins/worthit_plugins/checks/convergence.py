@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from worthit import Finding, analysis, experiments, external, tables
+from worthit.reporting import rounded
 from worthit_plugins.checks.next_try import next_try
-from worthit_plugins.checks.wording import figure, percent
+from worthit_plugins.checks.wording import percent
 
 if TYPE_CHECKING:
     from worthit_plugins.checks.descent_reading import Reading
@@ -48,7 +49,7 @@ class Convergence:
 
 def _message(trial: analysis.TrialEvidence, reading: Reading) -> str:
     history = trial.history
-    start, end = figure(reading.start), figure(reading.end)
+    start, end = rounded(reading.start), rounded(reading.end)
     at = "" if history.lr is None else f" at lr={history.lr:.3g}"
     if reading.verdict == "diverged":
         fate = (
@@ -66,7 +67,7 @@ def _message(trial: analysis.TrialEvidence, reading: Reading) -> str:
     course = f"the objective went from {start} to {end}"
     if reading.is_exact:
         share = reading.left / reading.possible if reading.possible > 0 else 0.0
-        optimum = figure(reading.end - reading.left)
+        optimum = rounded(reading.end - reading.left)
         course += (
             ", the optimum"
             if share < 1e-4

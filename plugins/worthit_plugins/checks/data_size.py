@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from worthit import Finding, analysis
-from worthit_plugins.checks.wording import figure, percent
+from worthit.reporting import rounded
+from worthit_plugins.checks.wording import percent
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class DataSize:
         if curve.baseline_loss is not None and last.validation_loss >= curve.baseline_loss:
             yield Finding(
                 "no-better-than-guessing",
-                f"The validation loss, {figure(last.validation_loss)}, is no lower than the "
-                f"{figure(curve.baseline_loss)} of a model that ignores the features.",
+                f"The validation loss, {rounded(last.validation_loss)}, is no lower than the "
+                f"{rounded(curve.baseline_loss)} of a model that ignores the features.",
                 "Before collecting more, check that the features say anything about the target, and try a "
                 "simpler model or a stronger penalty.",
                 {"loss": last.validation_loss, "baseline_loss": curve.baseline_loss},
@@ -43,7 +44,7 @@ def _verdict(curve: analysis.CurveEvidence) -> Finding:
     gain = 1 - tenfold.loss / now.loss if now.loss > 0 else 0.0
     outlook = (
         f"{tenfold.rows:,} {curve.unit}, ten times today's, should take the validation loss from "
-        f"{figure(now.loss)} to {figure(tenfold.loss)}, {percent(gain)} lower."
+        f"{rounded(now.loss)} to {rounded(tenfold.loss)}, {percent(gain)} lower."
     )
     if curve.is_perfect:
         message, action = "More data will not help: the model already predicts without error.", ""
@@ -71,7 +72,7 @@ def _verdict(curve: analysis.CurveEvidence) -> Finding:
 
 def _dominant(curve: analysis.CurveEvidence) -> Finding:
     last = curve.points[-1]
-    train, validation = figure(last.train_loss), figure(last.validation_loss)
+    train, validation = rounded(last.train_loss), rounded(last.validation_loss)
     numbers = {"train_loss": last.train_loss, "validation_loss": last.validation_loss}
     if curve.dominant == "variance":
         return Finding(
@@ -90,15 +91,15 @@ def _dominant(curve: analysis.CurveEvidence) -> Finding:
 
 
 def _wanted(curve: analysis.CurveEvidence, need: analysis.Need) -> Finding:
-    loss, unit = f"A loss of {figure(need.loss)}", curve.unit
+    loss, unit = f"A loss of {rounded(need.loss)}", curve.unit
     numbers = {key: value for key, value in vars(need).items() if value is not None}
     if need.rows is None:
         far = curve.forecaster.at(analysis.FARTHEST * curve.rows)
         word = "out of reach" if need.low is None else "probably out of reach"
         return Finding(
             "out-of-reach",
-            f"{loss} is {word}: even {analysis.FARTHEST:,} times the {unit} should give {figure(far.loss)} "
-            f"({figure(far.low)} to {figure(far.high)}).",
+            f"{loss} is {word}: even {analysis.FARTHEST:,} times the {unit} should give {rounded(far.loss)} "
+            f"({rounded(far.low)} to {rounded(far.high)}).",
             "Change the features or the model, and ask again.",
             numbers,
         )
@@ -122,7 +123,7 @@ def _sampled(curve: analysis.CurveEvidence) -> Finding:
     return Finding(
         "curve-from-sample",
         f"The curve was measured on a sample of {last.rows:,} of about {curve.rows:,} training {curve.unit}. "
-        f"All of them should give a loss of {figure(whole.loss)}, {percent(gain)} lower.",
+        f"All of them should give a loss of {rounded(whole.loss)}, {percent(gain)} lower.",
         "The full run is worth its time."
         if worthwhile
         else "A sample of this size trains nearly as good a model.",

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeGuard
 
-from worthit import Finding, InputError, analysis, external, registry
-from worthit_plugins.checks.specs import options_given, spec_with
+from worthit import Finding, InputError, analysis, experiments, external, registry
+from worthit_plugins.checks.specs import spec_with
 
 # A smaller lead over the next value is a tie.
 _LEAD = 1e-4
@@ -27,7 +27,7 @@ class EdgeOfSweep:
             return
         best = min(sound, key=lambda point: point.loss)
         for plugin in filter(None, best.plugins):
-            for option, value in options_given(plugin).items():
+            for option, value in experiments.options_of(plugin).items():
                 losses = _best_loss_by_value(sweep.points, plugin.name, option)
                 if _is_number(value) and len(losses) > 1:
                     yield from _beyond(plugin, option, value, losses)
@@ -38,7 +38,7 @@ def _best_loss_by_value(points: Sequence[analysis.SweepPoint], name: str, option
     for point in points:
         loss = point.loss if math.isfinite(point.loss) and point.verdict != "diverged" else math.inf
         for plugin in filter(None, point.plugins):
-            value = options_given(plugin).get(option)
+            value = experiments.options_of(plugin).get(option)
             if plugin.name == name and _is_number(value):
                 losses[value] = min(loss, losses.get(value, math.inf))
     return losses

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from worthit import Finding, analysis, external, tables
+from worthit.reporting import rounded
 from worthit_plugins.checks.specs import spec_with
-from worthit_plugins.checks.wording import figure, percent
+from worthit_plugins.checks.wording import percent
 
 _STILL_FALLING = 0.005
 
@@ -33,7 +34,7 @@ def _learner_verdict(trial: analysis.TrialEvidence, model: tables.TableLearner) 
     losses, best = history.validation_loss or history.train_loss, tables.best_round(history)
     side = "validation" if history.validation_loss else "training"
     numbers: dict[str, float | str] = {"start": losses[0], "end": losses[history.kept], "rounds": best}
-    course = f"the {side} loss went from {figure(losses[0])} to {figure(losses[history.kept])}"
+    course = f"the {side} loss went from {rounded(losses[0])} to {rounded(losses[history.kept])}"
     if history.stopped == "diverged":
         return Finding(
             "diverged", f"Diverged: the loss overflowed in round {history.epochs:,}.", "Lower its lr."
@@ -63,7 +64,7 @@ def _verdict(trial: analysis.TrialEvidence, model: external.ExternalModel) -> Fi
     history, budget = trial.history, model.budget
     guessing, final = history.train_loss[0], history.train_loss[-1]
     numbers = {"start": guessing, "end": final}
-    compared = f"the training loss is {figure(final)}, against {figure(guessing)} for ignoring the features"
+    compared = f"the training loss is {rounded(final)}, against {rounded(guessing)} for ignoring the features"
     if not math.isfinite(final) or (budget and final > 1.01 * guessing):
         return Finding("diverged", f"Diverged: {compared}.", "Divide its learning rate by 10.", numbers)
     if final > 0.999 * guessing:

@@ -10,7 +10,8 @@ from statistics import fmean, median
 from typing import ClassVar
 
 from worthit import Finding, analysis, experiments
-from worthit_plugins.checks.wording import figure, percent
+from worthit.reporting import rounded
+from worthit_plugins.checks.wording import percent
 
 # A run has converged when at most this share of its fall is left.
 _NEAR = 0.01
@@ -42,7 +43,7 @@ def _read(losses: Sequence[float], training: Sequence[float]) -> tuple[str, str,
     values = list(filter(math.isfinite, losses))
     if len(values) == 1:
         return "converged", "It ran to its end, and gave one value, so there is no curve to judge.", ""
-    course = f"the loss went from {figure(values[0])} to {figure(values[-1])}"
+    course = f"the loss went from {rounded(values[0])} to {rounded(values[-1])}"
     if len(values) < 4 and all(after < before for before, after in pairwise(values)):
         return (
             "improving",
@@ -64,7 +65,7 @@ def _read(losses: Sequence[float], training: Sequence[float]) -> tuple[str, str,
         return "diverged", f"Diverged: {course}.", "Try a smaller step size."
     fall = start - best
     if end - best > max(2 * blur, 5 * _NEAR * fall) and end > start - fall * (1 - 5 * _NEAR):
-        message = f"Stalled: {course}, and has risen since its best, {figure(min(values))}."
+        message = f"Stalled: {course}, and has risen since its best, {rounded(min(values))}."
         return "stalled", message, "Stop it earlier, or regularise it more."
     recent, before = late - end, half - late
     ratio = min(recent / before, 0.95) if before > 0 else 0.95 * (len(values) < 5 or recent > 0)
@@ -84,7 +85,7 @@ def _read(losses: Sequence[float], training: Sequence[float]) -> tuple[str, str,
         )
     elif noise <= 2 * _NEAR * fall:
         return "converged", f"Converged: {course} and has levelled off.", ""
-    message = f"Noisy: {course}, but it moves by about {figure(noise)} from one step to the next."
+    message = f"Noisy: {course}, but it moves by about {rounded(noise)} from one step to the next."
     return "noisy", message, "Try a smaller step size or larger batches, and several seeds."
 
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from worthit import Finding, analysis, experiments, external, tables
-from worthit_plugins.checks.specs import options_given, spec_with
-from worthit_plugins.checks.wording import figure, percent
+from worthit.reporting import rounded
+from worthit_plugins.checks.specs import spec_with
+from worthit_plugins.checks.wording import percent
 
 _RISE = 0.02
 _GAP = 0.5
@@ -43,8 +44,8 @@ class Overfitting:
         if risen > max(_RISE * validation[best], 0.002 * validation[0]) and train[-1] < train[best]:
             yield Finding(
                 "overfitting",
-                f"Overfitting: the validation loss rose from its best, {figure(validation[best])}, to "
-                f"{figure(validation[-1])} while the training loss kept falling.",
+                f"Overfitting: the validation loss rose from its best, {rounded(validation[best])}, to "
+                f"{rounded(validation[-1])} while the training loss kept falling.",
                 _action(trial, best),
                 numbers
                 | {"best_validation_loss": validation[best], "best_at_examples": history.examples[best]},
@@ -52,8 +53,8 @@ class Overfitting:
         elif validation[-1] - train[-1] > max(_GAP * validation[-1], 0.05 * validation[0]):
             yield Finding(
                 "overfitting",
-                f"Overfitting: the training loss, {figure(train[-1])}, is "
-                f"{percent(1 - train[-1] / validation[-1])} below the validation loss, {figure(validation[-1])}.",
+                f"Overfitting: the training loss, {rounded(train[-1])}, is "
+                f"{percent(1 - train[-1] / validation[-1])} below the validation loss, {rounded(validation[-1])}.",
                 _action(trial, 0),
                 numbers,
             )
@@ -62,7 +63,7 @@ class Overfitting:
 def _action(trial: analysis.TrialEvidence, best: int) -> str:
     """`best` is the point at which to stop, or 0 if stopping earlier is no cure."""
     model, history = trial.model, trial.history
-    options = {} if model is None else options_given(model)
+    options = {} if model is None else experiments.options_of(model)
     remedies = []
     if isinstance(model, external.ExternalModel):
         if best and (budget := model.budget):

@@ -5,11 +5,6 @@ from typing import Any
 from worthit import external, registry
 
 
-def options_given(plugin: Any) -> dict[str, Any]:
-    """The options of a plugin instance, or those that an outside estimator was given."""
-    return plugin.options if isinstance(plugin, external.ExternalModel) else registry.options_of(plugin)
-
-
 def spec_with(plugin: Any, **changes: Any) -> str:
     """A change to None leaves the option out, and a list sweeps it."""
     spec = plugin.spec if isinstance(plugin, external.ExternalModel) else registry.spec_of(plugin)

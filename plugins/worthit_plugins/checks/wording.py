@@ -1,12 +1,5 @@
 """Numbers inside sentences."""
 
-from worthit import reporting
-
-
-def figure(value: float) -> str:
-    """Four significant digits."""
-    return reporting.number(float(f"{value:.4g}"))
-
 
 def percent(share: float) -> str:
     """A share, with as many digits as it takes to tell it from nothing."""

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from datetime import UTC, date, datetime
 from pathlib import Path
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import click
@@ -17,6 +18,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from worthit import InputError, workspace
+from worthit_flows import options
 from worthit_flows.experiment_files import (
     Schedule,
     check_inputs,
@@ -26,6 +28,7 @@ from worthit_flows.experiment_files import (
     read_experiment,
 )
 from worthit_flows.experiment_files.timing import seconds, spoken
+from worthit_flows.options.declaring import argument
 
 TRAIN = 'flow = "train"\ndata = "rows.csv"\ntarget = "y"\n'
 COMPARE = TRAIN.replace("train", "compare")
@@ -143,6 +146,19 @@ def test_every_option_of_a_command_is_one_that_its_flow_takes(flow):
     signature.bind(**{key: one for key, one in parameters.items() if one.required})
 
 
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"seeds": 0}, "seeds must be a whole number from 1 to 100"),
+        ({"epochs": 2.5}, "epochs must be a whole number of at least 1"),
+        ({"task": "regresion"}, "Did you mean 'regression'"),
+    ],
+)
+def test_a_call_from_python_is_refused_what_its_command_would_be(given, message):
+    with pytest.raises(InputError, match=message):
+        options.CompareOptions("rows.csv", "y", **given)
+
+
 def test_the_stores_stay_put_while_paths_follow_the_file(read, bare_workspace, tmp_path, monkeypatch):
     monkeypatch.delenv("WORTHIT_HOME")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mine.db")
@@ -205,7 +221,11 @@ def test_a_file_means_what_the_same_command_line_means(read, data):
                 arguments.append(parameter.opts[-1] + ("" if value is True else f"={value}"))
             else:
                 arguments += parameter.secondary_opts
-    parsed = keys.command_of(flow).make_context(flow, arguments).params
+    parsed = (
+        click.Command(flow, params=list(keys.parameters_of(flow).values()))
+        .make_context(flow, arguments)
+        .params
+    )
     expected = {key: parsed[keys.parameters_of(flow)[key].name] for key in table}
     assert read(document({"flow": flow, **table})).options == expected
 
@@ -268,12 +288,11 @@ def test_an_interval_of_whole_days_stays_at_midnight(zone, days):
     assert (local[0].date() - date(2024, 1, 1)).days % days == 0
 
 
-def test_a_new_flow_needs_only_its_command(read, monkeypatch):
-    @click.command()
-    @click.argument("optimizer", nargs=-1, required=True, metavar="SPEC...")
-    def command(optimizer): ...
+def test_a_new_flow_needs_only_its_options(read, monkeypatch):
+    class TrainOptions(options.FlowOptions):
+        optimizer: Any = argument(nargs=-1, metavar="SPEC...")
 
-    monkeypatch.setattr(keys, "command_of", lambda flow: command)
+    monkeypatch.setattr(options, "TrainOptions", TrainOptions)
     experiment = read('flow = "train"\noptimizer = ["sgd:lr=0.1,1", "adam"]')
     assert experiment.options == {"optimizer": ("sgd:lr=0.1,1", "adam")}
     check_inputs(experiment)

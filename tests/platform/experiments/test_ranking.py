@@ -132,3 +132,13 @@ def test_a_metric_without_a_value_says_so():
     assert "one class" in str(add(Ranking(metric("auc"), rows), "a", 1, chances).result.findings[0])
     with pytest.raises(InputError, match="one class"):
         evaluate(metric("auc"), LabelledPredictions("binary", rows, chances, {}), None, None)
+
+
+def test_a_baseline_neither_takes_nor_causes_the_correction_for_having_been_picked():
+    random = np.random.default_rng(0)
+    ranking = Ranking(metric("rmse"), HeldOut(np.zeros(60), np.ones(60)))
+    entries = [add(ranking, name, 1, random.normal(size=60)) for name in "abcd"]
+    winner = min(entries, key=ranking.loss)
+    assert ranking.estimate(winner).value > winner.score.value
+    ranking = Ranking(ranking.metric, ranking.held_out, entries, {entry.trial for entry in entries[1:]})
+    assert [ranking.estimate(entry).value for entry in entries] == [entry.score.value for entry in entries]

@@ -2,8 +2,9 @@ from functools import cache
 
 import pytest
 
+from support.orders import generate_orders
 from support.retraining import SPOILED_IDS, SPOILED_RATINGS, USER, Retrain, latest
-from worthit.recommending import fit_recommender, generate_orders, generate_ratings
+from worthit.recommending import fit_recommender, generate_ratings
 
 pytestmark = pytest.mark.xdist_group("recommender-promotion")
 

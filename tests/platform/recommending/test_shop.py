@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import ndcg_score
 
+from support.orders import generate_orders
 from worthit import InputError
 from worthit.recommending import (
     RANKINGS,
@@ -15,7 +16,6 @@ from worthit.recommending import (
     RecommenderModel,
     evaluate,
     fit_recommender,
-    generate_orders,
     generate_ratings,
     load_problem,
     read_ratings,

@@ -72,10 +72,8 @@ def guided(columns: ColumnScores, word: Glyphs) -> ColumnScores:
     owners = ((edges[:-1, 1] + edges[1:, 0]) / 2).searchsorted(centres)
     left, top, right, bottom = word.boxes[owners].T
     rise, narrow = word.baseline - top, right - left < 1.1 * word.baseline
-    small, hanging = (
-        rise < 0.83 * (rise.max() if len(edges) > 1 else word.baseline),
-        bottom > 1.1 * word.baseline,
-    )
+    small = rise < 0.83 * (rise.max() if len(edges) > 1 else word.baseline)
+    hanging = bottom > 1.1 * word.baseline
     _settle(scores, small, "COSUVWXZ", "cosuvwxz")
     is_initial = narrow & (owners == 0) & (rise > 0.9 * word.baseline)
     if (len(edges) == 1 or small[~hanging].any()) and _is_one_letter(columns, edges[0]):

@@ -59,10 +59,8 @@ def labelled_strip(picture: Picture) -> tuple[np.ndarray, np.ndarray]:
 
 def reader_rows(labelled: Iterable[tuple[np.ndarray, np.ndarray]]) -> Batch:
     """Lays strips end to end and cuts them into equal rows, so that no work is spent on padding."""
-    gap, no_targets = (
-        np.full((strips.HEIGHT, strips.GAP), ZERO, np.uint8),
-        column_targets(strips.GAP // strips.COLUMN, ()),
-    )
+    gap = np.full((strips.HEIGHT, strips.GAP), ZERO, np.uint8)
+    no_targets = column_targets(strips.GAP // strips.COLUMN, ())
     pixels, targets = [], []
     for strip, columns in labelled:
         pixels += [to_bytes(strip), gap]

@@ -41,10 +41,8 @@ class _Side:
     def resample(self, other: "_Side", learn_noise: bool) -> None:
         fixed, offsets = with_ones(other.draws[:, :-1]), other.draws[:, -1]
         if learn_noise:
-            errors, counts = (
-                squared_errors(self.rows, self.draws, fixed, offsets, other.weights),
-                self.rows.counts,
-            )
+            errors = squared_errors(self.rows, self.draws, fixed, offsets, other.weights)
+            counts = self.rows.counts
             self.noise_precision = self.rng.gamma(1 + counts.sum() / 2) / (
                 1 + float(errors @ self.weights) / 2
             )
