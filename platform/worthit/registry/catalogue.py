@@ -177,10 +177,10 @@ def _known(kind: str | None, folded_name: str | None = None) -> list[Plugin]:
     found = _discovered().plugins
     found = found + [one for one in _declared.values() if not _is_found(one, found)]
     plugins = [plugin for plugin in found if kind is None or plugin.kind == kind]
-    own = {(plugin.kind, _folded(plugin.name)) for plugin in plugins if not _gives_way(plugin)}
-    plugins = [one for one in plugins if not (_gives_way(one) and (one.kind, _folded(one.name)) in own)]
     if folded_name is not None:
         plugins = [plugin for plugin in plugins if _folded(plugin.name) == folded_name]
+    own = {(plugin.kind, _folded(plugin.name)) for plugin in plugins if not _gives_way(plugin)}
+    plugins = [one for one in plugins if not (_gives_way(one) and (one.kind, _folded(one.name)) in own)]
     return sorted(plugins, key=lambda plugin: (KINDS.index(plugin.kind), plugin.name))
 
 
