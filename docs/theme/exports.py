@@ -17,9 +17,11 @@ class Exports(griffe.Extension):
             mod.exports = list(griffe.dynamic_import(mod.path).__all__)
 
     def on_instance(self, *, obj: griffe.Object, **_: Any) -> None:
-        """Markdown would take a doctest for a quotation."""
+        """Lists a function or class even without a docstring, and keeps Markdown from quoting a doctest."""
         if obj.docstring:
             obj.docstring.value = re.sub(r"(?m)^>>> .*(\n.+)*", r"```pycon\n\g<0>\n```", obj.docstring.value)
+        elif not obj.is_attribute:
+            obj.docstring = griffe.Docstring("", parent=obj)
 
     def on_function(self, *, func: griffe.Function, **_: Any) -> None:
         """A flow's parameters are the fields of its options."""
