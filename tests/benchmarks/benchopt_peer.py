@@ -104,6 +104,8 @@ def main():
         (folder / "suite.toml").write_text(f"optimizers = {OPTIMIZERS}\nseeds = {SEEDS}\n{problems}")
         harness.print_header("", "seconds", "CPU seconds")
         ours = [harness.WORTHIT, "benchmark", "suite.toml", "--no-tune"]
+        # Both sides then find the solvers compiled.
+        timed([*ours, "--seeds", 1], folder, WORTHIT_HOME=f"{folder}/workspace")
         harness.print_row("worthit benchmark", *timed(ours, folder, WORTHIT_HOME=f"{folder}/workspace"))
         # Eleven points reach 40 epochs.
         for mode, points in (("iteration", 10), ("callback", EPOCHS)):

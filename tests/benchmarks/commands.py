@@ -1,4 +1,4 @@
-"""Times whole commands: compare beside a stock script, and the quick commands beside a bare `import mlflow`."""
+"""Times whole commands: `compare` beside a stock script, and others beside the bare import of the libraries."""
 
 import json
 import sqlite3
@@ -12,6 +12,7 @@ from harness import WORTHIT, print_header, print_row
 
 from worthit.workspace import keep_offline
 
+HOUSES = Path(__file__).parents[2] / "docs" / "examples" / "houses.csv"
 TARGET = "median_house_value"
 SWEEP = "sgd:lr=0.00001,0.00002,0.00005,0.0001,0.0002,0.0003,0.0005,0.001,0.002"
 
@@ -71,6 +72,19 @@ def beside_importing_mlflow(housing, folder, repeats):
         row(f"{' '.join(map(str, command[:2]))}; import mlflow", ours, peer, target)
 
 
+def beside_importing_both(housing, folder, repeats):
+    """The two take turns, so that a slow spell hits both."""
+    bare = [sys.executable, "-c", "import mlflow; from prefect import flow, task"]
+    for data, target in ((HOUSES, "price"), (housing, TARGET)):
+        train = [WORTHIT, "train", data, "--target", target]
+        turns = [
+            (harness.run(*train, env={"WORTHIT_HOME": f"{folder}/home"}), harness.run(*bare))
+            for _ in range(repeats + 2)
+        ]
+        ours, peer = (min(side, key=lambda one: one.seconds) for side in zip(*turns, strict=True))
+        row(f"train {data.name}; importing MLflow and Prefect", ours, peer, "1.25")
+
+
 def with_many_runs(housing, folder, repeats):
     env = {"WORTHIT_HOME": f"{folder}/home"}
     commands = {"runs": ["runs"], "train": ["train", housing, "--target", TARGET, "--name", "prices"]}
@@ -111,10 +125,10 @@ def multiply_runs(path, wanted):
 def main():
     options = harness.parser(__doc__)
     options.add_argument("--repeats", type=int, default=3)
-    options.add_argument("--only", choices=["compare", "quick", "many"], action="append")
+    options.add_argument("--only", choices=["compare", "train", "quick", "many"], action="append")
     arguments = options.parse_args()
     housing = (arguments.data / "tabular" / "california_housing" / "housing.csv").resolve()
-    parts = arguments.only or ["compare", "quick", "many"]
+    parts = arguments.only or ["compare", "train", "quick", "many"]
     keep_offline()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -125,6 +139,8 @@ def main():
         )
         print_header("command; peer", "worthit", "peer", "ratio", "at most", "peak memory")
         losses = beside_the_stock_script(housing, folder, arguments.repeats) if "compare" in parts else None
+        if "train" in parts:
+            beside_importing_both(housing, folder, arguments.repeats)
         if "quick" in parts:
             beside_importing_mlflow(housing, folder, arguments.repeats)
         if "many" in parts:

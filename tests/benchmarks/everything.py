@@ -19,7 +19,11 @@ from harness import WORTHIT, print_header, print_row
 TABLE = "orders.csv --target amount"
 COMMANDS = {
     "20,000 orders": [
+        f"inspect {TABLE}",
+        f"train {TABLE} --model boosted",
         f"train {TABLE} --name orders",
+        "evaluate orders orders.csv",
+        f"advise {TABLE}",
         f"compare {TABLE}",
         f"learning-curve {TABLE}",
         "run orders.toml",
