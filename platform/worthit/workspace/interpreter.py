@@ -9,14 +9,15 @@ Result = TypeVar("Result")
 
 # A frame of this many words gets a block of twice the size.
 _FRAME_WORDS = 2**16
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+# A short command then makes no full collection, and young garbage, which may hold arrays, still goes soon.
+_COLLECTION_THRESHOLDS = (2000, 20)
 
 
 @contextlib.contextmanager
 def quick_imports() -> Iterator[None]:
     """Pauses the garbage collector. For worthit's own processes; programs that import worthit are left alone."""
     gc.disable()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(*_COLLECTION_THRESHOLDS)
     try:
         yield
     finally:
