@@ -1,13 +1,16 @@
 """What an action is given: today's setup with its held-out predictions, and the means to try something else."""
 
+import contextlib
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from numbers import Real
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -20,6 +23,9 @@ from worthit.reporting import rounded
 
 # An action may go past its own part of the time, up to this share of all that is left.
 _LARGEST_SHARE = 0.55
+# Of a curve's sizes, counted from the largest, the order in which they are measured. A wide span shows the slope best.
+_SIZE_ORDER = 0, 2, 4, 1, 3, 5, 6
+_STRETCHES = 5
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class Prices:
 class Project(ABC):
     """Call `start` once, to train today's setup. `result` then has its predictions for `rows`.
 
-    Gains are shares of `metric`, and `seconds` is what one pass over all the folds took.
+    Gains are shares of `metric`, and `seconds` is what one pass over all the folds takes, one fold after another.
     """
 
     kind: ClassVar[str]
@@ -53,6 +59,8 @@ class Project(ABC):
 
     # Whether `learning_curve` can be drawn.
     has_curve: bool = True
+    # How many fits `each` runs at once.
+    workers: int = 1
     learning: Any
     result: TrialResult
     seconds: float
@@ -113,7 +121,7 @@ class Project(ABC):
         is_gap = metric.higher_is_better and self.scale == 1 and metric.bounds[1] < math.inf
         return f"what the {metric.title} lacks of {metric.bounds[1]:g}" if is_gap else f"the {metric.title}"
 
-    @property
+    @cached_property
     def estimate(self) -> Estimate:
         metric = self.learning.metric
         return experiments.estimate(metric, experiments.score(metric, self.rows, self.predictions), self.rows)
@@ -129,18 +137,32 @@ class Project(ABC):
         """Of the time that the action being measured has."""
         return max(self.deadline - time.time(), 0.0)
 
-    def require(self, passes: float) -> None:
-        """Makes sure of the time for this many passes over the folds, or raises a NotMeasuredError."""
-        needed = passes * self.seconds
+    def affording(self, passes: float, at_once: bool = True) -> Self:
+        """The project on as many of its folds as leave time for this many passes over them, or a NotMeasuredError.
+
+        `at_once` says that the fits go through `each`.
+        """
+        needed = self._seconds_for(passes, at_once)
         if needed > max(self.seconds_left, _LARGEST_SHARE * self.budget.seconds_left):
             raise NotMeasuredError(f"It needs about {math.ceil(needed):,} s, which the budget did not leave.")
         self.deadline = max(self.deadline, time.time() + needed)
+        return self
+
+    def each(self, fit: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
+        """Like `map`, on all the cores that today's model leaves idle."""
+        if self.workers == 1:
+            return list(map(fit, *arguments))
+        with ThreadPoolExecutor(self.workers) as pool:
+            return list(pool.map(fit, *arguments))
 
     def gain(
         self, after: np.ndarray, before: Any = None, rows: HeldOut | None = None, optimism: float = 0
     ) -> Gain:
         """Of other predictions, by default against today's and for all the held-out rows."""
         before, rows = self.predictions if before is None else before, rows or self.rows
+        if rows.ordered and rows.n_folds < _STRETCHES - 1:
+            # So few folds cannot tell how a gain moves over time, but their parts can.
+            rows = replace(rows, folds=rows.blocks * _STRETCHES // (rows.blocks.max() + 1))
         return experiments.gain_of(self.metric, rows, before, after, optimism).times(self.scale)
 
     def search(self, trials: Sequence[Trial], searcher: Any = None, **task: Any) -> Ranking:
@@ -173,24 +195,17 @@ class Project(ABC):
             sizes = analysis.subset_sizes(size)[::-1]
         except InputError as error:
             raise NotMeasuredError(str(error)) from error
-        self.require(1.6)
         measurements: list[analysis.Measurement] = []
-        seconds = 0.0
-        for done, rows in enumerate(sizes):
+        seconds, repeats = 0.0, range(self._repeats)
+        for rows in (sizes[step] for step in _SIZE_ORDER if step < len(sizes)):
             started = time.time()
-            if done >= analysis.FEWEST_SIZES and seconds > self.seconds_left:
+            if len(measurements) >= analysis.FEWEST_SIZES * len(repeats) and seconds > self.seconds_left:
                 break
-            try:
-                measurements += [
-                    analysis.Measurement(rows, repeat, *self.subset_losses(rows, repeat))
-                    for repeat in range(self._repeats)
-                ]
-            except WorthitError:
-                # Some models cannot learn from so few rows.
-                if done < analysis.FEWEST_SIZES:
-                    raise
-                break
-            seconds = 0.8 * (time.time() - started)
+            # Some models cannot learn from so few rows.
+            with contextlib.suppress(WorthitError):
+                losses = self.each(partial(self.subset_losses, rows), repeats)
+                measurements += [analysis.Measurement(rows, repeat, *losses[repeat]) for repeat in repeats]
+            seconds = 1.5 * (time.time() - started)
         level = experiments.level_of(self.metric, self.rows, self.predictions)
         return analysis.assess_curve(measurements, rows=total, unit=self.unit, level=level, sampled=False)
 
@@ -223,6 +238,9 @@ class Project(ABC):
     @property
     def _repeats(self) -> int:
         return 2
+
+    def _seconds_for(self, passes: float, at_once: bool) -> float:
+        return passes * self.seconds
 
     def _task(self) -> Any:
         return self.learning

@@ -1,11 +1,13 @@
 """A table as a project to advise on."""
 
 import contextlib
+import copy
+import math
 import time
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -19,12 +21,17 @@ from worthit.errors import WorthitError
 from worthit.experiments import Budget, Trial, TrialContext, TrialResult
 from worthit.tables import TableModel, TableTask
 from worthit.tables.decisions import as_decided, choose_threshold
+from worthit.tables.learning import FoldFit
 from worthit.tables.metrics import labels_in
+from worthit.tables.rounds import best_round, threads_for
 from worthit.tables.rows import sampled_rows
+from worthit.training import History, usable_cores
 
 # Of the budget: what today's setup should take, what it may take to score rows enough, and what for two folds.
 _USUAL_SHARE, _FAIR_SHARE, _LARGEST_SHARE = 0.08, 0.2, 0.45
 _PORTFOLIO_SHARE = 0.4
+# Of the time that is left, an action may take this share before it gives up folds.
+_SHARE_FOR_FOLDS = 0.25
 # With this many scored rows, more folds are not worth the time that they take from the actions.
 _ENOUGH_SCORED = 5000
 _WARM_UP_ROWS = 100
@@ -39,6 +46,7 @@ class FoldModels:
 
     trial: Trial
     models: list[TableModel]
+    histories: list[History]
     estimates: np.ndarray
     predictions: np.ndarray
 
@@ -87,32 +95,57 @@ class TableProject(Project):
         context = TrialContext(self.seed, deadline=budget.deadline)
         last = self._task(dataset=self._last_folds(1)).fit(self.trial, context)
         self.was_cut_short = context.should_stop and self.learning.keeps_deadline(self.trial)
-        count = 1 if last.predictions is None else self._affordable_folds(time.time() - started)
+        first = time.time() - started
+        if isinstance(self.trial["model"], tables.TableLearner):
+            self.workers = usable_cores() // threads_for(self.all_rows())
+        count = 1 if last.predictions is None else self._affordable_folds(first)
         if count < len(folds):
-            self.pool = replace(self.pool, dataset=self._last_folds(count))
-            self.learning = self._task()
+            self._narrow(count)
         if last.predictions is None:
             self._keep(last)
-        models = [*(self._fitted(self.trial, fold) for fold in self.dataset.folds[:-1]), last.model]
-        self.fitted = self._fold_models(self.trial, models)
-        self.seconds = time.time() - started
+        others = self.each(partial(self._fitted, self.trial), self.dataset.folds[:-1])
+        self.seconds = first + (time.time() - started - first) * min(self.workers, len(others))
+        self.fitted = self._fold_models(self.trial, [*others, last])
         self._keep(replace(last, predictions=self.fitted.predictions))
 
     @cached_property
     def fitted(self) -> FoldModels:
         """Today's models. For a blend, which takes a whole budget to train, its heaviest member stands in."""
-        models = [self._fitted(self._member, fold) for fold in self.dataset.folds]
-        return self._fold_models(self._member, models)
+        return self._fold_models(
+            self._member, [self._fitted(self._member, one) for one in self.dataset.folds]
+        )
+
+    def affording(self, passes: float, at_once: bool = True) -> Self:
+        project = self
+        while (count := len(project.dataset.folds) - 1) and project._seconds_for(passes, at_once) > max(
+            self.seconds_left, _SHARE_FOR_FOLDS * self.budget.seconds_left
+        ):
+            project = project._on_last(count)
+        return super(TableProject, project).affording(passes, at_once)
 
     def fit(
-        self, fold: TableFold, chosen: np.ndarray | None = None, cells: pl.DataFrame | None = None
+        self,
+        fold: TableFold,
+        chosen: np.ndarray | None = None,
+        cells: pl.DataFrame | None = None,
+        same_rounds: bool = False,
     ) -> TableModel:
-        """Today's model, trained on other rows than the fold's, or on changed cells. Both span all the rows."""
+        """Today's model, trained on other rows than the fold's, or on changed cells. Both span all the rows.
+
+        With `same_rounds`, one that stops by itself runs as long as it did today, which halves the time.
+        """
+        trial, history = self.fitted.trial, self.fitted.histories[self.dataset.folds.index(fold)]
+        rounds = (
+            best_round(history) if same_rounds and isinstance(trial["model"], tables.TableLearner) else None
+        )
         chosen, cells = fold.chosen if chosen is None else chosen, fold.cells if cells is None else cells
         encoder = self.dataset.recipe.fit(cells.filter(chosen))[0]
-        return self._fitted(
-            self.fitted.trial, replace(fold, encoder=encoder, cells=cells, chosen=chosen, source=None)
-        )
+        changed = replace(fold, encoder=encoder, cells=cells, chosen=chosen, source=None)
+        return self._fitted(trial, changed, rounds).model
+
+    def retrained(self, kept: Any = True, cells: pl.DataFrame | None = None) -> list[TableModel]:
+        """Each fold's model again, from those of its rows that are `kept`."""
+        return self.each(lambda fold: self.fit(fold, fold.chosen & kept, cells), self.dataset.folds)
 
     def predict(self, models: list[TableModel], *changes: pl.Expr) -> np.ndarray:
         """Each fold's held-out rows by its own model, after these changes to their cells."""
@@ -197,9 +230,29 @@ class TableProject(Project):
             [model.estimates(fold.held_out.cells.with_columns(changes)) for model, fold in pairs]
         )
 
-    def _fold_models(self, trial: Trial, models: list[TableModel]) -> FoldModels:
+    def _fold_models(self, trial: Trial, fits: list[Any]) -> FoldModels:
+        models, histories = [fit.model for fit in fits], [fit.history for fit in fits]
         estimates = self._estimates(models)
-        return FoldModels(trial, models, estimates, self.decided(estimates))
+        return FoldModels(trial, models, histories, estimates, self.decided(estimates))
+
+    def _seconds_for(self, passes: float, at_once: bool) -> float:
+        count, workers = len(self.dataset.folds), self.workers if at_once else 1
+        return passes * self.seconds * math.ceil(count / workers) / count
+
+    def _narrow(self, count: int) -> None:
+        self.pool = replace(self.pool, dataset=self._last_folds(count))
+        self.learning = self._task()
+
+    def _on_last(self, count: int) -> Self:
+        """A copy with only the last folds. Its `estimate` is still that of them all."""
+        project, today = copy.copy(self), self.fitted
+        project._narrow(count)
+        project.estimate, project.seconds = self.estimate, self.seconds * count / len(self.dataset.folds)
+        rows = slice(-len(project.rows), None)
+        project.result = replace(self.result, predictions=self.predictions[rows])
+        fits = today.models[-count:], today.histories[-count:]
+        project.fitted = FoldModels(today.trial, *fits, today.estimates[rows], today.predictions[rows])
+        return project
 
     def _last_folds(self, count: int) -> Dataset:
         dataset = self.dataset
@@ -210,16 +263,19 @@ class TableProject(Project):
         """Given the seconds that one took."""
         folds, budget = self.dataset.folds, self.budget.seconds
         enough = max(-(-_ENOUGH_SCORED // folds[-1].held_out.cells.height), 3 * self.dataset.split.ordered)
-        wanted = min(max(enough, _USUAL_SHARE * budget / seconds), max(_FAIR_SHARE * budget / seconds, 2))
-        return max(int(min(wanted, _LARGEST_SHARE * budget / seconds, len(folds))), 1)
+        usual, fair, most = (
+            1 + self.workers * (share * budget / seconds - 1)
+            for share in (_USUAL_SHARE, _FAIR_SHARE, _LARGEST_SHARE)
+        )
+        return max(int(min(max(enough, usual), max(fair, 1 + self.workers), most, len(folds))), 1)
 
-    def _fitted(self, trial: Trial, fold: TableFold) -> TableModel:
+    def _fitted(self, trial: Trial, fold: TableFold, rounds: int | None = None) -> FoldFit:
         fitted = tables.fit_fold(
-            trial, self.dataset, fold, TrialContext(self.seed), name="fold", epochs=self.epochs
+            trial, self.dataset, fold, TrialContext(self.seed), name="fold", epochs=self.epochs, rounds=rounds
         )
         if fitted.diverged:
             raise WorthitError(f"{trial.name} diverged. Try a smaller lr, or leave it out.")
-        return fitted.model
+        return fitted
 
     def _warm_up(self) -> None:
         """Imports and compiling are start-up, and must not pass for the time that a fit takes."""

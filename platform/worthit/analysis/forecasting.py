@@ -48,7 +48,7 @@ class Forecaster:
         falls, errors = np.array([_fall(*pair) for pair in pairwise(points)]).T
         sizes = np.array([point.rows for point in points]) / self.last.rows
         # Many models learn nothing from the smallest subsets, and that flat start says nothing of what follows.
-        first = max(min(int(falls.argmax()), len(falls) - 3), 0)
+        first = max(min(int((falls / np.diff(np.log(sizes))).argmax()), len(falls) - 3), 0)
         gap, closing = _gap(points)
         log_weights = _log_fit(sizes[first:], falls[first:], errors[first:]) + _log_prior(gap, closing)
         # The validation loss does not fall below a training loss that is rising towards it.

@@ -23,7 +23,7 @@ class BetterModel(Action):
     name: ClassVar[str] = "better-model"
     projects: ClassVar[tuple[str, ...]] = ("table", "ratings")
     order: ClassVar[float] = 50
-    effort: ClassVar[float] = 6
+    effort: ClassVar[float] = 8
 
     def prepare(self, project: advice.Project) -> None:
         for model in (trial[project.role] for trial in project.rivals()):

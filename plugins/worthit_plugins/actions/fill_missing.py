@@ -50,10 +50,10 @@ class FillMissing(Action):
         gains: dict[Gap, experiments.Gain] = {}
         for gap in sorted(screened, key=lambda gap: -screened[gap].value)[:_MOST_RETRAINED]:
             best = max([_NEGLIGIBLE, *(gain.value for gain in gains.values())])
-            if gains and (screened[gap].value < best or project.seconds_left < 2 * project.seconds):
+            if gains and (screened[gap].value < best or project.seconds_left < project.seconds):
                 break
             is_promising = screened[gap].value > analysis.WORTHWHILE_GAIN or gap.share > _LARGE_SHARE
-            gains[gap] = _retraining_gain(project, gap) if is_promising else screened[gap]
+            gains[gap] = _retraining_gain(project, gap, screened[gap]) if is_promising else screened[gap]
         gap = max(gains, key=lambda gap: gains[gap].value)
         gain, named = gains[gap], data.listed(gap.columns)
         evidence = (
@@ -107,23 +107,25 @@ def _masking_gain(project: advice.TableProject, gap: Gap) -> experiments.Gain:
     return project.gain(given[np.tile(known, 2)], np.concatenate([given[known], masked[known]]), twice)
 
 
-def _retraining_gain(project: advice.TableProject, gap: Gap) -> experiments.Gain:
+def _retraining_gain(project: advice.TableProject, gap: Gap, masking: experiments.Gain) -> experiments.Gain:
     """What the whole column is worth, on the rows that have it, less what today's model gets from it already."""
     import numpy as np
 
-    project.require(2)
+    project = project.affording(2.2)
     dataset, rows, metric, masks = project.dataset, project.rows, project.metric, _masks(project, gap)
     has, masked = dataset.cells[gap.columns[0]].is_not_null().to_numpy(), dataset.cells.with_columns(masks)
-    known, missing, today = np.flatnonzero(gap.known), np.flatnonzero(~gap.known), project.fitted.predictions
+    is_known, today = gap.known[-len(rows) :], project.fitted.predictions
+    known, missing = np.flatnonzero(is_known), np.flatnonzero(~is_known)
+    if not (known.size and missing.size):
+        return masking
     try:
-        few_with = project.predict([project.fit(fold, fold.chosen & has) for fold in dataset.folds])
+        few_with = project.predict(project.retrained(has))
         few_without, without = (
-            project.predict([project.fit(fold, fold.chosen & kept, masked) for fold in dataset.folds], *masks)
-            for kept in (has, True)
+            project.predict(project.retrained(kept, masked), *masks) for kept in (has, True)
         )
     except InputError:
         # Some fold has too few rows with the column, or there is no other column.
-        return _masking_gain(project, gap)
+        return masking
     whole = experiments.gain_of(metric, rows.take(known), few_without[known], few_with[known])
     had = experiments.gain_of(metric, rows, without, today).value
     value, low, high = (1 - (1 - one) / (1 - had) for one in astuple(whole))

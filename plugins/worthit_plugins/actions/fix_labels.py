@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from worthit import advice, data, experiments, reporting
+from worthit import advice, analysis, data, reporting
 from worthit.advice import Action, Advice
+from worthit.experiments import Gain
 from worthit.reporting import rounded
 
 if TYPE_CHECKING:
@@ -18,11 +19,13 @@ if TYPE_CHECKING:
 _FEWEST_ROWS = 100
 # About how much of the loss goes for each share of the labels that is mended.
 _GAIN_PER_SHARE = 1.5
+# Stray labels are not worth a fit without them if they bear less than this share of the loss.
+_HARMLESS = 0.1
 
 
 @dataclass(frozen=True)
 class FixLabels(Action):
-    """Find the wrong labels, and train without them. The gain is that on rightly labelled rows."""
+    """Find the wrong labels, and mend them or train without them. The gain is that on rightly labelled rows."""
 
     name: ClassVar[str] = "fix-labels"
     order: ClassVar[float] = 20
@@ -50,7 +53,7 @@ class FixLabels(Action):
             hidden = float(noise.most.mean())
             evidence = f"No sign of wrong labels in {target!r}"
             evidence += f", though in so hard a task up to {hidden:.0%} could hide." if hidden > 0.1 else "."
-            return Advice(evidence, experiments.Gain(0.0, 0.0, _GAIN_PER_SHARE * hidden))
+            return Advice(evidence, Gain(0.0, 0.0, _GAIN_PER_SHARE * hidden))
         if project.pool.sampled:
             raise advice.NotMeasuredError(
                 f"About {noise.chances.mean():.0%} of {target!r} looks wrong. To list those rows, raise --sample."
@@ -58,26 +61,19 @@ class FixLabels(Action):
         # To leave out just the suspects would also rid the model of every true exception, and make it too sure.
         order = np.argsort(-noise.chances, kind="stable")
         left_out = (np.diff(np.floor(np.cumsum(noise.chances[order]) + 0.5), prepend=0) > 0)[order.argsort()]
-        project.require(1)
-        after = project.predict([project.fit(fold, fold.chosen & ~left_out) for fold in dataset.folds])
-        gain, *ends = (
-            _gain(project, chances, after) for chances in (noise.chances, noise.fewest, noise.most)
-        )
-        # The doubt about how many labels are wrong joins that about the rows.
-        down, up = (max(0.0, *(side * (one.value - gain.value) for one in ends)) for side in (-1, 1))
-        low, high = (
-            gain.value - math.hypot(gain.value - gain.low, down),
-            gain.value + math.hypot(gain.high - gain.value, up),
-        )
-        gain = replace(gain, low=low, high=min(high, max(gain.high, 0.99)))
         listed, cleaned = _write_files(project, noise, order[:suspects], left_out)
-        evidence = (
-            f"About {noise.chances.mean():.1%} of {target!r} looks wrong; {listed} lists {suspects:,} suspects. "
-            "Training without such rows "
-        )
-        evidence += (
-            f"gains {gain.value:.0%} on rightly labelled ones." if gain.value > 0 else "does not help."
-        )
+        found = f"About {noise.chances.mean():.0%} of" if noise.rate else "Some of"
+        evidence = f"{found} {target!r} looks wrong; {listed} lists {data.counted(suspects, 'suspect')}. "
+        dropping, gain = _gains(project, noise, left_out)
+        if gain.value <= 0:
+            evidence += "The model is no worse for them."
+        elif gain.value > 1.2 * dropping.value:
+            evidence += (
+                f"Having them put right should gain {gain.value:.0%} on rightly labelled rows, and leaving such rows "
+                f"out, as the command does, {max(dropping.value, 0):.0%}."
+            )
+        else:
+            evidence += f"Training without such rows gains {dropping.value:.0%} on rightly labelled ones."
         numbers: dict[str, float | str] = {"suspects": suspects, "wrong_share": float(noise.chances.mean())}
         cost, worth = project.prices.cost_per_label, project.prices.point_worth
         if cost and worth:
@@ -105,11 +101,42 @@ class FixLabels(Action):
         )
 
 
-def _gain(project: advice.TableProject, chances: Array, after: Array) -> experiments.Gain:
+def _gains(project: advice.TableProject, noise: Noise, left_out: Array) -> tuple[Gain, Gain]:
+    """That of leaving these rows out, and that of mending every label. The second's interval holds them both."""
+    import numpy as np
+    import polars as pl
+
+    if not noise.rate and (places := project.held_out_places()) is not None:
+        # A few stray labels can do little more harm than the errors on them show.
+        losses = analysis.row_losses(project.rows.truth, project.fitted.estimates)
+        share = losses[left_out[places]].sum() / losses.sum()
+        if left_out[places].any() and share < _HARMLESS:
+            return (Gain(0.0, 0.0, float(share)),) * 2
+    project = project.affording(2 if noise.rate else 1)
+    today, after = project.fitted.predictions, project.predict(project.retrained(~left_out))
+    dropping, *others = (
+        _gain(project, one, today, after) for one in (noise.chances, noise.fewest, noise.most)
+    )
+    mending = dropping
+    if noise.rate:
+        # Leaving rows out also loses what right labels would have taught. To see the whole harm, do it again.
+        label, struck = pl.col(project.dataset.target.name), np.random.default_rng(0).random(len(left_out))
+        donors = np.where(struck < noise.rate, noise.donors, np.arange(len(left_out)))
+        spoilt = project.retrained(~left_out, project.dataset.cells.with_columns(label.gather(donors)))
+        again = _gain(project, noise.chances, project.predict(spoilt), after)
+        mending = max(dropping, again, key=lambda gain: gain.value)
+    # The doubt about how many labels are wrong joins that about the rows.
+    down, up = (max(0.0, *(side * (one.value - dropping.value) for one in others)) for side in (-1, 1))
+    low = dropping.value - math.hypot(dropping.value - dropping.low, down)
+    high = mending.value + math.hypot(mending.high - mending.value, up)
+    return dropping, Gain(mending.value, low, min(high, max(mending.high, 0.99)))
+
+
+def _gain(project: advice.TableProject, chances: Array, before: Array, after: Array) -> Gain:
     """A held-out row counts by the chance that its label is right. Those of a validation file count in full."""
     import numpy as np
 
-    rows, before = project.rows, project.fitted.predictions
+    rows = project.rows
     if (places := project.held_out_places()) is not None:
         rows = replace(
             rows,

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from worthit import advice, experiments, reporting, storage, workspace
+from worthit import advice, experiments, reporting, storage, tables, workspace
 from worthit.advice import Action, Advice
 
 if TYPE_CHECKING:
@@ -30,32 +30,28 @@ class FresherRows(Action):
     def measure(self, project: advice.TableProject) -> Advice:
         import numpy as np
 
-        dataset, fitted = project.dataset, project.fitted
-        project.require(1.2 * (_FEWEST_PARTS - 1) / len(dataset.folds))
+        # A fit that is told its rounds takes half the time.
+        cost = 0.5 if isinstance(project.fitted.trial["model"], tables.TableLearner) else 1.2
         # How the gain differs from fold to fold matters more than the last few retrainings do.
-        passes = project.seconds_left / (1.2 * project.seconds)
+        project = project.affording(cost * (_FEWEST_PARTS - 1))
+        passes = project.workers * project.seconds_left / (cost * project.seconds)
         parts = int(np.clip(passes + 1, _FEWEST_PARTS, _MOST_PARTS))
-        count = int(np.clip(passes * len(dataset.folds) / (parts - 1), 1, len(dataset.folds)))
-        fresh, end, spans, gaps = fitted.estimates.copy(), len(fitted.predictions), [], []
-        for fold in reversed(dataset.folds[-count:]):
-            times, end = fold.units, end - len(fold.units)
-            starts = np.unique(np.quantile(times, np.arange(parts) / parts, method="lower"))
-            for start, stop in zip(starts[1:], [*starts[2:], np.inf], strict=False):
-                due = (times >= start) & (times < stop)
-                model = project.fit(fold, chosen=dataset.split.units < start)
-                fresh[end + np.flatnonzero(due)] = model.estimates(fold.held_out.cells.filter(due))
-            moments = np.unique(times)
+        dataset, fresh, spans, gaps = project.dataset, list[np.ndarray](), [], []
+        for fold, today in zip(dataset.folds, project.fitted.models, strict=True):
+            starts = np.unique(np.quantile(fold.units, np.arange(parts) / parts, method="lower"))
+            known = [dataset.split.units < start for start in starts[1:]]
+            models = [today, *project.each(partial(project.fit, fold, same_rounds=True), known)]
+            each = np.stack([model.estimates(fold.held_out.cells) for model in models])
+            fresh.append(each[starts.searchsorted(fold.units, "right") - 1, np.arange(len(fold.units))])
+            moments = np.unique(fold.units)
             spans.append(np.ptp(moments) * len(moments) / max(len(moments) - 1, 1))
             gaps.append(spans[-1] / len(starts))
-            if project.seconds_left <= 0:
-                break
         if not max(spans):
             raise advice.NotMeasuredError(
                 f"Each fold has one value of {dataset.split.column!r}, so none can be cut."
             )
-        kept = np.arange(end, len(fresh))
-        rows, stale, fresh = project.rows.take(kept), fitted.predictions[kept], project.decided(fresh)[kept]
-        gain, column = project.gain(fresh, stale, rows), str(dataset.split.column)
+        stale, retrained = project.fitted.predictions, project.decided(np.concatenate(fresh))
+        gain, column = project.gain(retrained, stale), str(dataset.split.column)
         is_date = any(one.name == column and one.kind == "date" for one in dataset.recipe.plan.columns)
         span, gap = float(np.mean(spans)), float(np.mean(gaps))
         often, alone = (_spoken(one) if is_date else f"{one:.3g} of {column!r}" for one in (gap, span))
@@ -71,7 +67,7 @@ class FresherRows(Action):
             "Keep adding new rows to the data, and serve this schedule",
             {"interval": gap},
             file,
-            partial(_figure, project, rows, stale, fresh, column, is_date),
+            partial(_figure, project, project.rows, stale, retrained, column, is_date),
         )
 
 

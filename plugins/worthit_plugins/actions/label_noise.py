@@ -6,7 +6,7 @@ task that is merely hard. Like confident learning, this takes the surest rows fo
 """
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -18,15 +18,17 @@ from worthit import advice, analysis, tables
 from worthit_plugins.models.trees.boosted import Boosted
 
 _PARTS, _ROUNDS = 5, (10, 20, 35, 55, 80)
-_PROBE = Boosted(lr=0.1, leaves=16, min_leaf=20, l2=5.0)
-_RATES = np.array([0, 0.005, 0.01, 0.015, *np.arange(0.02, 0.41, 0.02)])
+_PROBE = Boosted(lr=0.1, leaves=16, min_leaf=20, l2=5.0, time="level")
+_RATES = np.arange(0, 0.41, 0.02)
 _MOST_TRAINING_ROWS, _MOST_FITTED_ROWS = 20_000, 6000
 # Twice the log-likelihood by which a rate may trail the likeliest and be in its 90% interval.
 _PLAUSIBLE = 2.7
+# And that by which a rate of 0 must trail, for 99.5%: most tables have no wrong labels to speak of.
+_CONVINCING = 6.6
 # Where less of a number's variance can be predicted, any label fits any row, and a long tail passes for noise.
 _LEAST_EXPLAINED = 0.28
 # Clean tables have floors of up to this height, from outcomes that are truly chance.
-_NATURAL = 0.04
+_NATURAL = 0.06
 # A number is in the wrong unit if it is this many times too large or small, and this many deviations.
 _GROSS, _DEVIATIONS = 5.0, 8.0
 
@@ -43,6 +45,10 @@ class Noise:
     most: np.ndarray
     # The label that the other rows suggest.
     expected: np.ndarray
+    # For each row, one whose label it might have been given by mistake.
+    donors: np.ndarray
+    # The share of the labels that are wrong at random. Numbers in another unit are no part of it.
+    rate: float
 
 
 def label_noise(rows: tables.TableRows, seed: int, seconds: float) -> Noise:
@@ -50,22 +56,30 @@ def label_noise(rows: tables.TableRows, seed: int, seconds: float) -> Noise:
 
 
 def _of_classes(rows: tables.TableRows, seed: int, seconds: float) -> Noise:
-    """P(a mistake) = ρ + (1 − ρK / (K − 1)) σ(a z + b), where z ranks the rows of a predicted class by sureness."""
+    """P(a mistake) = ρ + (1 − ρK / (K − 1)) σ(a z + b), where z is the normal score of the model's sureness."""
     predicted, count = _cross_fitted(rows, seed, seconds), rows.n_classes
     expected, sureness = predicted.argmax(axis=1), np.zeros(len(rows))
-    for label in np.unique(expected):
-        sureness[expected == label] = _normal_scores(predicted[expected == label, label], seed)
     agrees = expected == rows.y
-    level = np.bincount(expected, ~agrees, count) + 0.5
-    level = np.log(level / (np.bincount(expected, agrees, count) + 0.5))[expected]
+    if count == 2:
+        # One curve runs through both classes, so the rows in between tell how steep it is where it is sure.
+        signs = 1 - 2.0 * expected
+        terms = np.stack([signs * _normal_scores(predicted[:, 1], seed), signs])
+    else:
+        for label in np.unique(expected):
+            sureness[expected == label] = _normal_scores(predicted[expected == label, label], seed)
+        odds = (np.bincount(expected, ~agrees, count) + 0.5) / (np.bincount(expected, agrees, count) + 0.5)
+        terms = np.stack([-sureness, np.ones(len(rows)), np.log(odds)[expected]])
 
     def mixture(rate: float, free: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        error = expit(free[0] * sureness[kept] + free[1] + free[2] * level[kept])
+        error = expit(free @ terms[:, kept])
         right = np.where(agrees[kept], 1 - error, error)
         return (1 - rate) * right, rate * np.where(agrees[kept], error / (count - 1), 1 - error / (count - 1))
 
-    likeliest, fewest, most = _chances(mixture, np.array([-1.0, 0.0, 1.0]), [np.ones(len(rows), bool)])
-    return Noise(likeliest, fewest, most, expected)
+    start = np.array([1.0, 0.0, 1.0])[: len(terms)]
+    likeliest, fewest, most = _chances(mixture, start, [np.ones(len(rows), bool)], rows)
+    _, firsts, own = np.unique(rows.y, return_index=True, return_inverse=True)
+    others = own + np.random.default_rng(seed).integers(1, len(firsts), len(rows))
+    return Noise(likeliest, fewest, most, expected, firsts[others % len(firsts)], likeliest.mean())
 
 
 def _of_numbers(rows: tables.TableRows, seed: int, seconds: float) -> Noise:
@@ -84,50 +98,60 @@ def _of_numbers(rows: tables.TableRows, seed: int, seconds: float) -> Noise:
 
     # A skewed target strays on one side by nature. Wrong labels stray on both.
     start, is_low = np.array([1.0, 0.0, np.log(np.std(scores - predicted) + 1e-3), 0.0, 0.0]), predicted < 0
-    chances = _chances(mixture, start, [is_low, ~is_low])
+    chances = _chances(mixture, start, [is_low, ~is_low], rows)
     if np.var(scores - predicted) > 1 - _LEAST_EXPLAINED:
-        chances[:2] = np.zeros((2, len(rows)))
+        chances[:2] = 0
     likeliest, fewest, most = np.maximum(chances, _in_another_unit(rows.y, expected))
-    return Noise(likeliest, fewest, most, expected)
+    donors = np.random.default_rng(seed).permutation(len(rows))
+    return Noise(likeliest, fewest, most, expected, donors, chances[0].mean())
 
 
-def _chances(mixture: Mixture, start: np.ndarray, sides: list[np.ndarray]) -> list[np.ndarray]:
-    """At the rate that all the sides bear out, and at both ends of its interval."""
-    every = np.arange(len(sides[0]))
-    ends = []
-    for side in sides:
-        costs = np.array([cost for cost, _ in _profile(mixture, start, every[side], _RATES)])
-        behind = 2 * (costs - costs.min())
-        plausible = _RATES[behind <= _PLAUSIBLE]
-        ends.append(
-            (
-                _RATES[costs.argmin()] * (behind[0] > _PLAUSIBLE),
-                max(plausible.min() - 0.01, 0),
-                plausible.max() + 0.01,
-            )
-        )
-    likeliest, fewest, most = np.min(ends, axis=0)
-    rates = [likeliest, fewest, most] if likeliest > _NATURAL else [0.0, 0.0, most]
-    parts = [
-        mixture(rate, free, every)
-        for rate, (_, free) in zip(rates, _profile(mixture, start, every, rates), strict=True)
-    ]
-    return [wrong / (right + wrong + 1e-300) for right, wrong in parts]
+def _chances(
+    mixture: Mixture, start: np.ndarray, sides: list[np.ndarray], rows: tables.TableRows
+) -> np.ndarray:
+    """At the likeliest rate, and at both ends of its interval. Each of the sides must bear some noise out."""
+    every = np.arange(len(rows))
+    found = [_rates(mixture, start, every[side], rows.units) for side in sides]
+    rates = np.mean(found, axis=0)
+    if min(likeliest for likeliest, _, _ in found) <= _NATURAL:
+        rates = np.array([0.0, 0.0, min(most for _, _, most in found)])
+    parts = [mixture(rate, _fitted(mixture, rate, start, _thinned(every))[1], every) for rate in rates]
+    return np.array([wrong / (right + wrong + 1e-300) for right, wrong in parts])
 
 
-def _profile(
-    mixture: Mixture, start: np.ndarray, kept: np.ndarray, rates: Iterable[float]
-) -> list[tuple[float, np.ndarray]]:
-    """For each rate, the least negative log-likelihood, and the parameters that reach it."""
-    kept, found = kept[:: len(kept) // _MOST_FITTED_ROWS + 1], []
+def _rates(mixture: Mixture, start: np.ndarray, kept: np.ndarray, units: np.ndarray) -> list[float]:
+    """The likeliest, which is 0 unless the rows speak against that, and the ends of its interval."""
+    kept, costs = _thinned(kept), []
+    for rate in _RATES:
+        cost, start = _fitted(mixture, rate, start, kept)
+        costs.append(cost)
+        if cost.sum() > min(one.sum() for one in costs) + 3 * _PLAUSIBLE:
+            break
+    totals = np.sum(costs, axis=1)
+    # Wrong labels strike row by row. Surprises that come group by group are fewer pieces of evidence.
+    evidence = costs[0] - costs[totals.argmin()]
+    evidence -= evidence.mean()
+    by_unit = np.bincount(np.unique(units[kept], return_inverse=True)[1], evidence)
+    behind = 2 * (totals - totals.min()) / max((by_unit @ by_unit) / (evidence @ evidence + 1e-12), 1)
+    plausible = _RATES[np.flatnonzero(behind <= _PLAUSIBLE)]
+    likeliest = _RATES[totals.argmin()] * (behind[0] > _CONVINCING)
+    return [likeliest, max(plausible.min() - 0.01, 0), plausible.max() + 0.01]
 
-    def cost(free: np.ndarray, rate: float) -> float:
-        return float(-np.log(np.add(*mixture(rate, free, kept)) + 1e-12).sum())
 
-    for rate in rates:
-        best = minimize(cost, start, (rate,), "L-BFGS-B", tol=1e-6)
-        found.append((float(best.fun), start := best.x))
-    return found
+def _fitted(
+    mixture: Mixture, rate: float, start: np.ndarray, kept: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's negative log-likelihood under the parameters that make their sum least, and those parameters."""
+
+    def costs(free: np.ndarray) -> np.ndarray:
+        return -np.log(np.add(*mixture(rate, free, kept)) + 1e-12)
+
+    best = minimize(lambda free: costs(free).sum(), start, method="L-BFGS-B", tol=1e-6).x
+    return costs(best), best
+
+
+def _thinned(places: np.ndarray) -> np.ndarray:
+    return places[:: len(places) // _MOST_FITTED_ROWS + 1]
 
 
 def _in_another_unit(y: np.ndarray, expected: np.ndarray) -> np.ndarray:

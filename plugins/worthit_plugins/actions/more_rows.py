@@ -26,7 +26,7 @@ class MoreRows(Action):
         return project.has_curve
 
     def measure(self, project: advice.Project) -> Advice:
-        curve = project.learning_curve()
+        curve = project.affording(1.2).learning_curve()
         if curve.is_perfect:
             return Advice("The model already predicts without error.", no_gain())
 

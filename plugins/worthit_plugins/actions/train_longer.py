@@ -29,8 +29,8 @@ class TrainLonger(Action):
         option, length = _limit(project)
         if not length or history.stopped in ("converged", "early"):
             return Advice("Training already ends by itself, when it stops gaining.", no_gain())
+        project = project.affording(2.5, at_once=False)
         ranking, lengths = experiments.Ranking(project.metric, project.rows), dict[experiments.Entry, int]()
-        project.require(1.5 if project.learning.keeps_deadline(project.trial) else 2.5)
         longer, last = length, 0.0
         for _ in range(_MOST_STEPS):
             # A model that stops by itself needs no limit.

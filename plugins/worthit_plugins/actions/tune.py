@@ -72,7 +72,7 @@ class Tune(Action):
                 f"{project.trial.name} has no option that is known to be worth a search.", no_gain()
             )
         # Poor settings are often slow ones, so they say little of how long the defaults take.
-        project.require(0.5 if len(trials) > 1 else 1.5)
+        project = project.affording(1 if len(trials) > 1 else 2, at_once=False)
         ranking = project.search(trials, _PastTheDefaults(trials=_MOST_TRIALS, random_trials=4))
         (best, gain), count = project.best_of(ranking), len(ranking.added)
         tried = f"The best of {count} other settings" if count > 1 else "The one other setting that had time"
