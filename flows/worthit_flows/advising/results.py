@@ -12,6 +12,7 @@ from worthit.reporting import Report, Table
 from worthit_flows.runtime import FlowResult, current, progress, task
 
 _WIDEST = 120
+_TO_DO = "first", "worthwhile", "uncertain"
 _STATUS_WORDS = {
     "first": "settle this first",
     "worthwhile": "worth doing",
@@ -80,7 +81,7 @@ class Advised(FlowResult):
 
 def _lines(action: "advice.NextAction", indent: int, is_last: bool) -> list[str]:
     """A command is never wrapped, so that it can be pasted."""
-    is_todo, gain = action.status in ("first", "worthwhile", "uncertain"), action.interval
+    is_todo, gain = action.status in _TO_DO, action.interval
     text = action.evidence
     if gain and gain.value:
         text = f"{gain}{', uncertain' * (action.status == 'uncertain')}. {text}"
@@ -121,7 +122,7 @@ def record_advice(
         steps = [
             Finding(one.code, one.evidence, f"{one.first or 'Run'}: {one.command}")
             for one in result.actions
-            if one.status in ("first", "worthwhile")
+            if one.status in _TO_DO
         ]
         page = Report(title, result.summary(), steps)
         if any(action.interval for action in result.actions):

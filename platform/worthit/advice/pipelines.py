@@ -11,7 +11,7 @@ def actions_of_ceiling(analysis: "ceiling.Analysis", command: str) -> list[NextA
     shortfall, actions = (1 - analysis.baseline) or 1.0, []
     for stage in analysis.stages:
         evidence = (
-            f"Made perfect after the stages before it, it takes the score from {stage.score - stage.gain:.1%} to "
+            f"A perfect {stage.name!r}, after perfect stages before it, takes the score from {stage.score - stage.gain:.1%} to "
             f"{stage.score:.1%}, and mends {stage.fixed:,} of {analysis.examples:,} examples."
         )
         gain = Gain(stage.gain, stage.low, stage.high).times(1 / shortfall)

@@ -26,6 +26,8 @@ _LARGEST_SHARE = 0.55
 # Of a curve's sizes, counted from the largest, the order in which they are measured. A wide span shows the slope best.
 _SIZE_ORDER = 0, 2, 4, 1, 3, 5, 6
 _STRETCHES = 5
+# Of a 90% interval.
+_DEVIATIONS_WIDE = 3.29
 
 
 @dataclass(frozen=True)
@@ -163,7 +165,15 @@ class Project(ABC):
         if rows.ordered and rows.n_folds < _STRETCHES - 1:
             # So few folds cannot tell how a gain moves over time, but their parts can.
             rows = replace(rows, folds=rows.blocks * _STRETCHES // (rows.blocks.max() + 1))
-        return experiments.gain_of(self.metric, rows, before, after, optimism).times(self.scale)
+        return self.tempered(experiments.gain_of(self.metric, rows, before, after, optimism))
+
+    def tempered(self, gain: Gain) -> Gain:
+        """A measured gain as it is shown: drawn towards 0 by its own noise, or the luckiest would often come first."""
+        if 0 < gain.value <= gain.high < 1 and gain.low < gain.value:
+            fall, low, high = (-math.log1p(-one) for one in (gain.value, gain.low, gain.high))
+            fall *= fall**2 / (fall**2 + ((high - low) / _DEVIATIONS_WIDE) ** 2)
+            gain = replace(gain, value=max(-math.expm1(-fall), gain.low))
+        return gain.times(self.scale)
 
     def search(self, trials: Sequence[Trial], searcher: Any = None, **task: Any) -> Ranking:
         """Runs the trials on the same folds, and searches their ranges, in the action's time. `task` takes `epochs`."""

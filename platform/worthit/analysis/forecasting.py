@@ -66,6 +66,8 @@ class Forecaster:
         multiple = rows / self.last.rows
         if multiple >= 1:
             fall, doubt = self._fall_to(multiple)
+            # A loss that a few rows dominate has a wide margin, and other rows will more often than not do better.
+            fall += 2 * (1 - 1 / multiple) * (self.level.margin / _Z90) ** 2 if self.level else 0.0
             loss = self.last.validation_loss * math.exp(-fall)
             noise = math.hypot(doubt, self._luck, self._validation_error(self.last, multiple))
         else:
@@ -157,7 +159,7 @@ def _log_prior(gap: float, closing: float) -> np.ndarray:
     """These constants, like the others in this file, are rounded from a fit to the backtest's tuning tables."""
     slope, doubt, fade = 0.08, 1.5, 0.55
     if not math.isnan(gap):
-        slope, doubt, fade = (0.2 + 0.2 * closing) * (gap + 0.02), 1 - 0.7 * closing, 0.15 + 0.65 * closing
+        slope, doubt, fade = (0.2 + 0.2 * closing) * (gap + 0.02), 0.7 - 0.4 * closing, 0.15 + 0.65 * closing
     return _log_student(np.log(_SLOPES / slope), doubt) - 0.5 * (np.log(_FADES / fade) / 0.35) ** 2
 
 

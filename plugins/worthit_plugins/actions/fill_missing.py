@@ -142,4 +142,4 @@ def _retraining_gain(project: advice.TableProject, gap: Gap, masking: experiment
     )
     if most < value:
         value, low = float(most), min(low, float(most), 0.0)
-    return experiments.Gain(value, low, high).times(project.scale)
+    return project.tempered(experiments.Gain(value, low, high))

@@ -57,10 +57,13 @@ class MoreRows(Action):
             evidence += (
                 f" They would cost {rounded(cost * extra)}; give --point-worth to learn how many to buy."
             )
+        first = f"Add {extra:,} {curve.unit} to the data, then"
+        if project.rows.ordered:
+            first = f"If there are {extra:,} more {curve.unit} of the same period, add them, then"
         return Advice(
             evidence,
             gain,
-            first=f"Add {extra:,} {curve.unit} to the data, then" if extra else "",
+            first=first if extra else "",
             numbers=numbers,
             plot=lambda: analysis.learning_curve_figure(curve, _axis(project)),
         )
