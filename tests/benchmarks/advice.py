@@ -24,6 +24,8 @@ from worthit_flows.cli.options import flow_command
 from worthit_flows.options import TrainOptions
 
 NAMES = "California housing|Elec2|churn|visits|lending|wages|births|hotel|Adult|Phoneme|diamonds|texas"
+# The other held-out tables' misses have been read, though no constant was chosen on them. These were run only once.
+UNSEEN = "jobs|pupils|Criteo sample"
 # A large step keeps the thousands of fits affordable.
 SOUND_MODEL = "boosted:lr=0.15"
 MODELS = {
@@ -203,7 +205,7 @@ def main():
     if given.cpu_clock:
         time.time = time.process_time
     cases = []
-    for table in (one for one in TABLES + MORE_TABLES if re.fullmatch(NAMES, one.name)):
+    for table in (one for one in TABLES + MORE_TABLES if re.fullmatch(f"{NAMES}|{UNSEEN}", one.name)):
         for deficit in UNDONE_BY:
             is_timed, name = bool(table.by) and table.by[0] == "time", f"{table.name} {deficit}"
             # The only column of births is its date.
@@ -211,7 +213,10 @@ def main():
                 continue
             if re.search(given.only, name):
                 compute = functools.partial(backtest, table, given.data, deficit, given.budget)
-                cases.append((table.held_out, deficit, judged(cached(given.cache, name, compute))))
+                group = (
+                    "unseen" if re.fullmatch(UNSEEN, table.name) else ("tuning", "held-out")[table.held_out]
+                )
+                cases.append((group, deficit, judged(cached(given.cache, name, compute))))
     titles = (
         "First is best",
         "Intervals hold",
@@ -222,8 +227,8 @@ def main():
     harness.print_header("Cases", *titles)
     for deficit in UNDONE_BY:
         print_summary(deficit, [case for _, planted, case in cases if planted == deficit])
-    for title, wanted in (("tuning tables", False), ("held-out tables", True)):
-        print_summary(title, [case for held_out, _, case in cases if held_out == wanted])
+    for wanted in ("tuning", "held-out", "unseen"):
+        print_summary(f"{wanted} tables", [case for group, _, case in cases if group == wanted])
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import tomllib
 import numpy as np
 import polars as pl
 import pytest
-from scipy.special import expit
+from scipy.special import expit, xlogy
 
 from worthit import advice, data, registry, tables
 from worthit.experiments import Budget
@@ -81,6 +81,36 @@ def test_flipped_labels_are_counted_listed_and_left_out(project_of):
     assert (suspects["expected"] != suspects["y"]).all()
     kept = pl.read_parquet(shlex.split(action.command)[2])["id"].cast(pl.Int64)
     assert wrong[kept].mean() < 0.6 * wrong.mean()
+
+
+def test_mending_labels_in_a_harder_task_gains_what_the_true_chances_say(project_of):
+    rows = classes(sharpness=2.5, flipped=0.15)[0]
+    true = expit(2.5 * (rows["a"] + rows["b"]).to_numpy())
+    right, flipped = (-np.mean(xlogy(true, p) + xlogy(1 - true, 1 - p)) for p in (true, 0.15 + 0.7 * true))
+    action = measured("fix-labels", project_of(rows))
+    assert action.gain == pytest.approx(1 - right / flipped, abs=0.08)
+    assert action.low < 1 - right / flipped < action.high
+
+
+def test_an_action_that_is_short_of_time_takes_the_last_folds(project_of):
+    project = project_of(plane())
+    project.seconds, project.deadline = 2000, 0
+    short = project.affording(1)
+    assert (len(short.dataset.folds), len(project.dataset.folds)) == (2, 5)
+    assert short.estimate == project.estimate
+    assert np.array_equal(short.rows.truth, project.rows.truth[project.rows.folds >= 3])
+    assert short.predict(short.retrained()) == pytest.approx(short.predictions, abs=1e-4)
+    with pytest.raises(advice.NotMeasuredError, match="4,000 s"):
+        project.affording(10)
+
+
+def test_a_gain_that_one_row_brings_is_drawn_towards_nothing(project_of):
+    project = project_of(plane())
+    truth, today = project.rows.truth, project.predictions
+    stray = today + 40 * (np.arange(len(today)) == 0)
+    halved = truth + (today - truth) / 2**0.5
+    assert project.gain(halved).value == pytest.approx(0.5, abs=0.01)
+    assert project.gain(today, stray).value < 0.4
 
 
 def test_swapped_numbers_are_found(project_of):

@@ -8,7 +8,7 @@ from typing import Any
 from worthit import analysis, experiments
 from worthit.experiments import LearningTask, Trial, TrialContext, TrialResult
 from worthit.findings import Finding
-from worthit.reporting import Table
+from worthit.reporting import Table, rounded
 from worthit.training import History
 from worthit_flows.path.reports import reporting
 from worthit_flows.path.selection import Selection, select
@@ -59,7 +59,11 @@ class CurveResult(FlowResult):
             "more-data-wont-help": "More data will not help",
             "cannot-tell": "Cannot tell whether more data helps",
         }
-        return f"{answer[self.verdict]}; {self.dominant} dominates."
+        now, far = self.points[-1], self.forecast[-1]
+        return (
+            f"{answer[self.verdict]}; {self.dominant} dominates. The validation loss is {rounded(now.validation_loss)} "
+            f"with {now.rows:,} {self.unit}, and should be {rounded(far.loss)} with {far.rows:,}."
+        )
 
     def table(self) -> Table:
         columns = [self.unit, "", "train loss", "validation loss", "90% from", "to", "price"]

@@ -11,8 +11,9 @@ def actions_of_ceiling(analysis: "ceiling.Analysis", command: str) -> list[NextA
     shortfall, actions = (1 - analysis.baseline) or 1.0, []
     for stage in analysis.stages:
         evidence = (
-            f"A perfect {stage.name!r}, after perfect stages before it, takes the score from {stage.score - stage.gain:.1%} to "
-            f"{stage.score:.1%}, and mends {stage.fixed:,} of {analysis.examples:,} examples."
+            f"A perfect {stage.name!r}, after perfect stages before it, takes the score from "
+            f"{stage.score - stage.gain:.1%} to {stage.score:.1%}, and mends {stage.fixed:,} of "
+            f"{analysis.examples:,} examples."
         )
         gain = Gain(stage.gain, stage.low, stage.high).times(1 / shortfall)
         advice = Advice(evidence, gain, first="See those examples", numbers={"stage": stage.name})
