@@ -32,6 +32,7 @@ def test_a_folder_appears_only_when_it_is_whole(tmp_path):
     assert (arrays["w"].tolist(), arrays["w"].dtype) == ([0, 1, 2], np.float32)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such pipes, and its links need a privilege")
 def test_links_and_pipes_are_written_through(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "real")
     write_text(tmp_path / "link", "new")
