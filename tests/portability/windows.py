@@ -11,6 +11,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -22,7 +23,7 @@ if __name__ == "__main__":
 
 import httpx
 
-from support.commands import WORTHIT, run_process
+from support.commands import WORTHIT, run_here, run_process
 from support.experiments import write_experiment
 from support.pictures import written
 from support.processes import is_alive, press_ctrl_c, running, wait_until
@@ -87,10 +88,10 @@ def test_the_demo(project):
 def test_train_and_predict(trained, data):
     assert PRICE in Path(trained["report"]).read_text("utf-8")
     printed = run_process("predict", AWKWARD, data).stdout
-    run_process("predict", AWKWARD, data, "--output", output := data.with_name("é.csv"))
+    run_here("predict", AWKWARD, data, "--output", output := data.with_name("é.csv"))
     assert printed == output.read_text("utf-8")
     assert printed.count("\n") == data.read_text("utf-8").count("\n")
-    assert PRICE in run_process("evaluate", AWKWARD, data).stdout + run_process("runs").stdout
+    assert PRICE in run_here("evaluate", AWKWARD, data).stdout + run_here("runs").stdout
 
 
 @pytest.mark.skipif(os.name != "nt", reason="other systems replace a file that is open")
@@ -98,7 +99,7 @@ def test_train_and_predict(trained, data):
 def test_an_output_that_another_program_holds_is_named_and_kept(data):
     (output := Path("held.csv")).write_text("old")
     with output.open():
-        outcome = run_process("predict", AWKWARD, data, "--output", output, code=None)
+        outcome = run_here("predict", AWKWARD, data, "--output", output, code=None)
     assert (outcome.code > 0, outcome.stderr.count("\n"), output.read_text()) == (True, 1, "old")
     assert "held.csv" in outcome.stderr
 
@@ -110,7 +111,7 @@ def test_output_in_a_code_page(data, code_page):
 
 
 def test_a_command_from_advise_can_be_pasted(data):
-    advice = run_process("advise", data, "--target", PRICE, "--model", "boosted:rounds=5", "--budget", "10s")
+    advice = run_here("advise", data, "--target", PRICE, "--model", "boosted:rounds=5", "--budget", "10s")
     command = re.search(r"\$ (worthit train .*)", advice.stdout)[1]
     path = {"PATH": f"{Path(WORTHIT).parent}{os.pathsep}{os.environ['PATH']}"}
     subprocess.run(command, shell=True, env=os.environ | path, check=True)
@@ -145,7 +146,7 @@ def test_online_learns_from_a_pipe_that_stays_open():
 
 
 def test_a_sweep_ends_a_trial_at_its_timeout():
-    result = run_process("sweep", "nap:seconds=600,0", "--plugin", "nap.py", "--timeout", "3s", "--json").json
+    result = run_here("sweep", "nap:seconds=600,0", "--plugin", "nap.py", "--timeout", "3s", "--json").json
     assert sorted(run["status"] for run in result["runs"])[-1:] == ["failed"]
     assert "nap:seconds=0" in result["runs"][0]["name"]
 
@@ -155,7 +156,7 @@ def test_ctrl_c_ends_a_sweep_and_its_trial():
         wait_until(lambda: process.poll() is not None or Path("napping-900").exists())
         with leaving_nothing(process):
             press_ctrl_c(process)
-    assert run_process("runs", "--json").json["runs"][0]["status"] == "KILLED"
+    assert run_here("runs", "--json").json["runs"][0]["status"] == "KILLED"
 
 
 def test_scheduled_runs_and_how_serve_ends(project):
@@ -204,27 +205,30 @@ def test_the_model_server(examples):
 
 def test_a_benchmark():
     Path("suite.toml").write_text('optimizers = ["lbfgs", "batch"]\n[[problem]]\ngenerated = "noisy"')
-    run_process("benchmark", "suite.toml", "--seeds", 1, "--no-tune", "--output", "tablés")
+    run_here("benchmark", "suite.toml", "--seeds", 1, "--no-tune", "--output", "tablés")
     assert "lbfgs" in next(Path("tablés").glob("*.csv")).read_text("utf-8")
 
 
 def test_ocr_takes_wildcards():
     written("OPEN").save("panneau é.png")
-    assert "OPEN" in run_process("ocr", "read", "pann*.png", "--text", "--annotate", "vu é").stdout
+    assert "OPEN" in run_here("ocr", "read", "pann*.png", "--text", "--annotate", "vu é").stdout
     assert list(Path("vu é").iterdir())
-    run_process("ocr", "synth", "--kind", "words", "--count", 4, "--output", "mots é")
-    run_process("ocr", "evaluate", next(Path("mots é").glob("*.jsonl")))
+    run_here("ocr", "synth", "--kind", "words", "--count", 4, "--output", "mots é")
+    run_here("ocr", "evaluate", next(Path("mots é").glob("*.jsonl")))
 
 
 def test_a_new_plugin_passes_its_checks():
-    run_process("plugins", "new", "optimizer", "lion")
-    run_process("plugins", "check", "lion", "--plugin", "lion/lion_for_worthit.py")
+    run_here("plugins", "new", "optimizer", "lion")
+    run_here("plugins", "check", "lion", "--plugin", "lion/lion_for_worthit.py")
 
 
 @pytest.mark.usefixtures("trained")
-def test_a_workspace_can_be_pruned_and_moved(data):
-    before = run_process("predict", AWKWARD, data).stdout
-    run_process("runs", "prune", "--older-than", 0, "--keep", 0, "--yes")
-    moved = {"WORTHIT_HOME": str(Path(".worthit").rename("déplacé 100%").absolute())}
+def test_a_workspace_can_be_pruned_and_copied(data):
+    before = run_here("predict", AWKWARD, data).stdout
+    run_here("runs", "prune", "--older-than", 0, "--keep", 0, "--yes")
+    moved = {"WORTHIT_HOME": str(Path("déplacé 100%").absolute())}
+    shutil.copytree(
+        ".worthit", moved["WORTHIT_HOME"], ignore=shutil.ignore_patterns("locks", "prefect", "*-shm")
+    )
     assert AWKWARD in run_process("models", env=moved).stdout
     assert run_process("predict", AWKWARD, data, env=moved).stdout == before
