@@ -30,9 +30,8 @@ _ALWAYS_ALLOWED = 2**27
 
 def scratch_folder() -> str:
     """Where large temporary files go. /tmp is often held in memory, and /var/tmp is not."""
-    return (
-        "/var/tmp" if "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK) else tempfile.gettempdir()
-    )
+    is_usable = os.name == "posix" and "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK)
+    return "/var/tmp" if is_usable else tempfile.gettempdir()
 
 
 def unpacked_name(name: str) -> str:
