@@ -120,7 +120,7 @@ def _draw(plot: _Canvas, curve: Curve, stroke: Stroke, x: Scale, y: Scale) -> No
     if curve.diverged:
         # The line rises from its last point in view to a cross at the top.
         across, down = np.append(across, across[-1]), np.append(down, -1)
-        last = max(np.flatnonzero(down >= 0), default=0)
+        last = int(np.flatnonzero(down >= 0).max(initial=0))
         leaving = np.interp([0], down[[last + 1, last]], across[[last + 1, last]])
         plot.line(across[-2:], down[-2:], stroke.colour, stroke.width)
         plot.curve(leaving, np.array([6]), "crosses", stroke, 1)

@@ -34,7 +34,7 @@ def descent_figure(best: Weights, histories: Mapping[str, History], dataset: Dat
     labels = [*(f"weight of {name}" for name in dataset.features.names), "intercept"]
     contours = contour_generator(xs, ys, costs)
     levels = np.unique(np.quantile(costs, np.linspace(0.04, 1, 14) ** 2))
-    guides = [Curve("", *np.transpose(line)) for level in levels for line in contours.lines(level)]
-    curves = [Curve(label, *path.T, style="marked") for label, path in paths.items()]
+    guides = [Curve("", *np.array(line).T) for level in levels for line in contours.lines(level)]
+    curves = [Curve(label, path[:, 0], path[:, 1], style="marked") for label, path in paths.items()]
     x, y = Axis(labels[0], xs[0], xs[-1]), Axis(labels[1], ys[0], ys[-1])
     return Chart("Descent over the cost's contours", x, y, curves, guides, square=True)

@@ -25,7 +25,8 @@ def classifier_figures(rows: HeldOut, chances: np.ndarray, positive: int = 1) ->
         label = f"class {rows.classes[index]}"
         roc.append(Curve(label, np.append(0, misses / misses[-1]), np.append(0, hits / hits[-1])))
         precision.append(Curve(label, hits / hits[-1], hits / (hits + misses)))
-        calibration.append(Curve(label, *_calibration(chance, is_own, weight), style="marked"))
+        predicted, observed = _calibration(chance, is_own, weight)
+        calibration.append(Curve(label, predicted, observed, style="marked"))
         if len(rows.classes) == 2:
             by_chance = [Curve("", [0, 1], [hits[-1] / weight.sum()] * 2)]
 
