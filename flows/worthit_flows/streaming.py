@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import os
 import sys
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
 
 from worthit import online as streams
 from worthit import tracking
 from worthit.experiments import Estimate
-from worthit.reporting import Report, Table, printable
-from worthit_flows import housekeeping
+from worthit.reporting import Table, printable
+from worthit_flows import housekeeping, path
 from worthit_flows.options import OnlineOptions, flow_for
-from worthit_flows.runtime import FlowResult, current, progress, task
+from worthit_flows.runtime import FlowResult, current, task
 
 # However long a call runs, its curves gain a point only when its events have grown by this share.
 _CURVE_GROWTH = 0.005
@@ -57,76 +56,69 @@ class OnlineResult(FlowResult):
 @flow_for(OnlineOptions)
 def online(options: OnlineOptions) -> OnlineResult:
     """Predicts, learns and discards each new event of a file, folder, glob or standard input (`-`)."""
-    name, outcome = options.name, learn(**vars(options))
-    result = OnlineResult(
-        events=outcome.events,
-        total_events=outcome.total_events,
-        malformed=outcome.malformed,
-        waiting=outcome.waiting,
-        estimate=streams.estimate_of(outcome.windows, outcome.classifying),
-        metrics=outcome.metrics,
-        total_metrics=outcome.total_metrics,
-        set_aside=outcome.set_aside,
-        findings=outcome.findings,
+    session, name = current(), options.name
+    session.run.log(tags={tracking.RETENTION_TAG: session.workspace.identity()})
+    streams.require_free(name)
+    with streams.open_stream(
+        **vars(options), on_save=_window_logger(), on_wait=_say, register=_register
+    ) as learning:
+        # A stream may be called every few minutes for years, so its trial is recorded in the flow's own run.
+        runner = path.TrialRunner(learning, None, [0], None, is_recorded=False)
+        runner.run([learning.trial])
+    [entry], outcome = runner.ranking.added, learning.outcome
+    if entry.error:
+        raise entry.error
+    assert entry.result
+    shared = {one.name for one in fields(OnlineResult)} & vars(outcome).keys()
+    estimate = streams.estimate_of(outcome.windows, outcome.classifying)
+    result = OnlineResult(**{key: getattr(outcome, key) for key in shared}, estimate=estimate)
+    counts = {key: getattr(result, key) for key in ("events", "total_events", "malformed")}
+    tags = tracking.plugin_tags(entry.trial.plugins) | {"worthit.verdict": entry.result.verdict}
+    session.run.log(
+        params={key: value for key, value in entry.trial.parameters.items() if "." in key},
+        metrics=result.metrics | counts | path.metrics_of(estimate),
+        tags=tags | ({"worthit.metric": estimate.metric} if estimate else {}),
+        step=result.total_events,
     )
-    report(name, outcome, result)
-    store = current().run.store
-    if expired := tracking.plan_thinning(store, name):
-        housekeeping.prune(store, expired, [])
+    if result.table():
+        report(name, outcome, result)
+    if expired := tracking.plan_thinning(session.run.store, name):
+        housekeeping.prune(session.run.store, expired, [])
     return result
 
 
 @task
-def learn(stream: str | os.PathLike[str], name: str, **options: Any) -> streams.StreamOutcome:
-    """Learns, logging each window to MLflow as it ends, and registers the model."""
-    session = current()
-    session.run.log(tags={tracking.RETENTION_TAG: session.workspace.identity()})
-    streams.require_free(name)
+def report(name: str, outcome: streams.StreamOutcome, result: OnlineResult) -> None:
+    """Draws the progressive scores, and writes the report."""
+    note = "Each event was predicted before it was learned."
+    with path.reporting(f"Online learning: {name}", result, "Progressive scores", note) as page:
+        streams.add_stream_plots(page, outcome.windows, outcome.classifying)
+
+
+def _window_logger() -> Callable[[streams.OnlineModel, int], None]:
+    """Extends the curves after each save."""
     logged = 0
 
     def log_windows(model: streams.OnlineModel, before: int) -> None:
         nonlocal logged
         if model.events - logged <= _CURVE_GROWTH * (model.events - before):
             return
-        windows = model.windows(after=max(logged, before))
-        points = {window.end: window.metrics(model.task == "classification") for window in windows}
-        points = {step: metrics for step, metrics in points.items() if metrics}
-        names = next(iter(points.values()), {})
-        curves = {
-            f"progressive/{key}": (list(points), [each[key] for each in points.values()]) for key in names
-        }
-        session.run.log(curves=curves, metrics={"total_events": model.events}, step=model.events)
+        points = streams.curves_of(model.windows(after=max(logged, before)), model.task == "classification")
+        curves = {f"progressive/{key}": curve for key, curve in points.items()}
+        current().run.log(curves=curves, metrics={"total_events": model.events}, step=model.events)
         logged = model.events
 
-    def register(model: streams.OnlineModel) -> None:
-        session.run.log(tags=tracking.plugin_tags(filter(None, [model.fit.learner, model.fit.rule])))
-        # A long call registers several versions, and each needs a run to keep its files in.
-        run = session.run.child(f"after {model.events:,} events")
-        run.log(metrics=model.metrics, step=model.events)
-        entry = session.register(model, run=run)
-        run.end()
-        assert entry
-        tracking.thin_stream(run.store, name, entry.version)
-
-    with progress("Learning"):
-        return streams.learn_stream(
-            stream, name=name, on_save=log_windows, on_wait=_say, register=register, **options
-        )
+    return log_windows
 
 
-@task
-def report(name: str, outcome: streams.StreamOutcome, result: OnlineResult) -> None:
-    """Records the totals, and writes a report if anything was learned."""
-    session = current()
-    counts = {"events": result.events, "total_events": result.total_events, "malformed": result.malformed}
-    estimate = {f"estimate/{end}": getattr(result.estimate, end, None) for end in ("value", "low", "high")}
-    session.run.log(metrics={**result.metrics, **counts, **estimate}, step=result.total_events)
-    if table := result.table():
-        page = Report(f"Online learning: {name}", result.summary())
-        page.add_table("Progressive scores", table, "Each event was predicted before it was learned.")
-        page.add_findings(result.findings)
-        streams.add_stream_plots(page, outcome.windows, outcome.classifying)
-        session.publish(page)
+def _register(model: streams.OnlineModel) -> None:
+    """A long call registers several versions, and each needs a run to keep its files in."""
+    run = current().run.child(f"after {model.events:,} events")
+    run.log(metrics=model.metrics, step=model.events)
+    entry = current().register(model, run=run)
+    run.end()
+    assert entry
+    tracking.thin_stream(run.store, entry.name, entry.version)
 
 
 def _say(text: str) -> None:

@@ -27,6 +27,10 @@ def test_learn_twice_then_predict(cli, mlflow_client):
     assert estimate["low"] < estimate["value"] == pytest.approx(second["metrics"]["log_loss"])
     curve = mlflow_client.get_metric_history(second["run_id"], "progressive/majority_accuracy")
     assert sorted(point.step for point in curve) == list(range(1100, 3001, 100))
+    recorded = mlflow_client.get_run(second["run_id"]).data
+    assert recorded.tags["worthit.metric"] == "log-loss"
+    assert recorded.tags["worthit.verdict"] in ("improving", "converged")
+    assert recorded.params["optimizer.prior"] == "1.0"
     assert "Progressive scores" in Path(second["report"]).read_text()
 
     versions = tracking.ModelRegistry(tracking.open_store()).versions("shop")

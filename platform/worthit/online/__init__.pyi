@@ -16,7 +16,9 @@ from .plots import add_stream_plots as add_stream_plots
 from .state import outputs_of as outputs_of
 from .state import row_of as row_of
 from .streaming import learn_stream as learn_stream
+from .streaming import open_stream as open_stream
 from .windows import PREDICTORS as PREDICTORS
 from .windows import StreamEvidence as StreamEvidence
 from .windows import Window as Window
+from .windows import curves_of as curves_of
 from .windows import estimate_of as estimate_of

@@ -5,8 +5,9 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import IO
 
 from worthit.data import Block, ReadOptions, sniff
 from worthit.data.files.decoding import count_lines
@@ -16,6 +17,7 @@ from worthit.data.files.names import match_columns
 from worthit.findings import Finding
 from worthit.online.offsets import Offset
 from worthit.online.parsing import Format
+from worthit.online.written_numbers import DecimalMarks
 
 BLOCK_BYTES = 2**22
 HEAD_BYTES = 2**16
@@ -43,8 +45,11 @@ class ReadState:
     target: str
     options: ReadOptions
     finished: bool
+    follow: bool = False
     columns: Sequence[str] = ()
-    stopped: Callable[[], bool] = lambda: False
+    # Any of them stops the reading after the next block.
+    signals: list[int] = field(default_factory=list)
+    share_read: float = 0.0
     findings: dict[tuple[str, str], Finding] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -63,6 +68,23 @@ class ReadState:
             layout = sniff(head, name, replace(self.options, header=False))
         self.findings |= {(finding.code, ""): finding for finding in layout.heading.findings}
         return Format(self.options, layout.heading, layout)
+
+    def settle_decimal_mark(self, block: StreamBlock, marks: DecimalMarks) -> bytes | Block:
+        """Returns the block's content, as a table if it had to be parsed whole."""
+        format, content = block.format, block.content
+        if format.heading and self.options.decimal:
+            marks[format.heading.separator] = self.options.decimal
+        if not format.heading or format.heading.separator in marks:
+            return content
+        if not (isinstance(content, bytes) and format.is_plain(content)):
+            content = table = format.block_of(content, block.first_line)
+        elif (first := content.find(b".")) >= 0:
+            table = format.block_of(content[content.rfind(b"\n", 0, first) + 1 :][:HEAD_BYTES], 1)
+        else:
+            return content
+        if guess := marks.settle(table.frame, format.heading, block.source):
+            self.findings[guess.code, ""] = guess
+        return content
 
 
 class Cutter:
@@ -101,10 +123,10 @@ def size_of_lines(data: bytes, count: int) -> int:
     return sum(map(len, data.splitlines(keepends=True)[:count]))
 
 
-def blocks_of_pipe(descriptor: int, name: str, reading: ReadState) -> Iterator[StreamBlock | None]:
+def blocks_of_pipe(pipe: IO[bytes], name: str, reading: ReadState) -> Iterator[StreamBlock | None]:
     """Yields None whenever the pipe falls silent. A pipe has no offset: all that comes through it is new."""
-    cutter, head, closed, arrivals = None, b"", False, _arrivals(descriptor)
-    while not closed and not reading.stopped():
+    cutter, head, closed, arrivals = None, b"", False, _arrivals(pipe)
+    while not closed and not reading.signals:
         arrived, closed = next(arrivals)
         if cutter is None:
             head += arrived
@@ -124,14 +146,16 @@ def blocks_of_pipe(descriptor: int, name: str, reading: ReadState) -> Iterator[S
             yield None
 
 
-def _arrivals(descriptor: int) -> Iterator[tuple[bytes, bool]]:
+def _arrivals(pipe: IO[bytes]) -> Iterator[tuple[bytes, bool]]:
     """What arrives within each moment, and whether the pipe was closed. A thread can wait for it on any system."""
     parts: queue.Queue[bytes | OSError] = queue.Queue(BLOCK_BYTES // HEAD_BYTES)
 
     def read() -> None:
         try:
-            while part := os.read(descriptor, HEAD_BYTES):
-                parts.put(part)
+            # Only this thread may close it: another would wait for the read, or free its number for reuse.
+            with pipe:
+                while part := os.read(pipe.fileno(), HEAD_BYTES):
+                    parts.put(part)
             parts.put(b"")
         except OSError as error:
             parts.put(error)

@@ -1,8 +1,7 @@
 """The cells of a table as places in one run of bytes, and their tokens."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,8 +17,7 @@ from worthit.simd import across, equal_bytes, frozen, lowest_bit, padded, pointe
 _LINE_FEED = ord("\n")
 
 
-@dataclass(frozen=True)
-class Cells:
+class Cells(NamedTuple):
     """Cell k is `data[starts[k] : starts[k + 1] - gap]`. `steps` lead to the next row and the next column."""
 
     data: np.ndarray
@@ -33,7 +31,7 @@ class Cells:
         array = pl.concat(columns).fill_null("").rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
         _, starts, data = array.buffers()
         rows, starts = len(columns[0]), np.frombuffer(starts, np.int64)[array.offset :]
-        return cls(np.frombuffer(data, np.uint8), starts, 0, rows, (1, rows))
+        return cls(frozen(np.frombuffer(data, np.uint8)), frozen(starts), 0, rows, (1, rows))
 
     @classmethod
     def of_lines(cls, lines: bytes, separator: bytes, width: int) -> "Cells | None":
@@ -42,7 +40,7 @@ class Cells:
         rows = count_byte(lines, b"\n")
         if len(starts) != rows * width + 1 or (data[starts[width::width] - 1] != _LINE_FEED).any():
             return None
-        return cls(data, starts, 1, rows, (width, 1))
+        return cls(data, frozen(starts), 1, rows, (width, 1))
 
     def text(self, first: int, last: int) -> pl.Series:
         """Of each line, these columns and those between."""
@@ -54,12 +52,14 @@ class Cells:
     def tokens(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Given each column's key, the tokens of all rows, and the place at which those of each row start."""
         offsets, room = np.zeros(self.rows + 1, np.int64), (self.rows + 1) * len(keys)
-        lanes = [np.zeros(padded(len(keys)), kind) for kind in (np.uint64, np.uint64, np.float64, np.int64)]
+        kinds = (np.uint64, np.uint64, np.float64, np.int64)
+        lanes = tuple(np.zeros(padded(len(keys)), kind) for kind in kinds)
         lanes[0][: len(keys)] = keys
-        given = (frozen(self.data), frozen(self.starts), self.gap, *self.steps, len(keys), *lanes, offsets)
         # Only a cell with several words has more than one token.
-        if not _tokenise(*given, tokens := pooled(room, TOKEN)):
-            _tokenise(*given, tokens := pooled(3 * room + len(self.data) // 2, TOKEN))
+        if not _tokenise(self, len(keys), lanes, offsets, tokens := pooled(room, TOKEN)):
+            _tokenise(
+                self, len(keys), lanes, offsets, tokens := pooled(3 * room + len(self.data) // 2, TOKEN)
+            )
         return tokens, offsets
 
 
@@ -89,21 +89,9 @@ def _find_starts(data: Any, separator: int, starts: Any) -> int:
 
 
 @kernel(_nrt=False)
-def _tokenise(
-    data: Any,
-    starts: Any,
-    gap: int,
-    down: int,
-    along: int,
-    width: int,
-    columns: Any,
-    keys: Any,
-    values: Any,
-    counts: Any,
-    offsets: Any,
-    tokens: Any,
-) -> bool:
+def _tokenise(cells: Cells, width: int, arrays: Any, offsets: Any, tokens: Any) -> bool:
     """False if there was no room for the tokens. The usual cells of a row are read all at once, in vector lanes."""
+    (data, starts, gap, _, (down, along)), (columns, keys, values, counts) = cells, arrays
     lanes = (pointer(columns, 0), pointer(keys, 0), pointer(values, 0), pointer(counts, 0))
     for row in range(len(offsets) - 1):
         first, count = pointer(starts, row * down), offsets[row]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import compress
 from typing import Any
 
@@ -13,8 +14,11 @@ from worthit.data import as_text
 from worthit.data.files.frames import VECTOR
 from worthit.online.cells import Cells, pooled
 from worthit.online.packed import UNPACKABLE, pack, pack_flat, read_packed
+from worthit.online.spelling import hash_of
 from worthit.online.state import TOKEN, place_of_column
-from worthit.online.tokens import DROPPED, TAG, column_key
+from worthit.online.tokens import DROPPED, HASH, TAG
+
+_BLANKS = bytes(range(ord(" ") + 1))
 
 
 @dataclass(frozen=True)
@@ -35,13 +39,16 @@ class Events:
         return cls(np.concatenate([np.empty(0, TOKEN), *events]), np.cumsum([0, *map(len, events)]))
 
 
-def key_of(states: np.ndarray, name: str) -> np.uint64:
-    return np.uint64(_key_of(states, name.encode(errors="replace")))
+@lru_cache(maxsize=2**16)
+def key_of(name: str) -> np.uint64:
+    """A column's key, without its tag."""
+    return np.uint64(hash_of(name.encode(errors="replace").strip(_BLANKS).lower())) & HASH
 
 
 def keys_of(states: np.ndarray, columns: Sequence[str], learning: bool) -> np.ndarray:
     """With `learning`, the columns count as seen."""
-    keys = np.array([key_of(states, name) for name in columns], np.uint64)
+    tagged = {key & HASH: key for key in states["named"][0, : states["named_count"][0]]}
+    keys = np.array([tagged.get(key, key) for key in map(key_of, columns)], np.uint64)
     if learning:
         states["seen"][0, place_of_column(keys)] = 1
     return keys
@@ -90,11 +97,6 @@ def _with_entries(row: dict[str, Any]) -> dict[str, Any]:
         name: {entry["index"]: entry["value"] for entry in cell} if isinstance(cell, list) else cell
         for name, cell in row.items()
     }
-
-
-@kernel(_nrt=False)
-def _key_of(states: Any, name: bytes) -> np.uint64:
-    return column_key(states[0], name, 0, len(name))
 
 
 @kernel(_nrt=False)

@@ -11,13 +11,11 @@ from worthit import workspace
 from worthit.data import Malformed
 from worthit.errors import InputError
 from worthit.online.checkpoint import Checkpoints
-from worthit.online.events import events_of_mappings
 from worthit.online.labels import label_of
 from worthit.online.late_labels import Arrival, Waiting, window_of
 from worthit.online.model import OnlineModel
 from worthit.online.named import NamedStream, latest, register_version
 from worthit.online.packed import flattened
-from worthit.online.written_numbers import as_table_row
 
 
 class Feedback:
@@ -91,9 +89,7 @@ class Feedback:
     def _learn_file(self, named: NamedStream, content: bytes) -> None:
         assert named.model
         model, entries = named.model, [entry for line in content.splitlines() if (entry := _whole(line))]
-        rows = [entry["event"] or {} for entry in entries]
-        rows = [as_table_row(row, model.decimal_marks) for row in rows] if model.columns else rows
-        events = events_of_mappings(rows, model.fit.states, learning=True)
+        events = model.events_of([entry["event"] or {} for entry in entries], learning=True)
         ready, faults = [], []
         for index, entry in enumerate(entries):
             tokens = None if entry["event"] is None else events[index]

@@ -3,21 +3,56 @@
 import contextlib
 import glob
 import os
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
+from worthit import workspace
 from worthit.data import find_files
 from worthit.errors import InputError
 from worthit.findings import Finding
-from worthit.online.blocks import ReadState, StreamBlock
+from worthit.online.blocks import ReadState, StreamBlock, blocks_of_pipe
 from worthit.online.file_reading import FileReading, is_whole_or_nothing
 from worthit.online.offsets import Offset, Offsets, advance, is_rotation_of, match, signature, unrotated
 from worthit.online.parsing import Format
 
 # A compressed or binary file that cannot be read is taken to be unfinished if it changed this recently.
 _WRITING_SECONDS = 60
+_LOOK_SECONDS = 0.5
+
+
+def is_pipe(stream: str) -> bool:
+    return stream == "-" or Path(stream).is_fifo() or Path(stream).is_char_device()
+
+
+def blocks_of_stream(
+    stream: str, labels: str | None, offsets: Offsets, reading: ReadState
+) -> Iterator[StreamBlock | None]:
+    """None means that nothing more has come for now. Labels come first, or a window could end with its label unread."""
+    if is_pipe(stream):
+        if labels:
+            raise InputError("With a pipe, send the labels through it too, and leave out --labels.")
+        yield from blocks_of_pipe(_open_pipe(stream), "standard input" if stream == "-" else stream, reading)
+        return
+    while True:
+        for block in blocks_of_files(labels, offsets, reading) if labels else ():
+            yield replace(block, only_labels=True)
+        yield from blocks_of_files(stream, offsets, reading)
+        if not reading.follow or reading.signals:
+            return
+        yield None
+        time.sleep(_LOOK_SECONDS)
+
+
+def _open_pipe(stream: str) -> IO[bytes]:
+    if stream != "-":
+        return Path(stream).open("rb")
+    return (
+        workspace.take_input() if sys.stdin is sys.__stdin__ else os.fdopen(os.dup(sys.stdin.fileno()), "rb")
+    )
 
 
 def blocks_of_files(stream: str, offsets: Offsets, reading: ReadState) -> Iterator[StreamBlock]:
@@ -38,15 +73,17 @@ def blocks_of_files(stream: str, offsets: Offsets, reading: ReadState) -> Iterat
         files = _without_strangers(
             files, {path: offsets[key] for path, key in keys.items()}, Path(stream), own
         )
-    for path, status in files.items():
+    for done, (path, status) in enumerate(files.items()):
         known = offsets.get(keys.get(path, -1))
         if known and known.finished_at == signature(status) and known.hashes.count:
             continue
         try:
-            for block in FileReading(path, status, stream, offsets, keys.get(path), reading).blocks():
+            file = FileReading(path, status, stream, offsets, keys.get(path), reading)
+            for block in file.blocks():
+                reading.share_read = (done + min(1, file.reached.offset / status.st_size)) / len(files)
                 advance(offsets, block.offsets)
                 yield block
-                if reading.stopped():
+                if reading.signals:
                     return
         except InputError as error:
             being_written = time.time() - status.st_mtime < _WRITING_SECONDS and is_whole_or_nothing(path)

@@ -16,10 +16,11 @@ from worthit.online.events import Events, key_of
 from worthit.online.labels import OPENING_EVENTS, Label, LabelEncoder, kind_of, label_of
 from worthit.online.loop import TO_BE_LABELLED, UNLABELLED, loop_for
 from worthit.online.packed import NOT_FLAT, UNPACKABLE, pack, pack_flat
-from worthit.online.settings import Settings
+from worthit.online.settings import ROLES, Settings
 from worthit.online.state import TOKEN, place_of_column, state_of
 from worthit.online.tokens import DROPPED
 from worthit.online.windows import Marks
+from worthit.simd import aligned_zeros
 from worthit.training import Rule, compile_rule
 
 TOO_MANY_FEATURES = f"it has more than the limit of {MAX_FEATURES:,} features"
@@ -40,7 +41,7 @@ class OnlineFit:
         self.loop = loop_for(learner, compiled.apply if compiled else _leave)
         self.options = compiled.options if compiled else ()
         width = 1 + (rule.slots if rule else 0) + learner.extra_columns
-        self.table = _aligned_zeros((1 << settings.bits) + learner.extra_rows, width)
+        self.table = aligned_zeros((1 << settings.bits) + learner.extra_rows, width)
         self.states = np.zeros(1, state_of(type(learner)))
         self.totals = self.states["memory"]["totals"][0]
         self.opening: list[tuple[Label, np.ndarray]] | None = None if settings.task else []
@@ -61,11 +62,11 @@ class OnlineFit:
         return partial(dispatcher.compile(tuple(map(dispatcher.typeof_pyval, (*fixed, b"", 0.0)))), *fixed)
 
     def has_seen(self, column: str) -> bool:
-        return bool(self.states["seen"][0, place_of_column(key_of(self.states, column))])
+        return bool(self.states["seen"][0, place_of_column(key_of(column))])
 
     def agree(self, asked: Settings, given: list[str], name: str) -> None:
         """Refuses settings other than its own. The columns that have a role may be named late, but only once."""
-        for role in ("target", "event_id", "event_time"):
+        for role in ROLES:
             if getattr(self.settings, role) is None and getattr(asked, role):
                 self.settings = replace(self.settings, **{role: getattr(asked, role)})
                 self._configure()
@@ -88,9 +89,7 @@ class OnlineFit:
     def predict(self, events: Events) -> np.ndarray:
         """A row for each event: the probabilities of the classes in order of arrival, or the number."""
         answers = np.empty((len(events), max(1, self.states["memory"]["classes"][0])))
-        done = self.loop.predict_many(
-            events.tokens, events.offsets, answers, self.states, self.table, self.options
-        )
+        done = self._many(events, np.full(len(events), UNLABELLED), answers, 0, math.inf)
         if done < len(events):
             raise InputError(f"Row {done + 1:,} of a batch cannot be used: {TOO_MANY_FEATURES}.")
         return answers
@@ -228,15 +227,17 @@ class OnlineFit:
         too_large = []
         while index < len(codes):
             due = self.marks.due
-            index = self.loop.many(
-                events.tokens, events.offsets, codes, index, due, self.states, self.table, self.options
-            )
+            index = self._many(events, codes, np.empty((0, 0)), index, due)
             if self.totals["events"] >= due:
                 self.marks.add(self.totals)
             elif index < len(codes):
                 too_large.append(index)
                 index += 1
         return too_large
+
+    def _many(self, events: Events, codes: np.ndarray, answers: np.ndarray, first: int, until: float) -> int:
+        fixed = (self.states, self.table, self.options)
+        return self.loop.many(events.tokens, events.offsets, codes, answers, first, until, *fixed)
 
     def _start(self, kind: str) -> None:
         self.labels, self.marks = LabelEncoder(kind), Marks()
@@ -251,8 +252,7 @@ class OnlineFit:
         state, settings = self.states[0], self.settings
         tags = {name: np.uint64(2 * place) for place, name in enumerate(settings.crossed, 1)}
         tags |= dict.fromkeys(settings.ignored, DROPPED)
-        state["named_count"] = 0
-        state["named"][: len(tags)] = [key_of(self.states, name) | tag for name, tag in tags.items()]
+        state["named"][: len(tags)] = [key_of(name) | tag for name, tag in tags.items()]
         state["named_count"], state["cross_count"] = len(tags), len(settings.cross)
         for index, (left, right) in enumerate(settings.cross):
             state["crosses"][index] = tags[left], tags[right]
@@ -260,13 +260,6 @@ class OnlineFit:
         if rule := self.rule:
             state["rate"], state["rate_delay"] = rule.c1 or rule.lr or rule.default_lr or 0, rule.c2 or 0
             state["adapts"] = rule.lr is None and rule.schedule == "auto"
-
-
-def _aligned_zeros(rows: int, width: int) -> np.ndarray:
-    """Starts at a cache line, so that a row of four numbers never lies across two."""
-    room = np.zeros(rows * width + 8)
-    start = -room.ctypes.data % 64 // 8
-    return room[start : start + rows * width].reshape(rows, width)
 
 
 def _trimmed(values: np.ndarray) -> np.ndarray:

@@ -22,7 +22,6 @@ UNLABELLED, TO_BE_LABELLED = math.inf, -math.inf
 class Loop(NamedTuple):
     one: Kernel
     many: Kernel
-    predict_many: Kernel
 
 
 @cache
@@ -62,6 +61,7 @@ def loop_for(learner: Learner, apply: Callable[..., None]) -> Loop:
         tokens: Any,
         offsets: Any,
         labels: Any,
+        answers: Any,
         event: int,
         until: float,
         states: Any,
@@ -70,7 +70,8 @@ def loop_for(learner: Learner, apply: Callable[..., None]) -> Loop:
     ) -> int:
         """Learns from `event` on, skipping NaN labels, and returns the first event that it did not handle.
 
-        It stops when `until` events have been learned in all, or at one with too many features.
+        It stops when `until` events have been learned in all, or at one with too many features. Predictions go to
+        `answers`, if that has columns.
         """
         state = states[0]
         while event < len(labels) and state.memory.totals.events < until:
@@ -78,21 +79,12 @@ def loop_for(learner: Learner, apply: Callable[..., None]) -> Loop:
             _fetch_weights(state, table, tokens, end, offsets[min(event + 2, len(labels))])
             if not math.isnan(label) and not handle(state, table, options, tokens, start, end, label):
                 break
+            for output in range(answers.shape[1]):
+                answers[event, output] = state.answer[output]
             event += 1
         return event
 
-    @kernel(_nrt=False)
-    def predict_many(tokens: Any, offsets: Any, answers: Any, states: Any, table: Any, options: Any) -> int:
-        """Fills `answers`, and returns the first event that it did not handle."""
-        state, unlabelled = states[0], np.float64(UNLABELLED)
-        for event in range(len(answers)):
-            if not handle(state, table, options, tokens, offsets[event], offsets[event + 1], unlabelled):
-                return event
-            for output in range(answers.shape[1]):
-                answers[event, output] = state.answer[output]
-        return len(answers)
-
-    return Loop(one, many, predict_many)
+    return Loop(one, many)
 
 
 def _fetch_weights(state: Any, table: Any, tokens: Any, start: int, end: int) -> None:

@@ -9,21 +9,20 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 import polars as pl
 
-from worthit import registry
 from worthit.data import open_table
 from worthit.errors import InputError, unknown
-from worthit.online.columns import aligned
-from worthit.online.events import events_of_frame, events_of_mappings
+from worthit.online.events import Events, events_of_frame, events_of_mappings
 from worthit.online.exploring import Choice, epsilon_greedy
 from worthit.online.fitting import OnlineFit
 from worthit.online.labels import Label, label_of
 from worthit.online.loop import UNLABELLED
 from worthit.online.packed import NOT_FLAT, UNPACKABLE, flattened, pack
-from worthit.online.settings import Settings, folded, rule_of
+from worthit.online.settings import Settings, folded, listed, rule_of
 from worthit.online.state import TOTALS
 from worthit.online.upgrading import upgraded
 from worthit.online.windows import Window
 from worthit.online.written_numbers import DecimalMarks, as_table_row, presumed_mark, with_plain_numbers
+from worthit.registry import create, spec_of
 from worthit.storage import load_folder, save_folder
 
 Event = Mapping[str, Any]
@@ -56,8 +55,9 @@ class OnlineModel:
         target: str | None = None,
         learner: Any = "linear",
     ) -> None:
-        rule, learner = rule_of(optimizer), registry.create("learner", learner)
-        self._adopt(OnlineFit(Settings.of(target, rule, task, drop, cross, bits, learner), learner, rule), ())
+        rule, learner = rule_of(optimizer), create("learner", learner)
+        settings = Settings(target, spec_of(rule), task, listed(drop), listed(cross), bits, spec_of(learner))
+        self._adopt(OnlineFit(settings, learner, rule), ())
 
     def _adopt(self, fit: OnlineFit, columns: Iterable[str]) -> None:
         self.fit = fit
@@ -153,6 +153,11 @@ class OnlineModel:
         self._one = self.fit.one
         return self.fit.predict_one(event, learning)
 
+    def events_of(self, rows: list[Any], learning: bool = False) -> Events:
+        """The tokens of these mappings."""
+        rows = [as_table_row(row, self.decimal_marks) for row in rows] if self.columns else rows
+        return events_of_mappings(rows, self.fit.states, learning)
+
     def rank(
         self, context: Event, candidates: Iterable[Candidate], *, label: Any = None, column: str = "item"
     ) -> list[tuple[Candidate, float]]:
@@ -164,10 +169,9 @@ class OnlineModel:
         candidates, output = list(candidates), self._ranked_output(label)
         offers: list[Event] = [each if isinstance(each, Mapping) else {column: each} for each in candidates]
         self._require_seen(context, offers)
-        rows = [{**context, **offer} for offer in offers]
-        if self.columns:
-            rows = [as_table_row(row, self.decimal_marks) for row in rows]
-        scores = self.fit.predict(events_of_mappings(rows, self.fit.states))[:, output].tolist()
+        scores = self.fit.predict(self.events_of([{**context, **offer} for offer in offers]))[
+            :, output
+        ].tolist()
         return sorted(zip(candidates, scores, strict=True), key=lambda pair: -pair[1])
 
     def choose(
@@ -219,7 +223,7 @@ class OnlineModel:
     def predict_file(self, path: Any, reading: Any = None) -> Iterator[pl.DataFrame]:
         """As `predict`, for a file, glob or folder, a batch at a time."""
         table = open_table(path, reading, self.columns)
-        names = aligned(table.columns, table.has_header, self.columns, self.fit.settings.target)
+        names = self.fit.settings.aligned(table.columns, table.has_header, self.columns)
         present = {*map(folded, names), *self.fit.settings.ignored}
         if missing := [name for name in self.columns if folded(name) not in present]:
             raise InputError(
@@ -259,20 +263,14 @@ class OnlineModel:
     def load(cls, folder: Path | str, optimizer: Any = None) -> Self:
         """Reads what `save` wrote. Pass the `optimizer` if it is an instance that the registry does not know."""
         content, arrays = load_folder(Path(folder), _FORMAT, _VERSION)
-        stored = content["settings"]
-        settings = Settings(
-            **stored | {"drop": tuple(stored["drop"]), "cross": tuple(map(tuple, stored["cross"]))}
-        )
-        rule = None
+        settings, rule = Settings(**content["settings"]), None
         # Predicting needs no rule.
         with contextlib.suppress(InputError):
             rule = rule_of(optimizer or settings.optimizer)
         model = cls.__new__(cls)
-        model._adopt(
-            OnlineFit(settings, registry.create("learner", settings.learner), rule), content["columns"]
-        )
+        model._adopt(OnlineFit(settings, create("learner", settings.learner), rule), content["columns"])
         model.decimal_marks.update(content.get("decimal_marks", {}))
-        if "learner" not in stored:
+        if "learner" not in content["settings"]:
             arrays = upgraded(arrays, content["columns"], model.fit)
         model.fit.restore(content["learned"], arrays)
         return model

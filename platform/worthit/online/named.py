@@ -23,7 +23,6 @@ from worthit.online.late_labels import Arrival, Waiting
 from worthit.online.model import OnlineModel
 from worthit.online.offsets import Offsets, from_stored, to_stored
 from worthit.online.parsing import Parsed
-from worthit.online.settings import folded
 from worthit.storage import load_folder, save_folder
 
 _FORMAT, _VERSION = "online-journal", 2
@@ -76,9 +75,7 @@ class NamedStream:
     def start(self, **settings: Any) -> OnlineModel:
         """The model: a new one, or the saved one if it has the settings that are not None."""
         given = {key: value for key, value in settings.items() if value not in (None, (), [])}
-        roles: dict[str, Any] = {
-            role: folded(given[role]) for role in ("event_id", "event_time") if role in given
-        }
+        roles: dict[str, Any] = {role: given[role] for role in ("event_id", "event_time") if role in given}
         asked = OnlineModel(**{key: value for key, value in given.items() if key not in roles})
         if self.model is None:
             self.model = asked

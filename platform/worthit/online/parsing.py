@@ -12,19 +12,17 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from worthit.data import Block, Heading, Layout, Malformed, ReadOptions, plain_lines
-from worthit.data.files.names import distinct, match_columns
+from worthit.data import Block, Heading, Layout, Malformed, ReadOptions, match_columns, plain_lines
+from worthit.data.files.names import distinct
 from worthit.data.files.subtotals import SUM_WORDS, subtotals
 from worthit.errors import InputError, unknown
 from worthit.online.cells import Cells
-from worthit.online.columns import aligned
-from worthit.online.events import Events, events_of_frame, events_of_mappings, keys_of, text_of
+from worthit.online.events import Events, events_of_frame, keys_of, text_of
 from worthit.online.model import OnlineModel
 from worthit.online.packed import flattened
-from worthit.online.settings import Settings
-from worthit.online.written_numbers import as_table_row, presumed_mark, with_plain_numbers
+from worthit.online.settings import ROLES, Settings
+from worthit.online.written_numbers import presumed_mark, with_plain_numbers
 
-_ROLES = ("target", "event_id", "event_time")
 _TOTAL = "it is a row of totals (if it is an event, set --read footer=keep)"
 
 
@@ -106,7 +104,7 @@ class Format:
             return None
         if not (cells := Cells.of_lines(plain_lines(content, self.options.encoding), separator, width)):
             return None
-        names = aligned(heading.columns, heading.has_header, model.columns, settings.target)
+        names = settings.aligned(heading.columns, heading.has_header, model.columns)
         place = names.index(_columns_with_roles(names, settings, required=True)["target"])
         labels, leading = cells.text(place, place).str.strip_chars(), cells.text(0, min(2, width - 1))
         # An empty row, a repeated header, or a row of totals.
@@ -119,7 +117,7 @@ class Format:
     ) -> Parsed:
         assert self.heading
         block, settings = self.block_of(content, first_line), model.fit.settings
-        names = aligned(block.frame.columns, self.heading.has_header, model.columns, settings.target)
+        names = settings.aligned(block.frame.columns, self.heading.has_header, model.columns)
         places = {
             role: names.index(name)
             for role, name in _columns_with_roles(names, settings, required=True).items()
@@ -152,7 +150,7 @@ class Format:
 
 def _columns_with_roles(names: Sequence[str], settings: Settings, required: bool) -> dict[str, str]:
     """Where labels come late, a file needs only the id."""
-    wanted = {role: name for role in _ROLES if (name := getattr(settings, role))}
+    wanted = {role: name for role in ROLES if (name := getattr(settings, role))}
     found = match_columns(names, wanted.values())
     role, what = ("event_id", "id column") if settings.event_id else ("target", "target column")
     if required and wanted[role] not in found:
@@ -184,7 +182,7 @@ def _row_text(block: Block, row: int) -> str:
 def _of_json_lines(data: bytes, first_line: int, model: OnlineModel) -> Parsed:
     """Each object goes straight to tokens: as columns, events that share few keys would fill any memory."""
     settings, texts = model.fit.settings, data.split(b"\n")
-    keys = {role: name for role in _ROLES if (name := getattr(settings, role))}
+    keys = {role: name for role in ROLES if (name := getattr(settings, role))}
     cells: dict[str, list[str | None]] = {role: [] for role in keys}
     rows, lines, malformed, needed = [], [], [], "event_id" if settings.event_id else "target"
     for line, text in enumerate(texts, first_line):
@@ -196,7 +194,7 @@ def _of_json_lines(data: bytes, first_line: int, model: OnlineModel) -> Parsed:
             for role, key in keys.items():
                 cell = row.pop(key, None)
                 cells[role].append(None if cell is None or isinstance(cell, dict | list) else str(cell))
-            rows.append(as_table_row(row, model.decimal_marks) if model.columns else row)
+            rows.append(row)
             lines.append(line)
         elif text.strip():
             malformed.append(Malformed(line, "it is not a JSON object", text.decode()))
@@ -205,14 +203,9 @@ def _of_json_lines(data: bytes, first_line: int, model: OnlineModel) -> Parsed:
         flat = [flattened(rows[index]) for index in chosen]
         names = [name for name, _ in Counter(name for row in flat for name in row).most_common(most)]
         columns = ([None if row.get(name) is None else str(row[name]) for row in flat] for name in names)
-        return pl.DataFrame(
-            [
-                pl.Series(name, column, pl.String)
-                for name, column in zip(distinct(names), columns, strict=True)
-            ]
-        )
+        return pl.DataFrame(list(columns), dict.fromkeys(distinct(names), pl.String), orient="col")
 
-    events = events_of_mappings(rows, model.fit.states, learning=True)
+    events = model.events_of(rows, learning=True)
     roles = {role: pl.Series(column, dtype=pl.String) for role, column in cells.items()}
     labels = roles["target"]
     if not labels.count():

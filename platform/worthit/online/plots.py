@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from worthit.online.windows import PREDICTORS, Window
+from worthit.online.windows import PREDICTORS, Window, curves_of
 from worthit.reporting import Axis, Chart, Curve, Report, curves_figure
 
 _TITLES = {"log_loss": "Log-loss", "accuracy": "Accuracy", "loss": "Loss", "mae": "Mean absolute error"}
@@ -16,16 +16,12 @@ def add_stream_plots(report: Report, windows: Sequence[Window], classifying: boo
     # A short last window is mostly noise.
     if len(merged) > 1 and 2 * merged[-1].sums["events"] < merged[-2].sums["events"]:
         merged[-2:] = [Window.joined(merged[-2:])]
-    points = {window.end: metrics for window in merged if (metrics := window.metrics(classifying))}
-    if len(points) < 2:
+    points = curves_of(merged, classifying)
+    if not any(len(steps) > 1 for steps, _ in points.values()):
         return
-    names = next(iter(points.values()))
-    for metric in [name for name in names if name in _TITLES]:
-        shown = {prefix + metric: label for prefix, label in PREDICTORS.items()}
+    for metric in [name for name in points if name in _TITLES]:
         curves = [
-            Curve(label, list(points), [metrics[name] for metrics in points.values()])
-            for name, label in shown.items()
-            if name in names
+            Curve(label, *points[key + metric]) for key, label in PREDICTORS.items() if key + metric in points
         ]
         title = f"{_TITLES[metric]} before learning each event"
         report.add_figure(metric, curves_figure(title, "Events", _TITLES[metric], curves, falling=False))

@@ -1,16 +1,18 @@
 """What is fixed when an online model is created."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from worthit import registry
+from worthit.data import match_columns
 from worthit.errors import InputError, unknown
-from worthit.online.contracts import Learner
 from worthit.online.state import MAX_CROSSES, MAX_NAMED_COLUMNS
 from worthit.training import Rule
 
 TASKS = ("classification", "regression")
+ROLES = ("target", "event_id", "event_time")
 MIN_BITS, MAX_BITS = 8, 28
 # Each crossed column needs one of the tags that fit in a key.
 MAX_CROSSED_COLUMNS = 126
@@ -23,47 +25,32 @@ class Settings:
     target: str | None
     optimizer: str
     task: str | None
-    drop: tuple[str, ...]
-    cross: tuple[tuple[str, str], ...]
+    drop: Sequence[str]
+    cross: Sequence[Any]
     bits: int
     learner: str = "linear"
     # The columns by which late labels are joined.
     event_id: str | None = None
     event_time: str | None = None
 
-    @classmethod
-    def of(
-        cls,
-        target: str | None,
-        rule: Rule,
-        task: str | None,
-        drop: Any,
-        cross: Any,
-        bits: int,
-        learner: Learner,
-    ) -> "Settings":
-        if task is not None and task not in TASKS:
-            raise unknown("task", task, TASKS)
-        if not isinstance(bits, int) or not MIN_BITS <= bits <= MAX_BITS:
-            raise InputError(f"bits must be a whole number from {MIN_BITS} to {MAX_BITS}, but got {bits!r}.")
-        dropped = tuple(sorted({folded(name) for name in listed(drop)}))
-        pairs = tuple(sorted({pair_of(pair) for pair in listed(cross)}))
-        settings = cls(
-            target and folded(target),
-            registry.spec_of(rule),
-            task,
-            dropped,
-            pairs,
-            bits,
-            registry.spec_of(learner),
+    def __post_init__(self) -> None:
+        if self.task is not None and self.task not in TASKS:
+            raise unknown("task", self.task, TASKS)
+        if not isinstance(self.bits, int) or not MIN_BITS <= self.bits <= MAX_BITS:
+            raise InputError(
+                f"bits must be a whole number from {MIN_BITS} to {MAX_BITS}, but got {self.bits!r}."
+            )
+        vars(self).update(
+            {role: folded(name) for role in ROLES if (name := getattr(self, role))},
+            drop=tuple(sorted(set(map(folded, listed(self.drop))))),
+            cross=tuple(sorted(set(map(pair_of, listed(self.cross))))),
         )
-        if len(pairs) > MAX_CROSSES or len(settings.crossed) > MAX_CROSSED_COLUMNS:
+        if len(self.cross) > MAX_CROSSES or len(self.crossed) > MAX_CROSSED_COLUMNS:
             raise InputError(f"A model takes up to {MAX_CROSSES} crosses of {MAX_CROSSED_COLUMNS} columns.")
-        if len(settings.ignored) + len(settings.crossed) > MAX_NAMED_COLUMNS:
+        if len(self.ignored) + len(self.crossed) > MAX_NAMED_COLUMNS:
             raise InputError(f"A model can drop or cross up to {MAX_NAMED_COLUMNS:,} columns.")
-        if unusable := set(settings.crossed) & set(settings.ignored):
+        if unusable := set(self.crossed) & set(self.ignored):
             raise InputError(f"{min(unusable)!r} is the target or is dropped, so it cannot be crossed.")
-        return settings
 
     @property
     def crossed(self) -> list[str]:
@@ -72,6 +59,14 @@ class Settings:
     @property
     def ignored(self) -> list[str]:
         return [*self.drop, *filter(None, (self.target, self.event_id, self.event_time))]
+
+    def aligned(self, columns: Sequence[str], has_header: bool, known: Sequence[str]) -> list[str]:
+        """A table's columns under the `known` names: in any spelling, or by place with or without the target."""
+        if has_header:
+            spelled = {column: name for name, column in match_columns(columns, known).items()}
+            return [spelled.get(column, column) for column in columns]
+        features = [name for name in known if folded(name) != self.target]
+        return list(next(names for names in (known, features, columns) if len(names) == len(columns)))
 
     def require_same(self, asked: "Settings", given: list[str], name: str) -> None:
         """Refuses a change to any of the `given` settings, which would make nonsense of the weights."""

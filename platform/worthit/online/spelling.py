@@ -12,10 +12,14 @@ import numpy as np
 from worthit.data.hashing import EMPTY, mix
 from worthit.simd import eight_bytes
 
-_SPACE, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _A, _Z, _E = b" +-.09AZe"
+_SPACE, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E = b" +-.09e"
 _ONES = np.uint64(0x0101010101010101)
 _TOPS = np.uint64(0x8080808080808080)
 _NONE = np.uint64(0)
+# Added to seven bits of each byte, these carry into its top bit from the given byte on.
+_FROM_1, _PAST_BLANKS, _FROM_ZERO, _PAST_NINE, _FROM_A, _PAST_Z = (
+    _ONES * np.uint64(128 - byte) for byte in b"\x01!0:A["
+)
 _POWERS = 10.0 ** np.arange(309)
 
 
@@ -43,13 +47,13 @@ def with_word(scan: Scan, word: np.uint64, size: int) -> Scan:
     """The scan after the first `size` bytes of a word. Each test leaves a byte's answer in its top bit."""
     used = ~_NONE if size >= 8 else (np.uint64(1) << np.uint64(8 * size & 63)) - np.uint64(1)
     word &= used
-    word |= (_from(word, _A) & ~_from(word, _Z + 1)) >> np.uint64(2)
-    past_digits = _from(word, _NINE + 1)
+    word |= (_reached(word, _FROM_A) & ~_reached(word, _PAST_Z)) >> np.uint64(2)
+    past_digits = _reached(word, _PAST_NINE)
     return Scan(
         mix(scan.hash ^ word),
-        scan.blanks | (~_from(word, _SPACE + 1) & used & _TOPS),
-        scan.letters | (past_digits & _from(word ^ (_ONES * np.uint64(_E)), 1)),
-        scan.not_digits | ((past_digits | ~_from(word, _ZERO)) & used & _TOPS),
+        scan.blanks | (~_reached(word, _PAST_BLANKS) & used & _TOPS),
+        scan.letters | (past_digits & _reached(word ^ (_ONES * np.uint64(_E)), _FROM_1)),
+        scan.not_digits | ((past_digits | ~_reached(word, _FROM_ZERO)) & used & _TOPS),
     )
 
 
@@ -120,9 +124,8 @@ def word_at(data: Any, position: int) -> np.uint64:
     return word
 
 
-def _from(word: np.uint64, lowest: int) -> np.uint64:
-    """Sets the top bit of each byte that is at least `lowest`, which is at most 128."""
-    return (((word & ~_TOPS) + _ONES * np.uint64(128 - lowest)) | word) & _TOPS
+def _reached(word: np.uint64, carry: np.uint64) -> np.uint64:
+    return (((word & ~_TOPS) + carry) | word) & _TOPS
 
 
 def whole_number(digits: np.uint64, size: int) -> float:

@@ -17,7 +17,7 @@ def upgraded(arrays: dict[str, np.ndarray], columns: list[str], fit: OnlineFit) 
     memory["whole_amount"], memory["whole_category"] = 1.0, 0.5
     learned = {f"learned.{name}": old[name].ravel() for name in old.dtype.names or ()}
     # Only a table's columns were recorded.
-    seen = [place_of_column(key_of(fit.states, name)) for name in columns] or np.arange(SEEN_COLUMNS)
+    seen = [place_of_column(key_of(name)) for name in columns] or np.arange(SEEN_COLUMNS)
     return {
         **arrays,
         **learned,

@@ -64,6 +64,15 @@ class Window:
         return {name: float(self.sums[field] / self.sums["scored"]) for name, field in names.items()}
 
 
+def curves_of(windows: Sequence[Window], classifying: bool) -> experiments.Curves:
+    """Each metric, against the events so far."""
+    points = {window.end: metrics for window in windows if (metrics := window.metrics(classifying))}
+    return {
+        name: (list(points), [each[name] for each in points.values()])
+        for name in next(iter(points.values()), ())
+    }
+
+
 def estimate_of(windows: Sequence[Window], classifying: bool) -> experiments.Estimate | None:
     """The progressive log-loss or RMSE, with the interval of a split by time in which each window is a row."""
     scored = [window for window in windows if window.sums["scored"]]

@@ -8,11 +8,13 @@ import polars as pl
 
 from worthit.data import Heading, as_numbers
 from worthit.data.cells.numbers import Decimal, decimal_shown
+from worthit.findings import Finding
 
 _WRITTEN_NUMBER = r"^[-+−(]?\p{Sc}?\s?[.,]?\d[\d.,．，'’\s]*(?:[eE][-+]?\d+)?[%\p{Sc}]?\)?$"
 _UNPLAIN = r"^[^a-zA-Z]*[,%'’\p{Sc}０-９]"
 # Marks between thousands that may stand alone: a no-break space, or beside decimal commas a point.
 _THOUSANDS = {"point": r"|\d[\u00a0\u202f]\d{3}", "comma": r"|\d[\u00a0\u202f.]\d{3}"}
+_MARKS = (r"[,%'$[^[:ascii:]]]", r"[.,%'$[^[:ascii:]]]")
 # A quick first look: digits and one of the marks, with no letter but an exponent's.
 _MAY_BE_WRITTEN = re.compile(r"(?=[\W\deE]+$)(?=.*\d).*[,%'$\x80-\U0010ffff]").match
 
@@ -23,16 +25,22 @@ class DecimalMarks(dict[str, Decimal]):
     def of(self, heading: Heading | None) -> Decimal | None:
         return self.get(heading.separator if heading else "") or next(iter(self.values()), None)
 
-    def settle(self, frame: pl.DataFrame, heading: Heading) -> str | None:
-        """Fixes the mark, if these rows have one. Returns a cell that could have been read otherwise, if it guessed."""
+    def settle(self, frame: pl.DataFrame, heading: Heading, source: str) -> Finding | None:
+        """Fixes the mark, if these rows have one."""
         texts = [series for series in frame if series.dtype == pl.String]
         cells = pl.concat([pl.Series(dtype=pl.String), *texts])
         cells = cells.filter(cells.str.contains(r"\d[.,]\d"))
         if (cells := cells.filter(cells.str.contains(_WRITTEN_NUMBER))).is_empty():
             return None
         known, commas = decimal_shown(cells) or self.of(heading), cells.filter(cells.str.contains(","))
-        self[heading.separator] = known or (presumed_mark(heading) if len(commas) else "point")
-        return None if known or commas.is_empty() else commas[0]
+        mark = self[heading.separator] = known or (presumed_mark(heading) if len(commas) else "point")
+        if known or commas.is_empty():
+            return None
+        return Finding(
+            "decimal-guessed",
+            f"Nothing in {source} tells whether {commas[0]!r} is a fraction, so the stream keeps the decimal {mark}.",
+            f"If that is wrong, start a new name with --read decimal={'point' if mark == 'comma' else 'comma'}.",
+        )
 
 
 def presumed_mark(heading: Heading) -> Decimal:
@@ -45,8 +53,11 @@ def with_plain_numbers(
     """With no `decimal` mark, each column shows its own."""
     rewritten = []
     pattern = _UNPLAIN + (_THOUSANDS[decimal] if decimal else "")
-    for series in frame:
-        if series.dtype != pl.String or not series.str.contains(pattern).any():
+    texts = frame.select(pl.col(pl.String))
+    # Searching a whole column at once is several times as fast as searching each cell.
+    marked = texts.select(pl.all().str.join("").str.contains(_MARKS[decimal == "comma"]))
+    for series in texts:
+        if not (marked[series.name].item() and series.str.contains(pattern).any()):
             continue
         written = series.str.contains(_WRITTEN_NUMBER).arg_true()
         cells = series.gather(written)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from worthit.compiling import kernel
 from worthit.online import outputs_of, row_of
 from worthit_plugins.online.trends import TREND_RATES
 
@@ -15,6 +16,8 @@ _SCALE_PRIOR, _LAG_PRIOR, _BLEND_MEMORY = 4.0, 2.0, 10_000.0
 _USUAL_DEVIATIONS = 4.0
 
 
+# Not inlined: deferred events call it too, and a second copy in the loop takes seconds to compile.
+@kernel(forceinline=False, _nrt=False)
 def predict(state: Any, weights: Any) -> None:
     """Also leaves in `scratch.plain` the prediction without the blend."""
     memory, learned, scratch = state.memory, state.learned, state.scratch

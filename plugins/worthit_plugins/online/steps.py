@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from worthit.compiling import kernel
 from worthit.online import outputs_of, row_of
 from worthit_plugins.online.deferring import defer, is_in_a_run, resume
 from worthit_plugins.online.scores import TRENDS, error_of, fit_blend, predict, trend_value
@@ -21,9 +20,6 @@ _TREND_STEP = 0.5
 _AVERAGED_SHARE = 0.25
 _RECENT_EVENTS, _USUAL_EVENTS = 200.0, 5000.0
 _ALARM_DEVIATIONS, _MAX_BOOST = 4.0, 8.0
-
-# Deferred events are few, and a second copy of `predict` in the loop takes seconds to compile.
-predict_apart = kernel(predict, forceinline=False, _nrt=False)
 
 
 def update_with(apply: Callable[..., None]) -> Callable[..., None]:
@@ -67,7 +63,7 @@ def update_with(apply: Callable[..., None]) -> Callable[..., None]:
             taught, is_last = resume(state), np.bool_(True)
             if taught < 0:
                 break
-            predict_apart(state, weights)
+            predict(state, weights)
         for trend in range(TRENDS if in_a_run else 0):
             state.learned.trend[1, trend] = 0.0
 

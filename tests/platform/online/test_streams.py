@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 from support.models import Constant
 from support.streams import HEADER, append, as_csv, as_json_lines, assert_same_model, clicks, taught
 from worthit import InputError, tracking
-from worthit.online import latest, learn_stream, learning, require_free
+from worthit.experiments import TrialContext
+from worthit.online import latest, learn_stream, learning, open_stream, require_free
 
 pytestmark = pytest.mark.usefixtures("bare_workspace")
 
@@ -48,6 +49,23 @@ def test_a_file_may_be_cut_at_any_byte(render, cuts, numeric):
         assert not outcome.malformed
     assert learned == outcome.total_events == len(events)
     assert_learned(events, file.parent.name, bits=12)
+
+
+@pytest.mark.parametrize(
+    ("events", "verdict"),
+    [
+        (EVENTS[:50], "improving"),
+        (clicks(4000), "converged"),
+        (clicks(1600, flip_at=800), "improving"),
+        (clicks(400, flip_at=300), "stalled"),
+    ],
+)
+def test_a_call_is_a_trial_with_progress_and_a_verdict(events, verdict):
+    FILE.write_text(as_csv(events))
+    shares = []
+    with open_stream(FILE, target="click", name="m", bits=12) as task:
+        result = task.fit(task.trial, TrialContext(on_progress=lambda share, _: shares.append(share)))
+    assert (result.verdict, result.metrics["events"], shares[-1]) == (verdict, len(events), 1)
 
 
 def test_a_last_line_without_an_ending_waits_unless_the_file_is_finished():
