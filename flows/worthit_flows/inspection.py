@@ -57,7 +57,7 @@ def inspect(data: Any, target: str | int | None = None, read: Any = None) -> Ins
     columns = [as_target(each, sample.frame[name], None) if each.name == name else each for each in columns]
     whole = sample.whole or table.rows * len(columns) <= _MOST_CELLS
     notes, parts = Notes(), []
-    for rows in sample.every_partition() if whole else sample.parts:
+    for rows in table.scan() if whole else sample.parts:
         cells, odd = parse_rows(rows, columns, table.options)
         notes.add([*rows.notes, *(note for note in odd if note.column != name)])
         if name and cells[name].has_nulls():

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from worthit.data.collector import collector_paused
 from worthit.data.examples import Examples, Plan
 from worthit.data.features.arrays import Arrays
 from worthit.data.features.matrix import Features
@@ -162,13 +163,14 @@ def unambiguous(examples: Examples, columns: Sequence[Column]) -> pl.DataFrame:
     return pl.DataFrame(written)
 
 
+@collector_paused()
 def _in_memory(sample: Sample, recipe: Recipe, request: SplitRequest, map: Map) -> Dataset:
     table, plan, notes, parts = sample.table, recipe.plan, Notes(), []
 
-    def parsed(source: Partition | PartitionRows) -> tuple[Examples, PartitionRows]:
-        return plan.parse(source.read(plan.wanted) if isinstance(source, Partition) else source)
+    def parsed(partition: Partition) -> tuple[Examples, PartitionRows]:
+        return plan.parse(table.read_partition(partition, plan.wanted))
 
-    for part, rows in in_threads(parsed, sample.parts if sample.whole else table.partitions, threads=2):
+    for part, rows in in_threads(parsed, table.partitions, threads=2):
         notes.add(rows.notes)
         parts.append(part)
     with ThreadPoolExecutor(1) as beside:

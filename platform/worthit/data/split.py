@@ -68,6 +68,10 @@ def _text_bits(cells: pl.Series) -> np.ndarray:
     return np.where(cells.is_null().to_numpy(), np.uint32(_NAN_BITS), hashes) if cells.has_nulls() else hashes
 
 
+def _past_most_copies(ordered: np.ndarray) -> np.ndarray:
+    return ordered[_MOST_COPIES:][ordered[_MOST_COPIES:] == ordered[:-_MOST_COPIES]]
+
+
 @dataclass(frozen=True)
 class HoldoutRule:
     """Holds out `fraction` of the rows, by the cells of `columns`.
@@ -85,22 +89,21 @@ class HoldoutRule:
 
     def adapted_to(self, cells: pl.DataFrame) -> "HoldoutRule":
         """Learns from a sample which repeats to expect."""
-        hashes, copies = np.unique(self.hashes(cells), return_counts=True)
+        hashes = np.sort(self.hashes(cells))
+        distinct, common = np.count_nonzero(np.diff(hashes)) + 1, np.unique(_past_most_copies(hashes))
         # With few possible rows, equal ones arise by chance.
         possible = 0.0
         for column in self.columns:
-            possible += (
-                math.inf if column.kind == "vector" else math.log(cells.get_column(column.name).n_unique())
-            )
-            if possible > math.log(20 * hashes.size):
-                return replace(self, commonplace=tuple(hashes[copies > _MOST_COPIES].tolist()))
+            possible += math.inf if column.kind == "vector" else math.log(cells[column.name].n_unique())
+            if possible > math.log(20 * distinct):
+                return replace(self, commonplace=tuple(common.tolist()))
         return replace(self, repeats_by_nature=True)
 
     def draws_of_whole(self, cells: pl.DataFrame | Arrays) -> np.ndarray:
         """A number for each row of a whole table, spread evenly below 2³²."""
         hashes = self.hashes(cells)
         ordered = np.sort(hashes)
-        if not self.repeats_by_nature and not (ordered[_MOST_COPIES:] == ordered[:-_MOST_COPIES]).any():
+        if not self.repeats_by_nature and not _past_most_copies(ordered).size:
             return self._draws(hashes, None)
         order = np.argsort(hashes, kind="stable")
         copy = np.empty(hashes.size, np.uint32)

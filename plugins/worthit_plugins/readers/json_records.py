@@ -54,9 +54,8 @@ class JsonLinesLayout:
             _check_depth(data)
         if data.startswith(b"{") and data.count(b"\n{") == count - 1:
             try:
-                schema = pl.scan_ndjson(data, infer_schema_length=None).collect_schema()
-                check_keys(_leaves(schema.dtypes()), count, count_byte(data, b":"))
-                frame = plain(pl.read_ndjson(data, schema=schema))
+                frame = _like_the_first(data, count)
+                frame = plain(_read(data, None, count) if frame is None else frame)
                 if frame.height == count:
                     return Block(frame, range(first_line, first_line + count))
             except pl.exceptions.PolarsError:
@@ -73,6 +72,29 @@ class JsonLinesLayout:
         frames = [first.frame, second.frame]
         check_keys(len({*first.frame.columns, *second.frame.columns}), count, count_byte(data, b":"))
         return Block(stacked(frames), lines, first.malformed + second.malformed)
+
+
+def _read(data: bytes, lines: int | None, count: int) -> pl.DataFrame:
+    """With the keys and types of so many lines, or of all."""
+    schema = pl.scan_ndjson(data, infer_schema_length=lines).collect_schema()
+    check_keys(_leaves(schema.dtypes()), count, count_byte(data, b":"))
+    return pl.read_ndjson(data, schema=schema)
+
+
+def _like_the_first(data: bytes, count: int) -> pl.DataFrame | None:
+    """Finding the types takes longer than reading. None unless the first lines' flat keys are all that there are."""
+    if b"[" in data or count_byte(data, b"{") > count or b"\\u003" in data:
+        return None
+    try:
+        frame = _read(data, _FEW_LINES, count)
+    except pl.exceptions.PolarsError:
+        return None
+    # Each colon must be inside a value that was read, or before one, or before a null.
+    text = "\n".join(cells.str.join("\n").item() for cells in frame if cells.dtype == pl.String).encode()
+    left = count_byte(data, b":") - count_byte(text, b":") - sum(cells.count() for cells in frame)
+    for null in (b":null", b": null"):
+        left -= left and data.count(null) - text.count(null)
+    return None if left else frame
 
 
 def _check_depth(data: bytes) -> None:

@@ -3,6 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -33,8 +34,14 @@ def load_sheet(path: Path, options: ReadOptions, expect: Sequence[str]) -> Loade
         sheets = sheets_of(data)
         visible = [name for name, sheet in sheets.items() if sheet.visible]
         workbook = fastexcel.read_excel(data)
-        name, cells = _choose_sheet(workbook, visible or workbook.sheet_names, options, expect)
-        cells = _with_exact_numbers(cells, _load(workbook, name, "float"))
+        every = workbook.sheet_names
+        names = [find_column(every, options.sheet, "sheet")] if options.sheet else visible or every
+        with ThreadPoolExecutor(1) as beside:
+            first = beside.submit(_load, fastexcel.read_excel(data), names[0], "float")
+            name, cells = _choose_sheet(workbook, names, expect)
+        cells = _with_exact_numbers(
+            cells, first.result() if name == names[0] else _load(workbook, name, "float")
+        )
         cells = pl.DataFrame([_with_durations(series) for series in sheets[name].filled_down(cells)])
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, KeyError, SyntaxError) as error:
         raise InputError(f"It is not a whole xlsx workbook: {str(error).splitlines()[0]}") from error
@@ -51,26 +58,22 @@ def load_sheet(path: Path, options: ReadOptions, expect: Sequence[str]) -> Loade
     heading = top.heading
     if len(workbook.sheet_names) > 1 and not options.sheet:
         message = f"Read the sheet {name!r}, one of {len(workbook.sheet_names)} in {path.name}."
-        heading = replace(
-            heading,
-            findings=(
-                Finding("sheet-chosen", message, "For another, set --read sheet=NAME."),
-                *heading.findings,
-            ),
-        )
+        chosen = Finding("sheet-chosen", message, "For another, set --read sheet=NAME.")
+        heading = replace(heading, findings=(chosen, *heading.findings))
     return Loaded(heading, Block(frame[top.start :], block.lines[top.start :]))
 
 
 def _choose_sheet(
-    workbook: fastexcel.ExcelReader, visible: list[str], options: ReadOptions, expect: Sequence[str]
+    workbook: fastexcel.ExcelReader, names: list[str], expect: Sequence[str]
 ) -> tuple[str, pl.DataFrame]:
-    """The sheet asked for; else, of those visible, the first with an expected name in a header, or the fullest."""
-    names = [find_column(workbook.sheet_names, options.sheet, "sheet")] if options.sheet else visible
+    """The first with an expected name in a header, or the fullest."""
     fullest = names[0], pl.DataFrame()
     for name in names:
         cells = _load(workbook, name, "string")
         # A sheet that describes the columns has their names too, but down its side and with no numbers.
-        has_figures = any(series.str.contains(r"^-?\d").sum() > cells.height / 2 for series in cells)
+        has_figures = len(names) > 1 and any(
+            series.str.contains(r"^-?\d").sum() > cells.height / 2 for series in cells
+        )
         if has_figures and any(names_expected(row, expect) for row in cells.head(10).fill_null("").rows()):
             return name, cells
         if cells.height * cells.width > fullest[1].height * fullest[1].width:
@@ -89,13 +92,17 @@ def _with_exact_numbers(text: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFra
     """As text, a number comes rounded to nine decimals; this puts back the digits lost."""
     columns = []
     for written, exact in zip(text, numbers, strict=True):
-        rounded = (written.cast(pl.Float64, strict=False) != exact).fill_null(False)
-        columns.append(exact.cast(pl.String).zip_with(rounded, written).alias(written.name))
+        rounded = (written.cast(pl.Float64, strict=False) != exact).arg_true()
+        columns.append(
+            written.scatter(rounded, exact.gather(rounded).cast(pl.String)) if len(rounded) else written
+        )
     return pl.DataFrame(columns)
 
 
 def _with_durations(cells: pl.Series) -> pl.Series:
     """A time or duration comes as a date counted from the last day of 1899, and becomes hours:minutes:seconds."""
+    if not cells.str.contains("^(?:1899|1900)-").any():
+        return cells
     times = cells.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="ms", strict=False)
     if not times.count() or times.dt.year().max() > 1900:  # type: ignore[operator]
         return cells

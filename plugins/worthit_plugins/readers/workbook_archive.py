@@ -14,6 +14,8 @@ import polars as pl
 from worthit.data import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES, past_limit
 
 _AS_CSV = "Save the sheet as CSV."
+# Without these a sheet has nothing merged, and is within the limit: 26 columns of under a million rows.
+_NOT_PLAIN = r'mergeCell | r="(?:[A-Z]{2}|[A-Z][0-9]{7})'
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 
 
@@ -47,16 +49,21 @@ def sheets_of(data: bytes) -> dict[str, Sheet]:
         for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
             target = targets[next((value for key, value in sheet.items() if key.endswith("}id")), None)]
             if "worksheets/" in target:
-                parts = _parts(archive, target[1:] if target.startswith("/") else f"xl/{target}")
-                sheets[sheet.attrib["name"]] = _scanned(parts, sheet.get("state", "visible") == "visible")
+                member = target[1:] if target.startswith("/") else f"xl/{target}"
+                visible = sheet.get("state", "visible") == "visible"
+                is_plain = not any(
+                    _text(part).str.contains(_NOT_PLAIN).any() for part in _parts(archive, member)
+                )
+                sheets[sheet.attrib["name"]] = (
+                    Sheet(visible, 1, []) if is_plain else _scanned(_parts(archive, member), visible)
+                )
     return sheets
 
 
 def _scanned(parts: Iterator[bytes], visible: bool) -> Sheet:
     rows, letters, merged = 0, set[str](), []
     for part in parts:
-        text = pl.Series([part.decode("latin-1")])
-        filled = text.str.extract_all(r' r="[A-Z]+\d+"[^<>]*><(?:\w+:)?[vfi]').explode().drop_nulls()
+        filled = _text(part).str.extract_all(r' r="[A-Z]+\d+"[^<>]*><(?:\w+:)?[vfi]').explode().drop_nulls()
         numbers = filled.str.extract(r"(\d+)").cast(pl.Int64, strict=False).drop_nulls()
         rows = max(rows, int(numbers.to_numpy().max(initial=0)))
         letters.update(filled.str.extract("([A-Z]+)").unique())
@@ -70,6 +77,10 @@ def _scanned(parts: Iterator[bytes], visible: bool) -> Sheet:
             "A sheet", rows * max(columns), MAX_SHEET_CELLS, "cells up to its last value", _AS_CSV
         )
     return Sheet(visible, min(columns), merged)
+
+
+def _text(part: bytes) -> pl.Series:
+    return pl.Series([part.decode("latin-1")])
 
 
 def _parts(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:

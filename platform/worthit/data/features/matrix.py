@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from worthit.data.collector import collector_paused
 from worthit.data.features.arrays import Arrays, Terms
 from worthit.data.features.moments import Moments
 from worthit.data.features.numeric import Numeric
@@ -180,6 +181,7 @@ class Features:
                     example = shown(written[first])
                     yield Note("unseen-category", unseen.size, rows.place(first), example, group.column)
 
+    @collector_paused()
     def read(self, data: Any, read: Read = None) -> tuple[Any, list[Finding]]:
         """The whole matrix for any file or frame, and what was odd in it."""
         findings: list[Finding] = []

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from statistics import median
 
@@ -97,10 +98,23 @@ class _Column:
     """What the rows well below the top hold in one column."""
 
     def __init__(self, cells: Sequence[str]) -> None:
-        self.cells = [cell for cell in cells if cell.casefold() not in NO_NUMBER]
-        self.values = set(self.cells)
-        self.figures = 2 * sum(map(is_figure, self.cells)) > len(self.cells)
-        self.repeats = 0 < 3 * len(self.values) <= len(self.cells)
+        self._written = cells
+
+    @cached_property
+    def cells(self) -> list[str]:
+        return [cell for cell in self._written if cell.casefold() not in NO_NUMBER]
+
+    @cached_property
+    def values(self) -> set[str]:
+        return set(self.cells)
+
+    @cached_property
+    def figures(self) -> bool:
+        return 2 * sum(map(is_figure, self.cells)) > len(self.cells)
+
+    @property
+    def repeats(self) -> bool:
+        return 0 < 3 * len(self.values) <= len(self.cells)
 
 
 def _is_word(cell: str) -> bool:
@@ -143,22 +157,19 @@ def _first_of_table(
 def _is_title(
     row: Row, below: Sequence[Row], usual: float, columns: Sequence[_Column], expect: Sequence[str]
 ) -> bool:
+    named, distinct_cells = names_expected(row, expect), len(set(row) - {""})
     for later in below[:10]:
         # Only a better header further down shows that this row is neither the header nor data.
-        words = sum(_is_word(cell) for cell, column in zip(later, columns, strict=False) if column.figures)
-        is_header = names_expected(later, expect) > names_expected(row, expect) or (
-            len(later) == len(columns)
-            and ((words and not any(map(is_figure, later))) or _figures_are_names(later, columns))
-        )
-        fuller = len(set(later) - {""}) > len(set(row) - {""}) and _filled(later) >= usual - 1
-        if is_header and (fuller or names_expected(later, expect) > names_expected(row, expect)):
-            return not names_expected(row, expect) or fuller
+        fuller = len(set(later) - {""}) > distinct_cells and _filled(later) >= usual - 1
+        if named < len(expect) and names_expected(later, expect) > named:
+            return not named or fuller
+        if fuller and len(later) == len(columns):
+            words = (_is_word(cell) for cell, column in zip(later, columns, strict=True) if column.figures)
+            if (not any(map(is_figure, later)) and any(words)) or _figures_are_names(later, columns):
+                return True
     return (
         _filled(row) == 1
-        and (
-            usual > 2
-            or (usual == 2 and (columns[0].repeats or columns[0].figures) and not names_expected(row, expect))
-        )
+        and (usual > 2 or (usual == 2 and (columns[0].repeats or columns[0].figures) and not named))
         and _is_word(row[0])
         and row[0] not in columns[0].values
     )

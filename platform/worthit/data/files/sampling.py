@@ -11,6 +11,7 @@ from worthit.data.files.frames import detached
 from worthit.data.files.notes import Notes
 from worthit.data.files.partition import PartitionRows
 from worthit.data.files.table import DataTable, stacked
+from worthit.training import in_threads
 
 # What is judged on these first rows alone stays the same when rows are appended.
 HEAD_ROWS = 200
@@ -36,7 +37,12 @@ class Sample:
         cells = min(_MOST_CELLS, int(table.options.memory_mb * 2**20 / 48))
         rows = min(_MOST_ROWS, max(4 * HEAD_ROWS, cells // max(1, len(table.columns))))
         if table.rows <= (rows if len(table.partitions) == 1 else max(rows // 4, min(rows, 4 * HEAD_ROWS))):
-            return cls(table, list(table.scan()), whole=True)
+            table.keeps_rows = True
+            return cls(
+                table,
+                list(in_threads(table.read_partition, table.partitions, min(2, len(table.partitions)) or 1)),
+                whole=True,
+            )
         if not all(part.contents.columnar for part in table.parts):
             return cls(table, list(_starts_of_partitions(table, rows // 10)))
         # One run from each equal stretch of rows. The first starts the table, and is stable as the table grows.
@@ -65,10 +71,6 @@ class Sample:
             if len(each) == 1
             else stacked([pl.DataFrame([one[name] for name in names]) for one in each]).to_dict()
         )
-
-    def every_partition(self) -> Iterable[PartitionRows]:
-        """The whole table, which is read again only if the sample is not all of it."""
-        return self.parts if self.whole else self.table.scan()
 
     def place(self, row: int) -> str:
         for part in self.parts:

@@ -45,7 +45,9 @@ class DataTable:
         # Blank and malformed lines count too: it is exact only for a clean file.
         self.rows = sum(partition.size for partition in self.partitions)
         self.notes = Notes()
-        self._only: PartitionRows | None = None
+        # Whether it is small enough to be parsed only once.
+        self.keeps_rows = len(self.partitions) == 1
+        self._kept: dict[tuple[Any, ...], PartitionRows] = {}
 
     @property
     def heading_findings(self) -> list[Finding]:
@@ -76,18 +78,18 @@ class DataTable:
         return DataTable(self.name, parts, self.options, every_row)
 
     def read_partition(self, partition: Partition, wanted: Wanted = EVERYTHING) -> PartitionRows:
-        """As `partition.read`, but a table of one partition is parsed only once."""
-        if len(self.partitions) > 1 or partition is not self.partitions[0]:
+        """As `partition.read`, but from memory if the table `keeps_rows`."""
+        if not self.keeps_rows:
             return partition.read(wanted)
-        self._only = self._only or partition.read()
-        return self._only
+        if (key := (partition.part.path, partition.index, partition.every_row)) not in self._kept:
+            self._kept[key] = partition.read()
+        return self._kept[key]
 
     def scan(self, every_row: bool = False, wanted: Wanted = EVERYTHING) -> Iterator[PartitionRows]:
         """Every partition in order. With `every_row`, each record gives a row, and a malformed one is an error."""
         self.notes = Notes()
         for partition in self.partitions:
-            as_opened = self.every_row or not every_row
-            rows = self.read_partition(partition if as_opened else replace(partition, every_row=True), wanted)
+            rows = self.read_partition(replace(partition, every_row=self.every_row or every_row), wanted)
             self.notes.add(rows.notes)
             if every_row and rows.block.malformed:
                 line, reason, text = rows.block.malformed[0]

@@ -1,9 +1,11 @@
 """A text file as partitions of whole rows, for any `Layout`."""
 
+import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import IO, ClassVar, NamedTuple
 
@@ -16,6 +18,7 @@ from worthit.data.files.options import ReadOptions
 
 PARTITION_BYTES = 2**22
 _BYTES_PER_COLUMN = 2**14
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 
 
 class _Span(NamedTuple):
@@ -51,7 +54,7 @@ class TextFile:
             start = _whole_lines(file, PARTITION_BYTES, 1)
             encoding = "utf-8" if recoded else None if start.isascii() else encoding_of(start)
             layout = reader.layout(plain_lines(start, encoding).decode(), options, expect)
-            file.seek(sum(map(len, start.splitlines(keepends=True)[: layout.skip])))
+            file.seek(sum(len(line[0]) for line in islice(_LINE.finditer(start), layout.skip)))
             # Each column of each partition has a fixed cost, but the memory allowed must hold a few partitions.
             size = max(PARTITION_BYTES, _BYTES_PER_COLUMN * len(layout.heading.columns))
             size = max(2**10, min(size, int(options.memory_mb * 2**16)))

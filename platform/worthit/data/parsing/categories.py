@@ -32,7 +32,7 @@ def as_category(column: Column, series: pl.Series, sample: Sample) -> tuple[Colu
     pair = next((pair for pair in BOOLEANS if present.issuperset(pair)), None)
     if pair and not column.keep_case and present <= {word for pair in BOOLEANS for word in pair}:
         column = replace(column, booleans=pair)
-    merged = _merged(column, spellings)
+    merged = _merged(column, spellings) if column.booleans or keys.n_unique() < keys.len() else []
     if any(map(_case_tells_apart, merged)):
         column = replace(column, keep_case=True)
         merged = _merged(column, spellings)

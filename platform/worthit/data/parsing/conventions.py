@@ -117,7 +117,7 @@ class Conventions:
 
     def _search(self, column: Column, shown_by: Callable[[pl.Series], Answer | None]) -> Answer | None:
         """The sample has left a doubt, which the rest of the table may not."""
-        for rows in self._sample.every_partition():
+        for rows in self._sample.table.scan():
             if answer := shown_by(as_text(rows.frame.get_column(column.name))):
                 return answer
         return None

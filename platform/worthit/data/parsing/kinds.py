@@ -24,7 +24,7 @@ from worthit.findings import Finding
 _CODE_WORDS = {"id", "zip", "zipcode", "postcode", "postal", "code", "sku"}
 _UNIT = r"^[-+]?\d[\d.,]*( ?[\p{L}°µ][\p{L}°/²³.]{0,7})$"
 # Few letters, and those at an end or as an exponent.
-_FIGURE_LIKE = r"^[A-Z]{0,3}[^a-zA-Z]+(?:[eE][-+]?[0-9]+|[A-Z]{3}|kr\.?|z.)?$"
+_FIGURE_LIKE = r"^(?:[A-Z]{3}|[A-Z]{1,2}\$)?[^a-zA-Z]+(?:[eE][-+]?[0-9]+|[A-Z]{3}|kr\.?|z.)?$"
 # A number with a short suffix, or a date, in a spelling that is not read.
 _UNREAD = {
     "numbers": r"^[-+<>~]? ?\p{Sc}?\d[\d.,]* ?[\p{L}*]{1,3}$|^[<>~≤≥] ?\d[\d.,]*$",
@@ -115,9 +115,10 @@ def _inferred(series: pl.Series, plain: pl.Series | None) -> tuple[Column, pl.Se
     figures = some.str.contains(_FIGURE_LIKE)
     mixed = None
     if 4 * figures.sum() >= some.len() or some.filter(~figures).n_unique() <= 3:
-        numbers = as_numbers(series)
-        odd = odd_cells(series, numbers)
-        if _fits(series, numbers, odd):
+        has_digits = figures.any() or (distinct := series.unique()).str.contains(r"\d").any()
+        numbers = as_numbers(cells := series if has_digits else distinct)
+        odd = odd_cells(cells, numbers)
+        if _fits(cells, numbers, odd):
             return _numeric(series, numbers), None
         mixed = odd if numbers.count() > odd.len() else None
     if _fits_dates(some):
