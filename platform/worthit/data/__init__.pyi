@@ -3,6 +3,7 @@ from .cells.numbers import decimal_shown as decimal_shown
 from .cells.spellings import MISSING as MISSING
 from .cells.spellings import NO_NUMBER as NO_NUMBER
 from .cells.text import as_keys as as_keys
+from .cells.text import as_ranks as as_ranks
 from .cells.text import as_text as as_text
 from .cells.text import tokens as tokens
 from .dataset import Dataset as Dataset

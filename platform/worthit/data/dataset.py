@@ -98,6 +98,7 @@ class Dataset:
         return profile_of([*self.recipe.plan.inputs, self.recipe.plan.target], self.cells, self.rows)
 
 
+@collector_paused()
 def load_dataset(
     data: Any,
     target: str | int | None = None,
@@ -163,7 +164,6 @@ def unambiguous(examples: Examples, columns: Sequence[Column]) -> pl.DataFrame:
     return pl.DataFrame(written)
 
 
-@collector_paused()
 def _in_memory(sample: Sample, recipe: Recipe, request: SplitRequest, map: Map) -> Dataset:
     table, plan, notes, parts = sample.table, recipe.plan, Notes(), []
 

@@ -35,7 +35,7 @@ class Examples:
     cells: pl.DataFrame
 
     def filter(self, keep: np.ndarray) -> "Examples":
-        return self if keep.all() else Examples(self.written.filter(keep), self.cells.filter(keep))
+        return self if keep.all() else Examples(self.written.filter(keep), self.cells[np.flatnonzero(keep)])
 
     def extract(self, keep: np.ndarray) -> "Examples":
         """As `filter`, but with text for dictionaries, and holding on to no memory of the other rows."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from worthit.data.cells.text import as_ranks
 from worthit.data.features.moments import blocks
 from worthit.data.parsing.columns import Column
 from worthit.findings import Finding
@@ -48,7 +49,7 @@ def _leaks(
     """By the column's place: whether it leaks wholly, and how."""
     is_number, y = np.array([cells.dtype.is_numeric() for cells in parsed]), y[rows]
     sampled = [
-        (cells.to_numpy()[rows] if number else cells.gather(rows).rank("dense").to_numpy()).astype(float)
+        (cells.to_numpy()[rows] if number else as_ranks(cells.gather(rows))).astype(float, copy=False)
         for cells, number in zip(parsed, is_number, strict=True)
     ]
     found, first = {}, 0

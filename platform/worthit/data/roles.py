@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from worthit.data.collector import collector_paused
 from worthit.data.examples import Plan
 from worthit.data.features.target import as_target, refuse_spoiled_numbers
 from worthit.data.files.names import match_columns
@@ -17,7 +16,6 @@ from worthit.errors import InputError
 from worthit.findings import Finding
 
 
-@collector_paused()
 def make_plan(
     sample: Sample,
     target: str,

@@ -9,7 +9,9 @@ from operator import add
 from typing import Any, TypeAlias
 
 import numpy as np
+import polars as pl
 
+from worthit.data.cells.text import as_ranks
 from worthit.data.examples import Examples, Plan, Summary
 from worthit.data.features.arrays import Arrays
 from worthit.data.features.matrix import Statistics
@@ -18,7 +20,6 @@ from worthit.data.files.notes import Note, Notes
 from worthit.data.files.partition import Partition
 from worthit.data.files.sampling import Sample
 from worthit.data.files.table import DataTable
-from worthit.data.parsing.columns import Column
 from worthit.training import ClassWeight, in_threads
 
 # Calls a function on each partition, anywhere, and gives the results in order.
@@ -121,7 +122,10 @@ def _from_sample(sample: Sample, plan: Plan, map: Map) -> Survey | None:
     summary = plan.summarise(arrays.where(~held), plan.labels_of(examples))
     if any((moments.filled()[1] == 0).any() for moments in (summary.features.moments, summary.moments)):
         return None
-    y, *inputs = (_as_numbers(arrays, column) for column in (plan.target, *plan.inputs))
+    y, *inputs = (
+        (pl.Series.to_numpy if column.kind == "number" else as_ranks)(arrays.columns[column.name])
+        for column in (plan.target, *plan.inputs)
+    )
     if _is_ordered(y, inputs, [each.cells.height for each, _ in parsed]):
         return None
     notes, counted = Notes(), None
@@ -150,14 +154,6 @@ def _counted(plan: Plan, few: bool, partition: Partition) -> tuple[Summary, tupl
     features, count = Statistics.of(categories, Arrays(examples.cells)), examples.cells.height
     labels = plan.labels_of(examples) if few else LabelCounts(None)
     return Summary(features, features.moments, labels, count, count, Counter()), rows.notes
-
-
-def _as_numbers(arrays: Arrays, column: Column) -> np.ndarray:
-    """A category is its place in the alphabet."""
-    if column.kind == "number":
-        return arrays.measures([column])[0]
-    terms = arrays.terms(column.name, "category")
-    return terms.keys.rank().fill_null(0).to_numpy().take(terms.codes)
 
 
 def _is_ordered(y: np.ndarray, inputs: Iterable[np.ndarray], sizes: list[int]) -> bool:

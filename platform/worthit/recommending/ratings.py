@@ -81,8 +81,12 @@ class Ratings:
             None if times is None else np.asarray(times, np.float64)[order],
         )
         if every.times is not None and not begins.all():
-            every = every.take(np.lexsort((np.nan_to_num(every.times, nan=-np.inf), every.entries)))
-            every = every.distinct()
+            # Only the pairs that repeat need sorting.
+            order, same = np.arange(len(begins)), np.flatnonzero(~(begins & np.append(begins[1:], True)))
+            order[same] = same[
+                np.lexsort((np.nan_to_num(every.times[same], nan=-np.inf), every.entries[same]))
+            ]
+            every = every.take(order).distinct()
         pairs = cls(user_ids, item_ids, users[begins], items[begins], every.values, rated=values is not None)
         return pairs._with(every)
 

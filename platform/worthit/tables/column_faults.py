@@ -79,9 +79,9 @@ def sample_rows(dataset: Dataset, model: TableModel) -> dict[str, Any]:
     cells, columns = dataset.held_out.cells, [*model.features.columns, model.target.column]
     if len(columns) > _MOST_SAMPLED_COLUMNS or not cells.height:
         return {}
-    rows = np.unique(np.linspace(0, cells.height - 1, _SAMPLE_ROWS).astype(int))
-    hashes = {column.name: _hashes(column, cells[column.name].gather(rows)).tolist() for column in columns}
-    return {"hashes": hashes, "predictions": model.estimates_of(dataset.validation_rows[rows]).tolist()}
+    sample = cells[np.unique(np.linspace(0, cells.height - 1, _SAMPLE_ROWS).astype(int))]
+    hashes = {column.name: _hashes(column, sample[column.name]).tolist() for column in columns}
+    return {"hashes": hashes, "predictions": model.estimates(sample).tolist()}
 
 
 def scrambled(

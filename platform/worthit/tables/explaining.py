@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from worthit.analysis import losses_by_row
-from worthit.data import Dataset, shown
+from worthit.data import Dataset, as_ranks, shown
 from worthit.experiments import HeldOut, Metric
 from worthit.reporting import rounded
 from worthit.tables.metrics import labels_in, objective_of
@@ -124,7 +124,7 @@ def _worse(
 
 def _categories(dataset: Dataset, name: str, kept: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Each is named as its first row writes it."""
-    codes = dataset.held_out.cells[name].gather(kept).rank("dense").fill_null(0).to_numpy().astype(np.intp)
+    codes = np.nan_to_num(as_ranks(dataset.held_out.cells[name].gather(kept))).astype(np.intp)
     present, first, codes = np.unique(codes, return_index=True, return_inverse=True)
     written = dataset.held_out.written[name].gather(kept[first])
     return codes, [shown(cell) if code else "missing" for code, cell in zip(present, written, strict=True)]

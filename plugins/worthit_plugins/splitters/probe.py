@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from worthit.data import as_ranks
 from worthit.experiments import Fold, SplitInput
 
 _SWEEPS, _RATE = 3, 0.6
@@ -62,13 +63,14 @@ class Probe:
     def _errors(self, folds: Sequence[Fold], given: Sequence[tuple[np.ndarray, bool, float]]) -> np.ndarray:
         errors = np.full(self.targets.shape, np.nan)
         for fold in folds:
-            columns = [_sides(codes, is_ordered, prior, fold) for codes, is_ordered, prior in given]
-            errors[:, fold.test] = [_residuals(target, columns, fold) for target in self.targets]
+            rows = np.flatnonzero(fold.train), np.flatnonzero(fold.test)
+            columns = [_sides(codes, is_ordered, prior, rows) for codes, is_ordered, prior in given]
+            errors[:, rows[1]] = [_residuals(*map(target.take, rows), columns) for target in self.targets]
         return errors
 
     def _add(self, cells: pl.Series, kind: str, bins: int, prior: float) -> None:
         if kind == "category":
-            self.columns.append((cells.rank("dense").fill_null(0).to_numpy().astype(np.intp), False, prior))
+            self.columns.append((np.nan_to_num(as_ranks(cells)).astype(np.intp), False, prior))
         elif kind in ("number", "date") and cells.count():
             values, known = cells.to_numpy(), cells.drop_nulls().to_numpy()
             edges = np.unique(np.quantile(known[:: len(known) // 2000 + 1], np.linspace(0, 1, bins + 1)))
@@ -79,20 +81,21 @@ class Probe:
                     self.columns.append((part.astype(np.intp), False, _PRIOR))
 
 
-def _sides(codes: np.ndarray, is_ordered: bool, prior: float, fold: Fold) -> tuple[np.ndarray, ...]:
-    train, test = codes[fold.train], codes[fold.test]
+def _sides(
+    codes: np.ndarray, is_ordered: bool, prior: float, rows: Sequence[np.ndarray]
+) -> tuple[np.ndarray, ...]:
+    train, test = map(codes.take, rows)
     if is_ordered:
         # Past the last bin that training has, its effect holds.
         test = np.minimum(test, train.max())
     return train, test, _RATE / (np.bincount(train, minlength=codes.max() + 1) + prior)
 
 
-def _residuals(target: np.ndarray, columns: list[tuple[np.ndarray, ...]], fold: Fold) -> np.ndarray:
-    mean = target[fold.train].mean()
-    left, unexplained = target[fold.train] - mean, target[fold.test] - mean
+def _residuals(trained: np.ndarray, tested: np.ndarray, columns: list[tuple[np.ndarray, ...]]) -> np.ndarray:
+    left, unexplained = trained - trained.mean(), tested - trained.mean()
     for _ in range(_SWEEPS):
         for train, test, shrinkage in columns:
             effects = np.bincount(train, left, len(shrinkage)) * shrinkage
-            left -= effects[train]
-            unexplained -= effects[test]
+            left -= effects.take(train)
+            unexplained -= effects.take(test)
     return unexplained

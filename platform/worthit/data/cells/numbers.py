@@ -29,7 +29,7 @@ def as_numbers(series: pl.Series, decimal: Decimal | None = None, presumed: Deci
     if series.dtype == pl.Duration:
         return series.dt.total_microseconds() / 1e6
     if series.dtype.is_numeric() or series.dtype == pl.Boolean:
-        return _finite(series if series.dtype == pl.Float32 else series.cast(pl.Float64))
+        return _finite(series if series.dtype in (pl.Float64, pl.Float32) else series.cast(pl.Float64))
     text = series if series.dtype == pl.String else as_text(series)
     if (decimal or presumed) == "point":
         plain = _plain(text, "point")

@@ -41,6 +41,12 @@ def factorised(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
     return distinct.alias(name), codes.to_numpy()
 
 
+def as_ranks(series: pl.Series) -> np.ndarray:
+    """Each cell's place in the order of the values, from 1. NaN is missing."""
+    distinct, codes = factorised(series)
+    return distinct.rank("dense").cast(pl.Float64).to_numpy().take(codes)
+
+
 def by_distinct(series: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Converts each distinct value once, where that saves work."""
     # In a long column, even a few thousand different values come many times each.

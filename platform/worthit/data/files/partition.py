@@ -168,9 +168,13 @@ def _floats(cells: pl.Series) -> pl.Series | None:
 
 
 def _check_cell_lengths(rows: PartitionRows) -> None:
-    for series in (series for series in rows.frame if isinstance(series.dtype, pl.String | pl.Enum)):
-        texts = series.dtype.categories if isinstance(series.dtype, pl.Enum) else series
-        if texts.estimated_size() > MAX_CELL_BYTES and texts.str.len_bytes().max() > MAX_CELL_BYTES:  # type: ignore[operator]
+    for series in rows.frame:
+        texts = dtype.categories if isinstance(dtype := series.dtype, pl.Enum) else series
+        if (
+            isinstance(dtype, pl.String | pl.Enum)
+            and texts.estimated_size() > MAX_CELL_BYTES
+            and texts.str.len_bytes().max() > MAX_CELL_BYTES
+        ):  # type: ignore[operator]
             lengths = series.cast(pl.String).str.len_bytes().fill_null(0).to_numpy()
             if lengths.max(initial=0) > MAX_CELL_BYTES:
                 subject = f"Column {shown(series.name)} at {rows.place(int(lengths.argmax()))}"

@@ -1,5 +1,6 @@
 """A column's kind and spelling, which are learned once and then applied to any rows."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -115,9 +116,12 @@ def parse_rows(
     parsed, notes = {}, []
     for column in _as_this_file_spells(list(columns), written, options) if rows.one_of_many else columns:
         series = written[column.name]
+        floats = rows.floats.get(column.name) if is_plain_number(column) else None
+        if floats is not None and math.isfinite(floats.sum()):
+            parsed[column.name] = floats
+            continue
         if (known := rows.parsed.get(column)) is None:
-            is_plain = is_plain_number(column) and column.name in rows.floats
-            cells = column.parse(rows.floats[column.name] if is_plain else series)
+            cells = column.parse(series)
             odd = odd_cells(series, cells) if column.kind in ("number", "date") else _NO_ROWS
             known = rows.parsed[column] = cells, odd
         parsed[column.name], odd = known

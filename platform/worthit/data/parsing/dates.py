@@ -50,7 +50,8 @@ def as_times(
     if series.dtype in (pl.Date, pl.Datetime):
         return series.dt.epoch("us") / 1e6
     text = as_text(series)
-    if iso := _ISO_BY_LENGTH.get(text.str.len_bytes().max()):  # type: ignore[arg-type]
+    iso = _ISO_BY_LENGTH.get(text.str.len_bytes().max())  # type: ignore[arg-type]
+    if iso and str(text.first(ignore_nulls=True))[:4].isdecimal():
         quick = text.str.replace("T", " ", literal=True).str.to_datetime(iso, strict=False)
         if quick.null_count() == text.null_count() and text.str.contains(r"^\d{4}").all():
             return as_times(quick)
