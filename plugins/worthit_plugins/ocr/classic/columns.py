@@ -97,8 +97,9 @@ class ColumnScores:
             self.scores[min(int(start), len(self) - 1) : int(end) + 1, strips.TOP :] / strips.EXTENT_SCALE
             + 0.5
         )
-        top, bottom = np.sort(inside[:, 0])[len(inside) // 12], np.sort(inside[:, 1])[-1 - len(inside) // 12]
-        return self.frame.part(start / len(self), top, end / len(self), max(bottom, top + 0.1))
+        tops, bottoms = np.sort(inside, axis=0).T.tolist()
+        top, bottom = tops[len(inside) // 12], bottoms[-1 - len(inside) // 12]
+        return self.frame.part(float(start) / len(self), top, float(end) / len(self), max(bottom, top + 0.1))
 
     def to_x(self, positions: np.ndarray) -> tuple[float, ...]:
         return tuple(self.frame.x_at(positions / len(self)).tolist())

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import cv2
 import numpy as np
@@ -13,22 +11,21 @@ import numpy as np
 from worthit.ocr import Word
 
 _LEVEL = 0.03  # Text whose slope is smaller counts as upright.
-# From four corners to the origin, and the means of the opposite sides.
-_SIDES = np.array([[2, 0, 0, 0], [-1, 1, 1, -1], [-1, -1, 1, 1]]) / 2
-_ALONG = np.linspace(0.05, 0.95, 10)[:, None]
+_ALONG = np.linspace(0.05, 0.95, 10)
 
 
 @dataclass(frozen=True)
 class Frame:
-    """The point at shares (u, v) of its width and height is `origin + u × along + v × down`."""
+    """Points are complex numbers x + iy. That at shares (u, v) of its sides is `origin + u × along + v × down`."""
 
-    origin: np.ndarray
-    along: np.ndarray
-    down: np.ndarray
+    origin: complex
+    along: complex
+    down: complex
 
     @classmethod
     def of(cls, word: Word) -> Frame:
-        return cls(*_SIDES @ np.array(word.outline, float))
+        first, second, third, fourth = (complex(*corner) for corner in word.outline)
+        return cls(first, (second - first + third - fourth) / 2, (fourth - first + third - second) / 2)
 
     @classmethod
     def around(cls, word: Word, image: np.ndarray, sides: float = 0.15) -> Frame:
@@ -39,23 +36,29 @@ class Frame:
         if word.corners:
             return loose
         height, width = image.shape[:2]
-        x0, y0, x1, y1 = np.clip(loose.word().box, 0, (width, height, width, height)).tolist()
+        x0, y0, x1, y1 = (
+            min(max(edge, 0), most) for edge, most in zip(loose.word().box, (width, height) * 2, strict=True)
+        )
         return cls.of(Word((x0, y0, max(x1, x0 + 1), max(y1, y0 + 1))))
 
-    @cached_property
+    @property
     def width(self) -> float:
-        return math.hypot(*self.along.tolist())
+        return abs(self.along)
 
-    @cached_property
+    @property
     def height(self) -> float:
-        return math.hypot(*self.down.tolist())
+        return abs(self.down)
+
+    def scaled(self, x: float, y: float, shift: complex = 0) -> Frame:
+        origin, along, down = (complex(z.real * x, z.imag * y) for z in (self.origin, self.along, self.down))
+        return Frame(origin + shift, along, down)
 
     def part(self, left: float, top: float, right: float, bottom: float) -> Frame:
         origin = self.origin + left * self.along + top * self.down
         return Frame(origin, (right - left) * self.along, (bottom - top) * self.down)
 
     def word(self, confidence: float = 1.0) -> Word:
-        origin, along, down = (complex(*each.tolist()) for each in (self.origin, self.along, self.down))
+        origin, along, down = self.origin, self.along, self.down
         corners = [
             (at.real, at.imag) for at in (origin, origin + along, origin + along + down, origin + down)
         ]
@@ -65,10 +68,10 @@ class Frame:
 
     def x_at(self, shares: np.ndarray) -> np.ndarray:
         """The x of points on the middle line."""
-        return self.origin[0] + self.down[0] / 2 + shares * self.along[0]
+        return self.origin.real + self.down.real / 2 + shares * self.along.real
 
     def share_at(self, x: np.ndarray) -> np.ndarray:
-        return (x - self.origin[0] - self.down[0] / 2) / (self.along[0] or 1)
+        return (x - self.origin.real - self.down.real / 2) / (self.along.real or 1)
 
     def crop(self, image: np.ndarray) -> np.ndarray:
         """What the frame holds, upright, at its own resolution or 96 pixels high if that is less."""
@@ -80,9 +83,10 @@ class Frame:
 
     def view(self, image: np.ndarray, width: int, height: int) -> np.ndarray:
         """What the frame holds, upright, in that many pixels."""
-        steps = np.column_stack([self.along / width, self.down / height])
-        first = self.origin + steps.sum(1) / 2 - 0.5
-        view, flags = np.column_stack([steps, first]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        along, down = self.along / width, self.down / height
+        first = self.origin + (along + down - 1 - 1j) / 2
+        view = np.array([[along.real, down.real, first.real], [along.imag, down.imag, first.imag]])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(image, view, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
@@ -93,15 +97,18 @@ def unrepeated(
 
     A frame gives way if a share `limit` of its middle line lies in frames within `size_ratio` of its height.
     """
-    origins, alongs, downs = (
-        np.array([(x.origin, x.along, x.down) for x in frames]).reshape(-1, 3, 2).swapaxes(0, 1)
+    origins, alongs, downs = np.array([(x.origin, x.along, x.down) for x in frames], complex).reshape(-1, 3).T
+    heights, areas = np.abs(downs), (alongs.conj() * downs).imag
+    centres, middles = (
+        origins + (alongs + downs) / 2,
+        (origins + downs / 2)[:, None] + _ALONG * alongs[:, None],
     )
-    heights, to_shares = np.hypot(*downs.T), np.linalg.pinv(np.stack([alongs, downs], axis=1))
-    middles = (origins + downs / 2)[:, None] + _ALONG * alongs[:, None]
     kept = np.zeros(len(frames), bool)
     for index in np.argsort(merits)[::-1].tolist():
         rivals = kept & (heights < size_ratio * heights[index]) & (heights[index] < size_ratio * heights)
-        shares = np.abs((middles[index] - origins[rivals, None]) @ to_shares[rivals] - 0.5)
-        is_inside = (shares[..., 0] < 0.5) & (shares[..., 1] < 0.4)
-        kept[index] = np.count_nonzero(is_inside.any(0)) / len(_ALONG) < limit
+        # A cross product with one side, over the area, is the distance from the centre as a share of the other.
+        offsets, area = (middles[index][:, None] - centres[rivals]).conj(), np.abs(areas[rivals])
+        is_inside = np.abs((offsets * downs[rivals]).imag) < 0.5 * area
+        is_inside &= np.abs((offsets * alongs[rivals]).imag) < 0.4 * area
+        kept[index] = np.count_nonzero(is_inside.any(1)) / len(_ALONG) < limit
     return np.flatnonzero(kept).tolist()

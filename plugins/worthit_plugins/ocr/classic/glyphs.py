@@ -33,7 +33,7 @@ class Glyphs:
     def part(self, start: int, end: int) -> "Glyphs":
         """Some of the glyphs, in a frame as high as the line's."""
         boxes, scale = self.boxes[start:end], self.frame.height / self.frame.width
-        left, right = boxes[0, 0], boxes[-1, 2]
+        left, right = boxes.item(0, 0), boxes.item(-1, 2)
         frame = self.frame.part(left * scale, 0, right * scale, 1)
         return replace(self, frame=frame, boxes=boxes - (left, 0, left, 0))
 
@@ -53,7 +53,7 @@ def glyphs_along(grey: np.ndarray, line: Frame) -> Glyphs | None:
         boxes = None if ink is None else _line_of(ink, side, side + length)
         if boxes is None:
             return None
-        (left, top), (right, bottom) = boxes.min(0)[:2], boxes.max(0)[2:]
+        (left, top), (right, bottom) = boxes.min(0)[:2].tolist(), boxes.max(0)[2:].tolist()
         if min(left, width - right) > bottom - top:
             frame = window.part(left / width, top / height, right / width, bottom / height)
             scaled = (boxes - (left, top, left, top)) / (bottom - top)

@@ -78,11 +78,9 @@ def _slide(
     """The lines and heat map of a picture that shows the part of the image between the `window`'s two corners."""
     cells = heat.to_cells(heat.DETECTOR.forward(parameters, heat.local_contrast(level)))
     cells[..., heat.TEXT] = expit(cells[..., heat.TEXT])
-    zoom = (window[1] - window[0]) / level.shape[::-1]
+    zoom, corner = ((window[1] - window[0]) / level.shape[::-1]).tolist(), complex(*window[0])
     lines = [
-        _Line(
-            Frame(window[0] + frame.origin * zoom, frame.along * zoom, frame.down * zoom), score, frame.height
-        )
+        _Line(frame.scaled(zoom[0], zoom[1], corner), score, frame.height)
         for frame, score in _regions(cells, threshold)
     ]
     return lines, cells[..., heat.TEXT].copy()
@@ -104,20 +102,21 @@ def _regions(cells: np.ndarray, threshold: float) -> Iterator[tuple[Frame, float
         x, y = (left + columns + 0.5) * heat.CELL, (top + rows + 0.5) * heat.CELL + offsets * line_height
         frame = _fitted(x, y, text, line_height)
         # The shape filter: a line is not much taller than wide, and lies nearer level than upright.
-        if frame.width > 0.4 * frame.height and abs(frame.along[1]) < frame.along[0]:
+        if frame.width > 0.4 * frame.height and abs(frame.along.imag) < frame.along.real:
             yield frame, float(text.mean())
 
 
 def _fitted(x: np.ndarray, y: np.ndarray, weights: np.ndarray, height: float) -> Frame:
     """The frame on the least-squares line through the centres that the cells point to."""
-    centre = np.array([x @ weights, y @ weights]) / weights.sum()
-    dx, dy = x - centre[0], y - centre[1]
+    centre = complex(x @ weights, y @ weights) / float(weights.sum())
+    dx, dy = x - centre.real, y - centre.imag
     # The ridge keeps a region as short as a letter or two level.
-    slope = (weights * dx) @ dy / ((weights * dx) @ dx + 0.05 * height**2 * weights.sum())
+    slope = float((weights * dx) @ dy / ((weights * dx) @ dx + 0.05 * height**2 * weights.sum()))
     height += 2 * float(np.std(dy - slope * dx))  # Room for a line that bends.
-    start, end = dx.min() - heat.CELL / 2, dx.max() + heat.CELL / 2
-    down = np.array([-slope, 1]) * height / (1 + slope**2)
-    return Frame(centre + start * np.array([1, slope]) - down / 2, (end - start) * np.array([1, slope]), down)
+    start, end = float(dx.min()) - heat.CELL / 2, float(dx.max()) + heat.CELL / 2
+    direction = complex(1, slope)
+    down = 1j * direction * height / (1 + slope**2)
+    return Frame(centre + start * direction - down / 2, (end - start) * direction, down)
 
 
 def _without_repeats(lines: list[_Line]) -> list[Word]:

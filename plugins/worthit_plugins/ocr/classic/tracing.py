@@ -33,7 +33,7 @@ class _Coverage:
 
     def share(self, frame: Frame, size_ratio: float) -> float:
         """The share of the edges in a frame that lie in traced lines that are at most `size_ratio` times as high."""
-        small = Frame(frame.origin * self._scale, frame.along * self._scale, frame.down * self._scale)
+        small = frame.scaled(*self._scale.tolist())
         heights = small.view(self._heights, 64, 24)
         covered = (heights > 0) & (heights < size_ratio * frame.height)
         if covered.all() or not covered.any():
