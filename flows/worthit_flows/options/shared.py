@@ -43,7 +43,7 @@ class SearchOptions(FlowOptions):
 
 
 class CurveOptions(FlowOptions):
-    forecast: Sequence[float] | float = option(
+    forecast: Sequence[int] | int = option(
         (),
         "ROWS",
         "Forecast the loss at this many training rows. Repeatable. By default 2, 4 and 10 times today's.",

@@ -45,6 +45,13 @@ class Selection:
     key: str
 
     @property
+    def chosen_result(self) -> experiments.TrialResult:
+        """Only where a trial succeeded."""
+        assert self.chosen
+        assert self.chosen.result
+        return self.chosen.result
+
+    @property
     def drawn(self) -> list[Entry]:
         """The trials whose curves a report shows."""
         return self.ranking.entries[:_MOST_CURVES]

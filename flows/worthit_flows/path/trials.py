@@ -112,7 +112,7 @@ class TrialRunner:
     def _finish(self, entry: Entry, seed: int | None) -> None:
         """Without a seed, it is the row of all the seeds: the first one's own curves would hide their means."""
         log = self.log(entry.trial, seed)
-        folder = None if seed is None else self.folder and self.folder.folder(entry.trial, seed)
+        folder = self.folder.folder(entry.trial, seed) if self.folder and seed is not None else None
         artifacts = folder and folder / experiments.ARTIFACTS
         if entry.result:
             log.finish(
@@ -138,7 +138,7 @@ def run_trial(
                 log.history = history
 
         context = experiments.TrialContext(
-            job.seed, executor, folder and folder.folder(job.trial, job.seed), on_progress
+            job.seed, executor, folder.folder(job.trial, job.seed) if folder else None, on_progress
         )
         with runner.live.watching(log, context.curves) if runner and log else contextlib.nullcontext():
             return experiments.run_anywhere(owner, learning, job, context)

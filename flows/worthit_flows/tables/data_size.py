@@ -21,8 +21,7 @@ def learning_curve(options: LearningCurveOptions) -> path.CurveResult:
     with on_executor(options.executor, trial.plugins):
         losses = partial(tables.subset_losses, trial, pool, options.epochs)
         measurements = path.measure_curve(losses, sizes, options.repeats, selection.key)
-    assert selection.chosen and selection.chosen.result  # noqa: PT018
-    chances = learning.chances(selection.chosen.result)
+    chances = learning.chances(selection.chosen_result)
     return path.record_curve(
         f"Learning curve of {pool.dataset.target.name}: {trial.name}",
         "log-loss" if pool.dataset.classes else "half the mean squared error",

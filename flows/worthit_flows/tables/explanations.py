@@ -23,9 +23,7 @@ _SHARE, _LEAST_SECONDS, _MOST_SECONDS = 0.04, 0.15, 2.0
 
 def explain(comparison: Comparison, learning: TableTask, selection: Selection, probe: bool) -> None:
     """Fills in the result's own fields, and records them with the winner's run."""
-    assert selection.chosen
-    assert selection.chosen.result
-    result, dataset, session = selection.chosen.result, learning.dataset, current()
+    result, dataset, session = selection.chosen_result, learning.dataset, current()
     candidates = [_candidate(trial, outcome) for trial, outcome in result.children]
     comparison.candidates = sorted(
         candidates, key=lambda one: (-one["weight"], -one["folds"], one["validation_loss"] or 0)
@@ -47,17 +45,15 @@ def explain(comparison: Comparison, learning: TableTask, selection: Selection, p
             f"{rounded(threshold.value)}, which suits the {learning.metric.title}."
         )
         session.note([Finding("threshold-chosen", message, evidence={"threshold": threshold.value})])
-    if comparison.importance or comparison.segments:
-        run = tracking.Run(session.run.store, selection.chosen.run_id, session.run.experiment_id)
+    if comparison.best and (comparison.importance or comparison.segments):
+        run = tracking.Run(session.run.store, comparison.best, session.run.experiment_id)
         run.log_json(
             "explanation.json", {"importance": comparison.importance, "segments": comparison.segments}
         )
 
 
 def add_explanations(page: Report, comparison: Comparison, learning: TableTask, selection: Selection) -> None:
-    assert selection.chosen
-    assert selection.chosen.result
-    result, rows = selection.chosen.result, learning.unweighted
+    result, rows = selection.chosen_result, learning.unweighted
     if comparison.candidates:
         _add_race(page, comparison, result)
     scored = "training rows, since none were held out" if rows.in_sample else "held-out rows"
