@@ -24,6 +24,8 @@ os.environ |= {
 workspaces.keep_offline()
 # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# They use bash and POSIX signals. On Windows, tests/portability/windows.py runs the commands.
+collect_ignore = ["end_to_end"] if os.name == "nt" else []
 
 
 @pytest.fixture(scope="session")

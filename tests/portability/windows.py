@@ -112,7 +112,7 @@ def test_output_in_a_code_page(data, code_page):
 
 def test_a_command_from_advise_can_be_pasted(data):
     advice = run_here("advise", data, "--target", PRICE, "--model", "boosted:rounds=5", "--budget", "10s")
-    command = re.search(r"\$ (worthit train .*)", advice.stdout)[1]
+    command = re.search(r"\$ (worthit .*)", advice.stdout)[1]
     path = {"PATH": f"{Path(WORTHIT).parent}{os.pathsep}{os.environ['PATH']}"}
     subprocess.run(command, shell=True, env=os.environ | path, check=True)
 

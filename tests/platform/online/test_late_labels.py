@@ -40,12 +40,12 @@ def test_labels_in_the_same_stream_over_many_calls():
 
 
 KILLED_AFTER_A_SAVE = """
-import os, signal
+import os
 from worthit.online import file_reading, streaming
 file_reading.BLOCK_BYTES, streaming.SAVE_SECONDS, streaming._SAVING_SHARE = 2000, 0, 1e9
 def die(model, before):
     if model.events > 100:
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), 9)
 streaming.learn_stream("log.csv", target="click", name="m", event_id="id", event_time="at", wait=20, on_save=die)
 """
 
@@ -56,7 +56,7 @@ def test_events_that_wait_for_their_labels_survive_a_kill():
         lines += [f"{impression(number)},"] if number < 400 else []
         lines += [f"e{number - 10},,,,,1"] if number >= 10 and EVENTS[number - 10]["click"] else []
     Path("log.csv").write_text("".join(f"{line}\n" for line in lines))
-    assert subprocess.run([sys.executable, "-c", KILLED_AFTER_A_SAVE]).returncode == -9
+    assert subprocess.run([sys.executable, "-c", KILLED_AFTER_A_SAVE]).returncode in (-9, 9)
     assert 100 < latest("m").events < 300
     learn("log.csv", finished=True)
     assert_same_model(latest("m"), taught(EVENTS))
