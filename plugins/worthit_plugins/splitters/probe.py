@@ -65,7 +65,7 @@ class Probe:
         for fold in folds:
             rows = np.flatnonzero(fold.train), np.flatnonzero(fold.test)
             columns = [_sides(codes, is_ordered, prior, rows) for codes, is_ordered, prior in given]
-            errors[:, rows[1]] = [_residuals(*map(target.take, rows), columns) for target in self.targets]
+            errors[:, rows[1]] = [_residuals(y.take(rows[0]), y.take(rows[1]), columns) for y in self.targets]
         return errors
 
     def _add(self, cells: pl.Series, kind: str, bins: int, prior: float) -> None:
