@@ -17,13 +17,13 @@ class MyPlugin(advice.Action):
     def measure(self, project: "advice.TableProject") -> advice.Advice | None:
         import polars as pl
 
+        # It trains once on every fold. If the budget does not allow that, the answer says so.
+        project = project.affording(passes=1)
         dataset = project.dataset
         names = [name for name, kind in dataset.features.inputs.items() if kind == "category"]
         if not names or len(dataset.features.inputs) < 2:
             return None
         column = max(names, key=lambda name: dataset.cells[name].n_unique())
-        # It trains once on every fold. If the budget does not allow that, the answer says so.
-        project.require(passes=1)
         blank = pl.lit(None, pl.String).alias(column)
         models = [project.fit(fold, cells=dataset.cells.with_columns(blank)) for fold in dataset.folds]
         gain = project.gain(project.predict(models, blank))
