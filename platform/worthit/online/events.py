@@ -1,4 +1,4 @@
-"""Many events at once, as hashed tokens. Making them needs nothing learned, so it can run ahead in threads."""
+"""Many events at once, as hashed tokens. Making them needs nothing learned, so it can run ahead in a thread."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -49,7 +49,7 @@ class LabelEncoder:
         return float(self._indices[key])
 
     def codes(self, cells: pl.Series) -> np.ndarray:
-        # Through Arrow: a Polars query would queue behind those of the threads that parse.
+        # Through Arrow: a Polars query would queue behind those of the thread that parses.
         texts = cells.to_arrow()
         if not self.classifying:
             numbers = pl.Series(pc.utf8_trim_whitespace(texts)).cast(pl.Float64, strict=False).to_numpy()

@@ -1,11 +1,10 @@
-"""A stream as a task on the experiment path: threads read ahead, one learns in order, and state is saved as it goes."""
+"""A stream as a task on the experiment path: one thread reads ahead, another learns, and state is saved as it goes."""
 
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -109,10 +108,10 @@ class StreamTask(LearningTask):
         """Ctrl-C saves, and is the way to end a stream that is followed or piped; any other is left to be resumed."""
         named, reading = self.named, self.reading
         blocks = blocks_of_stream(self.stream, self.labels, dict(named.offsets), reading)
-        with _interruptions(reading.signals), ThreadPoolExecutor(2, "worthit-parse") as threads:
+        with _interruptions(reading.signals):
             try:
-                for block, parsing in read_ahead((each, self._parsing(each, threads)) for each in blocks):
-                    self._take(block, parsing)
+                for block, parsed in read_ahead((each, self._parse(each)) for each in blocks):
+                    self._take(block, parsed)
                     on_progress(reading.share_read)
             except InputError:
                 # Bad input stops the reading between two blocks, so what came before it can be kept.
@@ -129,16 +128,18 @@ class StreamTask(LearningTask):
                 named.register(self.register)
         return outcome
 
-    def _parsing(self, block: StreamBlock | None, threads: ThreadPoolExecutor) -> Future[Parsed] | None:
+    def _parse(self, block: StreamBlock | None) -> Parsed | None:
         if not (block and block.content):
             return None
         heading = block.format.heading
         columns = heading.columns if heading and not self._has_only_labels(block, heading.columns) else ()
         if not self._model or (columns and not self._model.columns):
             self._model = self._start(columns)
-        # Here and not in the threads, so that the first events to have a mark decide for all the rest.
-        content = self.reading.settle_decimal_mark(block, self._model.decimal_marks)
-        return threads.submit(block.format.parse, content, block.first_line, block.context, self._model)
+        try:
+            content = self.reading.settle_decimal_mark(block, self._model.decimal_marks)
+            return block.format.parse(content, block.first_line, block.context, self._model)
+        except InputError as error:
+            raise InputError(f"{block.source}: {error}") from error
 
     def _has_only_labels(self, block: StreamBlock, columns: Sequence[str]) -> bool:
         with_roles = match_columns(columns, map(str, self._roles().values())) if self.named.waiting else ()
@@ -168,13 +169,10 @@ class StreamTask(LearningTask):
         self.reading.columns = model.columns = tuple(columns)
         return model
 
-    def _take(self, block: StreamBlock | None, parsing: Future[Parsed] | None) -> None:
-        if block and parsing:
-            try:
-                self.named.learn(block.source, parsing.result(), block.only_labels)
-            except InputError as error:
-                raise InputError(f"{block.source}: {error}") from error
-            self._sample.add(parsing.result())
+    def _take(self, block: StreamBlock | None, parsed: Parsed | None) -> None:
+        if block and parsed:
+            self.named.learn(block.source, parsed, block.only_labels)
+            self._sample.add(parsed)
         if block:
             advance(self.named.offsets, block.offsets)
         self._unsaved |= bool(block) or self.named.catch_up()

@@ -110,7 +110,7 @@ def _trimmed(data: Any, start: int, end: int) -> tuple[Scan, int, int]:
     return scan, start, end
 
 
-@kernel
+@kernel(_nrt=False)
 def _add_words(tokens: Any, count: int, column: np.uint64, data: Any, start: int, end: int) -> int:
     first, position = count, start
     while position < end:

@@ -48,7 +48,7 @@ def update_with(apply: Callable[..., None]) -> Callable[..., None]:
                 learned.trend[output, trend] -= TREND_RATES[trend] * (
                     errors[output] + learned.trend[output, trend]
                 )
-            apply(weights, len(weights) - TRENDS + trend, gradient, trend_rate, events, options)
+            apply(weights, np.uint64(len(weights) - TRENDS + trend), gradient, trend_rate, events, options)
 
     def update(state: Any, weights: Any, options: Any, label: float, loss: float) -> None:
         in_a_run = state.memory.classes == 2 and is_in_a_run(state, int(label))
