@@ -17,7 +17,7 @@ from scipy.special import expit, ndtr, ndtri
 from worthit import advice, analysis, tables
 from worthit_plugins.models.trees.boosted import Boosted
 
-_PARTS, _ROUNDS = 5, (10, 20, 35, 55, 80)
+_PARTS, _MOST_CUTS, _ROUNDS = 5, 3, (10, 20, 35, 55, 80)
 _PROBE = Boosted(lr=0.1, leaves=16, min_leaf=20, l2=5.0, time="level")
 _RATES = np.arange(0, 0.41, 0.02)
 _MOST_TRAINING_ROWS, _MOST_FITTED_ROWS = 20_000, 6000
@@ -57,7 +57,7 @@ def label_noise(rows: tables.TableRows, seed: int, seconds: float) -> Noise:
 
 def _of_classes(rows: tables.TableRows, seed: int, seconds: float) -> Noise:
     """P(a mistake) = ρ + (1 − ρK / (K − 1)) σ(a z + b), where z is the normal score of the model's sureness."""
-    predicted, count = _cross_fitted(rows, seed, seconds), rows.n_classes
+    predicted, count = _predicted(rows, seed, seconds), rows.n_classes
     expected, sureness = predicted.argmax(axis=1), np.zeros(len(rows))
     agrees = expected == rows.y
     if count == 2:
@@ -85,7 +85,7 @@ def _of_classes(rows: tables.TableRows, seed: int, seconds: float) -> Noise:
 def _of_numbers(rows: tables.TableRows, seed: int, seconds: float) -> Noise:
     """On normal scores, a right label scatters about its prediction, and a wrong one is any other row's."""
     scores = _normal_scores(rows.y, seed)
-    predicted = _cross_fitted(replace(rows, y=scores), seed, seconds)
+    predicted = _predicted(replace(rows, y=scores), seed, seconds)
     expected, anywhere = np.quantile(rows.y, ndtr(predicted)), np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)
 
     def mixture(rate: float, free: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -159,6 +159,14 @@ def _in_another_unit(y: np.ndarray, expected: np.ndarray) -> np.ndarray:
         return np.zeros(len(y))
     ratios = np.abs(np.log(y / expected))
     return (ratios > max(np.log(_GROSS), _DEVIATIONS * 1.48 * np.median(ratios))).astype(float)
+
+
+def _predicted(rows: tables.TableRows, seed: int, seconds: float) -> np.ndarray:
+    """In a small table, the luck of how it was cut into parts would decide, so several cuts are averaged."""
+    started = time.time()
+    first = _cross_fitted(rows, seed, seconds)
+    count = int(min(_MOST_FITTED_ROWS / len(rows), _MOST_CUTS, seconds / (time.time() - started + 1e-3)))
+    return np.mean([first, *(_cross_fitted(rows, seed + cut, np.inf) for cut in range(1, count))], axis=0)
 
 
 def _cross_fitted(rows: tables.TableRows, seed: int, seconds: float) -> np.ndarray:
