@@ -171,7 +171,9 @@ class Project(ABC):
         """A measured gain as it is shown: drawn towards 0 by its own noise, or the luckiest would often come first."""
         if 0 < gain.value <= gain.high < 1 and gain.low < gain.value:
             fall, low, high = (-math.log1p(-one) for one in (gain.value, gain.low, gain.high))
-            fall *= fall**2 / (fall**2 + ((high - low) / _DEVIATIONS_WIDE) ** 2)
+            # Under a split by time the interval is for one stretch, but the gain is the mean of several.
+            noise = ((high - low) / _DEVIATIONS_WIDE) ** 2 / (_STRETCHES + 1 if self.rows.ordered else 1)
+            fall *= fall**2 / (fall**2 + noise)
             gain = replace(gain, value=max(-math.expm1(-fall), gain.low))
         return gain.times(self.scale)
 
