@@ -59,6 +59,11 @@ def test_a_group_has_one_fold_and_keeps_it_as_the_table_grows():
     assert all(set(before) <= set(after) for (_, before), (_, after) in zip(early, whole, strict=True))
 
 
+def test_groups_may_have_long_numbers():
+    frame = table(simulated.grouped).with_columns(pl.col("patient_id").rank("dense").cast(int) + 10**14)
+    assert loaded(frame).split.column == "patient_id"
+
+
 @pytest.mark.parametrize("validation", ["auto", 0.3])
 def test_a_random_split_does_not_look_at_the_labels(validation):
     frame = table(simulated.independent)

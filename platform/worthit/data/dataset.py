@@ -206,7 +206,7 @@ def _streamed(sample: Sample, recipe: Recipe, request: SplitRequest, map: Map) -
     fold, fitted = streamed_fold(table, found, recipe)
     table.check_rows(found.rows, found.notes)
     findings = [*found.notes.findings(), *fitted, *_left_out(plan, fold.encoder.features)]
-    cells = stacked([found.training.cells, found.validation.cells]).rechunk()
+    cells = stacked([found.training, found.validation.cells])
     whole, sources = partial(_streamed_whole, table, recipe), {table.name: table.fingerprint()}
     return Dataset(table.name, found.rows, recipe, cells, split, [fold], whole, findings, True, sources)
 

@@ -36,9 +36,7 @@ def make_plan(
         elif task is None:
             refuse_spoiled_numbers(sample.frame.get_column(target), mixed.evidence["place"])
     others = list(by_name.values())
-    cells = stacked(
-        [parse_rows(part, [*others, outcome], table.options)[0] for part in sample.parts]
-    ).rechunk()
+    cells = stacked([parse_rows(part, [*others, outcome], table.options)[0] for part in sample.parts])
     asked = {table.column(reference) for reference in table.options.kinds()}
     ids = [
         name

@@ -1,7 +1,8 @@
 """Settles how a table is split, and makes its folds: in memory by a splitter, and when streamed by a rule."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from worthit.data.features.arrays import Arrays
 from worthit.data.features.target import Target
 from worthit.data.files.notes import listed
 from worthit.data.files.sampling import Sample
-from worthit.data.files.table import DataTable
+from worthit.data.files.table import DataTable, stacked
 from worthit.data.folds import Recipe, TableFold
 from worthit.data.hashing import group_hashes
 from worthit.data.holdout import is_automatic, validation_fraction
@@ -80,10 +81,10 @@ class SplitRequest:
                 f"{recipe.table} is streamed, so it gets one holdout. For folds, raise --read memory_mb to hold it."
             )
         plan = recipe.plan
-        examples = Examples.joined([plan.parse(part)[0] for part in sample.parts])
-        cells = examples.cells
+        parts = [plan.parse(part)[0] for part in sample.parts]
+        cells, labels = stacked([part.cells for part in parts]), reduce(add, map(plan.labels_of, parts))
         try:
-            target = replace(recipe, labels=plan.labels_of(examples)).fit_target(cells)[0]
+            target = replace(recipe, labels=labels).fit_target(cells)[0]
         except InputError:
             # A sample can lack a rare class. The survey of all the rows will tell.
             target, cells = Target(plan.target), cells.with_columns(pl.lit(0.0).alias(plan.target.name))
@@ -144,7 +145,7 @@ def streamed_fold(table: DataTable, found: Survey, recipe: Recipe) -> tuple[Tabl
         units = group_hashes(by, units, rule.seed) if rule.cut is None else by.to_numpy()
     weight = found.summary.weight * found.training_rows / found.summary.rows
     source = partial(_file_source, table, found.ordered, found.training_rows, weight)
-    cells = found.training.cells
+    cells = found.training
     return TableFold(encoder, cells, np.ones(cells.height, bool), held_out, units, source), findings
 
 

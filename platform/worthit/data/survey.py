@@ -19,7 +19,7 @@ from worthit.data.features.target import LabelCounts
 from worthit.data.files.notes import Note, Notes
 from worthit.data.files.partition import Partition
 from worthit.data.files.sampling import Sample
-from worthit.data.files.table import DataTable
+from worthit.data.files.table import DataTable, stacked
 from worthit.training import ClassWeight, in_threads
 
 # Calls a function on each partition, anywhere, and gives the results in order.
@@ -30,12 +30,12 @@ _MOST_KEPT_ROWS = 200_000
 
 @dataclass(frozen=True)
 class Survey:
-    """`training` and `validation` are fair samples of their rows."""
+    """The parsed `training` cells and the `validation` examples are fair samples of their rows."""
 
     # With the class weights that the training rows settled.
     plan: Plan
     summary: Summary
-    training: Examples
+    training: pl.DataFrame
     validation: Examples
     rows: int
     training_rows: int
@@ -93,15 +93,13 @@ def _by_partitions(table: DataTable, plan: Plan, map: Map, kept_rows: float) -> 
         validation.append(result.validation)
         notes.add(result.notes)
     assert summary
-    return Survey(
-        plan, summary, Examples.joined(training), Examples.joined(validation), rows, summary.rows, notes
-    )
+    return Survey(plan, summary, stacked(training), Examples.joined(validation), rows, summary.rows, notes)
 
 
 def _survey_partition(plan: Plan, kept_share: float, partition: Partition) -> Survey:
     examples, rows, arrays, held = plan.read(partition)
     chance = np.random.default_rng([partition.index, partition.size]).random(held.size)
-    training = examples.extract(~held & (chance < kept_share / 4))
+    training = examples.extract(~held & (chance < kept_share / 4)).cells
     validation = examples.extract(held & (chance * plan.split.fraction < kept_share))
     notes = Notes()
     notes.add(rows.notes)
@@ -139,7 +137,7 @@ def _from_sample(sample: Sample, plan: Plan, map: Map) -> Survey | None:
     # A sample cannot tell that training lacks a class.
     summary = replace(summary, features=features, labels=counted.labels, trained=Counter())
     sides, training_rows = (
-        (examples.filter(~held), examples.filter(held)),
+        (examples.cells.filter(~held), examples.filter(held)),
         round(counted.rows * (1 - plan.split.fraction)),
     )
     return Survey(plan, summary, *sides, counted.rows, training_rows, notes, ordered=False)

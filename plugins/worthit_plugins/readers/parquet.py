@@ -135,7 +135,8 @@ def _row_group(content: Content, index: int, columns: Sequence[str]) -> pl.DataF
 
 def _dictionaries(content: Content, columns: list[str], first: int, count: int) -> dict[str, pl.Series]:
     """Text as Parquet stores it: each distinct value once, and its place for each row."""
-    with pq.ParquetFile(content.path, metadata=_metadata.get(content), read_dictionary=columns) as file:
+    known = _metadata.get(content)
+    with pq.ParquetFile(content.path, metadata=known, read_dictionary=columns, pre_buffer=False) as file:
         metadata = _metadata[content] = file.metadata
         ends = list(accumulate(metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)))
         groups = range(bisect_right(ends, first), bisect_left(ends, first + count) + 1)
@@ -143,7 +144,8 @@ def _dictionaries(content: Content, columns: list[str], first: int, count: int) 
     table, coded = table.slice(first - [0, *ends][groups[0]], count), {}
     for name in columns:
         cells = table[name].combine_chunks()
-        coded[name] = pl.Series(name, cells.indices).cat.to(pl.Enum(pl.Series(cells.dictionary)))
+        values = pl.Series(name, cells.dictionary)
+        coded[name] = values.cast(pl.Enum(values)).gather(pl.Series(cells.indices.view(pa.uint32())))
     return coded
 
 

@@ -10,6 +10,7 @@ import pytest
 from support.shop import dense, finding
 from worthit import InputError, registry
 from worthit.data import load_dataset, open_table
+from worthit.data.streaming import UnorderedSource
 from worthit.training import fit
 
 ROWS = 12_000
@@ -74,6 +75,31 @@ def test_numeric_parquet_is_surveyed_from_a_sample_and_encoded_as_for_prediction
     np.testing.assert_allclose(X, dataset.features.read(frame.drop_nulls("y"))[0], atol=1e-5)
 
 
+@pytest.mark.parametrize("shops", [5, 90])
+def test_parquet_categories_are_all_found_and_encoded_as_for_prediction(frame, shops, tmp_path):
+    rng = np.random.default_rng(shops)
+    spellings = ["North", "north ", "South", "n/a", None]
+    region = [spellings[index] for index in rng.integers(5, size=ROWS)]
+    region[7001] = region[9500] = "Islands"
+    frame = frame.with_columns(
+        region=pl.Series(region),
+        shop=pl.Series(rng.integers(shops, size=ROWS)).cast(str).str.replace("^", "S").cast(pl.Categorical),
+        store_id=rng.integers(3, size=ROWS),
+        y=pl.col("y").replace_strict({0: "no", 1: "Yes"}),
+    )
+    frame.write_parquet(path := tmp_path / "rows.parquet", row_group_size=1500)
+    whole, streamed = (load_dataset(path, "y", read=read) for read in (None, "memory_mb=0.2"))
+    assert isinstance(streamed.train, UnorderedSource)
+    assert "region=islands" in streamed.features.names
+    assert (streamed.classes, streamed.features.sparse) == (whole.classes, shops > 64)
+    assert set(whole.features.names) <= set(streamed.features.names)
+    trained = streamed.folds[-1].encoder.batch(whole.folds[-1].training_cells)
+    np.testing.assert_array_equal(everything(streamed.train.chunks(0, 0)), everything([trained]))
+
+    frame.sort("region").write_parquet(path, row_group_size=1500)
+    assert not isinstance(load_dataset(path, "y", read="memory_mb=0.2").train, UnorderedSource)
+
+
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_a_file_sorted_by_label_trains_as_well_as_a_shuffled_one(frame, suffix, tmp_path):
     path = tmp_path / f"sorted.{suffix}"
@@ -128,10 +154,13 @@ def test_a_file_rewritten_during_training_is_refused_and_one_that_grows_is_not(f
 def test_a_sample_of_a_sorted_file_is_fair(most_partitions, tmp_path):
     pl.DataFrame({"n": np.arange(ROWS), "m": 1}).write_csv(path := tmp_path / "rows.csv")
     table = open_table(path, "memory_mb=0.1")
-    sample = table.sample(2000, seed=1, most_partitions=most_partitions)["n"].cast(int)
+    sample, other = (
+        pl.concat([rows.frame["n"] for rows in table.draw(2000, seed, most_partitions)]).cast(int)
+        for seed in (1, 2)
+    )
     assert sample.n_unique() == 2000
     assert np.abs(np.histogram(sample, 4, (0, ROWS))[0] - 500).max() < 130
-    assert not table.sample(2000, seed=2, most_partitions=most_partitions)["n"].cast(int).equals(sample)
+    assert not other.equals(sample)
 
 
 @pytest.mark.parametrize("group_rows", [50, 1000])

@@ -149,14 +149,10 @@ class Features:
         firsts = accumulate((group.width for group in self.groups), initial=len(self.numeric.names))
         return list(zip(firsts, self.groups, strict=False))
 
-    def batches(self, data: Any, read: Read = None, findings: list[Finding] | None = None) -> Iterator[Any]:
-        """Matrices for any file or frame, with one row for each of its rows. `findings` is filled at the end."""
-        return map(self.encode, self.parsed(data, read, findings))
-
     def parsed(
         self, data: Any, read: Read = None, findings: list[Finding] | None = None
     ) -> Iterator[pl.DataFrame]:
-        """The same before it is encoded: the parsed cells."""
+        """The parsed cells of any file or frame, a row for each of its rows. `findings` is filled at the end."""
         table, columns = self.original.open(data, read, self.columns)
         notes, total = Notes(), 0
         for rows in table.scan(every_row=True, wanted=Wanted(numbers=plain_numbers(columns))):
@@ -185,7 +181,7 @@ class Features:
     def read(self, data: Any, read: Read = None) -> tuple[Any, list[Finding]]:
         """The whole matrix for any file or frame, and what was odd in it."""
         findings: list[Finding] = []
-        return stacked_matrices(list(self.batches(data, read, findings))), findings
+        return stacked_matrices(list(map(self.encode, self.parsed(data, read, findings)))), findings
 
     def in_user_units(
         self, weights: np.ndarray, intercept: np.ndarray | float

@@ -40,7 +40,7 @@ class Sample:
             table.keeps_rows = True
             return cls(
                 table,
-                list(in_threads(table.read_partition, table.partitions, min(2, len(table.partitions)) or 1)),
+                list(in_threads(table.read_partition, table.partitions, threads=2)),
                 whole=True,
             )
         if not all(part.contents.columnar for part in table.parts):
@@ -52,14 +52,16 @@ class Sample:
             np.random.default_rng(0).random(_MOST_SLICES) * (stretch - length) * (np.arange(_MOST_SLICES) > 0)
         )
         ends = np.cumsum([partition.size for partition in table.partitions])
-        parts = []
-        for row in (np.arange(_MOST_SLICES) * stretch + offsets).astype(int).tolist():
+
+        def run_from(row: int) -> PartitionRows:
             index = int(np.searchsorted(ends, row, "right"))
             partition = table.partitions[index]
             start = row - int(ends[index]) + partition.size
             run = replace(partition, start=start, stop=min(partition.size, start + length)).read()
-            parts.append(replace(run, block=replace(run.block, frame=detached(run.frame))))
-        return cls(table, parts)
+            return replace(run, block=replace(run.block, frame=detached(run.frame)))
+
+        firsts = (np.arange(_MOST_SLICES) * stretch + offsets).astype(int).tolist()
+        return cls(table, list(in_threads(run_from, firsts, threads=2)))
 
     @cached_property
     def floats(self) -> dict[str, pl.Series]:

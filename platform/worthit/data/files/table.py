@@ -118,12 +118,6 @@ class DataTable:
         if not good:
             raise InputError(f"{self.name} has no rows of data.")
 
-    def sample(self, rows: int, seed: int = 0, most_partitions: int = 256) -> pl.DataFrame:
-        """At most this many rows in the table's order, each as likely as any other to be among them."""
-        if rows >= self.rows:
-            return self.read()
-        return stacked([drawn.frame for drawn in self.draw(rows, seed, most_partitions)])
-
     def draw(self, rows: int, seed: int, most_partitions: int) -> Iterator[PartitionRows]:
         """A sample, partition by partition. Of more partitions than the most, evenly spaced ones stand for the rest."""
         random = np.random.default_rng(seed)
