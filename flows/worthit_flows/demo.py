@@ -10,7 +10,7 @@ from pathlib import Path
 def advise(folder: Path) -> list[object]:
     """What is worth doing next? (569 real biopsies: Wolberg, Street and Mangasarian, shipped with scikit-learn)"""
     prices = ["--cost-per-example", 40, "--point-worth", 2000]
-    return ["advise", _write_biopsies(folder), "--target", "diagnosis", *prices, "--budget", "8s"]
+    return ["advise", _write_biopsies(folder), "--target", "diagnosis", *prices, "--budget", "5s"]
 
 
 def compare_optimizers(folder: Path) -> list[object]:

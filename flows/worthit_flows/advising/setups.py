@@ -11,7 +11,7 @@ from typing import Any
 from worthit import advice, registry, tracking
 from worthit import data as datasets
 from worthit.errors import InputError
-from worthit.workspace import file_name
+from worthit.workspace import HOME_VARIABLE, file_name
 from worthit_flows.runtime import current
 
 # The options of a champion's run that say how its data was read and scored.
@@ -125,7 +125,7 @@ def _is_path(value: object) -> bool:
 
 
 def _shown(path: Path) -> Path:
-    """A named run may come from an experiment file, whose folder is not the one that the user is in."""
-    if current().name:
+    """The run of an experiment file, which has a name and pins the workspace, is not in the user's folder."""
+    if current().name and HOME_VARIABLE in os.environ:
         return path.absolute()
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -141,7 +141,7 @@ class TableProject(Project):
         chosen, cells = fold.chosen if chosen is None else chosen, fold.cells if cells is None else cells
         encoder = self.dataset.recipe.fit(cells.filter(chosen))[0]
         changed = replace(fold, encoder=encoder, cells=cells, chosen=chosen, source=None)
-        return self._fitted(trial, changed, rounds).model
+        return self._again(changed, rounds)
 
     def retrained(self, kept: Any = True, cells: pl.DataFrame | None = None) -> list[TableModel]:
         """Each fold's model again, from those of its rows that are `kept`."""
@@ -213,7 +213,8 @@ class TableProject(Project):
         fitted, index = self.fitted, -1 - repeat % len(self.dataset.folds)
         if rows == self.pool.size:
             return tables.fold_losses(fitted.models[index], self.dataset.folds[index], self.metric)
-        return tables.subset_losses(fitted.trial, self.pool, self.epochs, rows, repeat, self.metric)
+        fold = self.pool.fold(rows, repeat)
+        return tables.fold_losses(self._again(fold), fold, self.metric)
 
     @property
     def _repeats(self) -> int:
@@ -269,9 +270,19 @@ class TableProject(Project):
         )
         return max(int(min(max(enough, usual), max(fair, 1 + self.workers), most, len(folds))), 1)
 
-    def _fitted(self, trial: Trial, fold: TableFold, rounds: int | None = None) -> FoldFit:
+    def _again(self, fold: TableFold, rounds: int | None = None) -> TableModel:
+        """On other rows, early stopping may come many times later than today, and those rounds gain next to nothing."""
+        trial, deadline = self.fitted.trial, math.inf
+        if isinstance(trial["model"], tables.TableLearner):
+            deadline = max(self.deadline, time.time() + max(self.seconds / len(self.dataset.folds), 1))
+        return self._fitted(trial, fold, rounds, deadline).model
+
+    def _fitted(
+        self, trial: Trial, fold: TableFold, rounds: int | None = None, deadline: float = math.inf
+    ) -> FoldFit:
+        context = TrialContext(self.seed, deadline=deadline)
         fitted = tables.fit_fold(
-            trial, self.dataset, fold, TrialContext(self.seed), name="fold", epochs=self.epochs, rounds=rounds
+            trial, self.dataset, fold, context, name="fold", epochs=self.epochs, rounds=rounds
         )
         if fitted.diverged:
             raise WorthitError(f"{trial.name} diverged. Try a smaller lr, or leave it out.")

@@ -32,6 +32,8 @@ class TrialEvidence:
     reachable: float | None = None
     n_features: int | None = None
     is_approximate: bool = False
+    # Whether the validation rows come after the training rows, so that drift parts the two losses too.
+    validates_later: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,14 +61,21 @@ class Judgement:
 
 
 def judge(
-    history: "History", optimizer: Any = None, model: Any = None, *, train: Any = None, parameters: Any = None
+    history: "History",
+    optimizer: Any = None,
+    model: Any = None,
+    *,
+    train: Any = None,
+    parameters: Any = None,
+    validates_later: bool = False,
 ) -> Judgement:
     """Runs the trial checks. When several give a verdict, the worst one stands.
 
     Given the training source and the trained parameters, a linear model is judged against its optimum.
     """
+    n_features = None if train is None else train.n_features
     evidence = TrialEvidence(
-        history, optimizer, model, n_features=None if train is None else train.n_features
+        history, optimizer, model, n_features=n_features, validates_later=validates_later
     )
     if train is not None and parameters is not None:
         from worthit.analysis.probe import landmarks

@@ -1,6 +1,7 @@
 """Fits one trial's model to one fold of a table."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -53,15 +54,16 @@ def fit_fold(
     if trial["transform"]:
         fold = transformed_fold(trial["transform"], dataset, fold)
     model, optimizer, encoder = trial["model"], trial["optimizer"], fold.encoder
+    judge = partial(analysis.judge, validates_later=dataset.split.ordered)
     if isinstance(model, TableLearner):
         learned, history, noticed = fit_learner(model, dataset, fold, context, curves, rounds)
-        judgement = analysis.judge(history, None, model) if curves else None
+        judgement = judge(history, None, model) if curves else None
         return FoldFit(learned_model(model, learned, fold), history, tuple(noticed), judgement)
     predictor: TablePredictor
     if optimizer is None:
         predictor = fitted = _fit_estimator(model, dataset, fold, context.seed, curves)
         history, findings = fitted.history, fitted.findings
-        judgement = analysis.judge(history, None, model) if curves else None
+        judgement = judge(history, None, model) if curves else None
     else:
         watched = fold.validation if curves else None
         train, watched = _stopping_sides(dataset, fold) if optimizer.patience else (fold.train, watched)
@@ -94,9 +96,7 @@ def fit_fold(
         if state:
             findings += (Finding("resumed", "Training went on from the checkpoint of an interrupted run."),)
         judgement = (
-            analysis.judge(history, optimizer, model, train=train, parameters=result.parameters)
-            if curves
-            else None
+            judge(history, optimizer, model, train=train, parameters=result.parameters) if curves else None
         )
     return FoldFit(TableModel(encoder.features, encoder.target, predictor, {}), history, findings, judgement)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from worthit import advice, analysis, data, reporting
+from worthit import advice, data, reporting
 from worthit.advice import Action, Advice
 from worthit.experiments import Gain
 from worthit.reporting import rounded
@@ -106,12 +106,11 @@ def _gains(project: advice.TableProject, noise: Noise, left_out: Array) -> tuple
     import numpy as np
     import polars as pl
 
-    if not noise.rate and (places := project.held_out_places()) is not None:
-        # A few stray labels can do little more harm than the errors on them show.
-        losses = analysis.row_losses(project.rows.truth, project.fitted.estimates)
-        share = losses[left_out[places]].sum() / losses.sum()
-        if left_out[places].any() and share < _HARMLESS:
-            return (Gain(0.0, 0.0, float(share)),) * 2
+    if not noise.rate:
+        # A few stray numbers can do little more harm than the errors on them show.
+        losses = (project.all_rows().y - noise.expected) ** 2
+        if (share := float(losses[left_out].sum() / losses.sum())) < _HARMLESS:
+            return (Gain(0.0, 0.0, share),) * 2
     project = project.affording(2 if noise.rate else 1)
     today, after = project.fitted.predictions, project.predict(project.retrained(~left_out))
     dropping, *others = (

@@ -50,7 +50,9 @@ class Overfitting:
                 numbers
                 | {"best_validation_loss": validation[best], "best_at_examples": history.examples[best]},
             )
-        elif validation[-1] - train[-1] > max(_GAP * validation[-1], 0.05 * validation[0]):
+        elif not trial.validates_later and (
+            validation[-1] - train[-1] > max(_GAP * validation[-1], 0.05 * validation[0])
+        ):
             yield Finding(
                 "overfitting",
                 f"Overfitting: the training loss, {rounded(train[-1])}, is "

@@ -105,6 +105,13 @@ def test_early_stopping_is_converged_although_it_misses_the_optimum():
     assert "rose" not in " ".join(map(str, findings["batch:patience=3"]))
 
 
+def test_a_gap_to_later_rows_is_not_called_overfitting():
+    history = History([0, 1, 2], train_loss=[1.0, 0.2, 0.1], validation_loss=[1.0, 0.6, 0.5])
+    for later in (False, True):
+        codes = [finding.code for finding in analysis.judge(history, validates_later=later).findings]
+        assert ("overfitting" in codes) != later
+
+
 def test_a_model_that_generalises_is_not_said_to_overfit():
     train, validation = (ArraySource(SOURCE.batch.take(part)) for part in (slice(1500), slice(1500, 2000)))
     for spec in ("auto", "sgd", "sgd:lr=0.05"):
