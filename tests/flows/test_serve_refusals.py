@@ -13,6 +13,7 @@ from worthit_flows.scheduling import read_experiments
         (["--host", "127.0.0.2"], "", "need a password. Set WORTHIT_AUTH"),
         (["--host", "127.0.0.2"], "ann:", "WORTHIT_AUTH must be user:password"),
         (["one", "two"], "", "has the same flow and name"),
+        (["prices"], "", "worthit models serve"),
         (["one", "absent.toml"], "", "absent.toml: cannot be read"),
         (["endless.toml"], "", "follow: such a run never ends"),
     ],

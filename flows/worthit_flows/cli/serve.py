@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -51,6 +52,10 @@ def command(files: list[str], status: bool, as_json: bool, **settings: Any) -> N
         with quick_imports():
             _print(scheduling.current_overview(workspace.current()), as_json)
         return
+    if names := [file for file in files if not (Path(file).suffix or Path(file).exists())]:
+        raise InputError(
+            f"There is no file or folder {names[0]}. To serve a model, use worthit models serve."
+        )
     with contextlib.redirect_stdout(sys.stderr):
         experiments = scheduling.read_experiments(files)
     installation = scheduling.Installation(workspace.current(), experiments, **settings)

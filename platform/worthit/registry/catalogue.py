@@ -61,6 +61,8 @@ def lookup(kind: str, name: str) -> type[Any]:
         raise InputError(_clash(usable))
     if claims:
         raise InputError(f"The {kind} {name!r} is switched off by {DISABLE_VARIABLE}.")
+    if "," in name:
+        raise InputError(f"{name!r} is a list. Name each {kind} by itself, by repeating the option.")
     failures = "".join(f" {item}" for item in _discovered().broken)
     raise InputError(f"{unknown(kind, name, (plugin.name for plugin in available(kind)))}{failures}")
 

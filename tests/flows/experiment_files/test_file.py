@@ -109,6 +109,7 @@ def test_a_flow_and_its_input_may_be_called_as_on_the_command_line(read):
         (TRAIN + "retries = -1", "retries: must be a whole number from 0"),
         (TRAIN + 'optimizer = ["sgd", "adam"]', "optimizer: must be one value"),
         (TRAIN + 'optimizer = "sgd:lr=0.1,1"', "optimizer: .* is a sweep of 2"),
+        (COMPARE + 'optimizer = "sgd,adam"', "Name each optimizer by itself"),
         (COMPARE + 'optimizer = ["sgd", "adan"]', "optimizer: Unknown optimizer 'adan'"),
         (TRAIN + 'model = "linear:l2=-1"', "model: .*l2"),
         (TRAIN + 'read = "colour=red"', "read: Unknown read option"),
