@@ -1,6 +1,6 @@
 """Shows other candidates than the favourite now and then, and judges a policy by the log of what was shown."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from worthit.data import as_numbers, as_text, find_column, open_table
 from worthit.errors import InputError
-from worthit.online.labels import NEGATIVE, POSITIVE, label_of
+from worthit.online.labels import flag_of
 
 Candidate = TypeVar("Candidate")
 Policy = Callable[[dict[str, Any]], Any]
@@ -74,7 +74,7 @@ def estimate_click_rate(
     sums = np.zeros(4)
     for block in table.blocks():
         clicks, shown, logged = (block.frame.get_column(name) for name in names)
-        chances, clicked = as_numbers(logged).to_numpy(), _clicked(as_text(clicks))
+        chances, clicked = as_numbers(logged).to_numpy(), np.array([*map(flag_of, as_text(clicks))], float)
         for row in np.flatnonzero(~((chances > 0) & (chances <= 1)) | np.isnan(clicked))[:1].tolist():
             raise InputError(
                 f"Line {block.lines[row]:,} of {table.name} has "
@@ -89,11 +89,6 @@ def estimate_click_rate(
     if not sums[0]:
         raise InputError(f"The policy never shows what {table.name} shows, so the log says nothing of it.")
     return _interval(*sums.tolist())
-
-
-def _clicked(cells: Iterable[str | None]) -> np.ndarray:
-    words = [str(label_of(cell)).casefold() for cell in cells]
-    return np.array([1 if word in ("1", *POSITIVE) else 0 if word in NEGATIVE else np.nan for word in words])
 
 
 def _chance_of(answer: Mapping[Hashable, float] | Hashable, shown: Any) -> float:

@@ -71,10 +71,8 @@ def _add_number(state: Any, count: int, key: np.uint64, value: float, learning: 
             scale = 1.0 if moments.fractional else state.memory.whole_amount
             count = _add(state, count, key, scale * _standardised(moments, value))
             if learning:
-                moments.key, moments.fractional = (
-                    key,
-                    moments.fractional | (not is_whole and moments.count < _SETTLED),
-                )
+                moments.key = key
+                moments.fractional |= not is_whole and moments.count < _SETTLED
                 observe(moments, value)
             break
     if is_whole:

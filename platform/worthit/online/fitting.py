@@ -38,7 +38,7 @@ class OnlineFit:
     def __init__(self, settings: Settings, learner: Learner, rule: Rule | None) -> None:
         self.settings, self.learner, self.rule = settings, learner, rule
         compiled = compile_rule(rule) if rule else None
-        self.loop = loop_for(learner, compiled.apply if compiled else _leave)
+        self._one_kernel, self._many_kernel = loop_for(learner, compiled.apply if compiled else _leave)
         self.options = compiled.options if compiled else ()
         width = 1 + (rule.slots if rule else 0) + learner.extra_columns
         self.table = aligned_zeros((1 << settings.bits) + learner.extra_rows, width)
@@ -57,7 +57,7 @@ class OnlineFit:
     @cached_property
     def one(self) -> Callable[[bytes, float], int]:
         """The kernel for one event, entered directly: choosing it by its arguments' types takes longer than it runs."""
-        dispatcher: Any = self.loop.one.dispatcher
+        dispatcher: Any = self._one_kernel.dispatcher
         fixed = (self.states, self.table, self.options)
         return partial(dispatcher.compile(tuple(map(dispatcher.typeof_pyval, (*fixed, b"", 0.0)))), *fixed)
 
@@ -129,11 +129,8 @@ class OnlineFit:
             self._reconsider(label, tokens.view(np.uint64).copy().view(TOKEN))
         if math.isnan(code := self.labels.code(label)):
             return self.labels.fault(label)
-        return (
-            TOO_MANY_FEATURES
-            if self._run(Events(tokens, np.array([0, len(tokens)])), np.array([code]))
-            else None
-        )
+        too_large = self._run(Events(tokens, np.array([0, len(tokens)])), np.array([code]))
+        return TOO_MANY_FEATURES if too_large else None
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """JSON and arrays. Only the rows in use are kept."""
@@ -237,7 +234,7 @@ class OnlineFit:
 
     def _many(self, events: Events, codes: np.ndarray, answers: np.ndarray, first: int, until: float) -> int:
         fixed = (self.states, self.table, self.options)
-        return self.loop.many(events.tokens, events.offsets, codes, answers, first, until, *fixed)
+        return self._many_kernel(events.tokens, events.offsets, codes, answers, first, until, *fixed)
 
     def _start(self, kind: str) -> None:
         self.labels, self.marks = LabelEncoder(kind), Marks()

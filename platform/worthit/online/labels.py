@@ -18,8 +18,8 @@ from worthit.online.contracts import MAX_CLASSES
 OPENING_EVENTS = 1000
 _CLEAR_AFTER = 30
 _FLAGS = (-1, 0, 1)
-POSITIVE = ("true", "yes", "y", "t", "click", "clicked", "spam", "positive", "pos")
-NEGATIVE = ("0", "-1", "false", "no", "n", "f", "negative", "neg")
+_POSITIVE = ("true", "yes", "y", "t", "click", "clicked", "spam", "positive", "pos")
+_NEGATIVE = ("0", "-1", "false", "no", "n", "f", "negative", "neg")
 
 Label = bool | int | float | str
 
@@ -91,7 +91,7 @@ class LabelEncoder:
         """The index of the class that stands for a click: true, yes, or else the later of two in sorted order."""
         keys = [_key(label) for label in self.classes]
         for index, key in enumerate(keys):
-            if key in POSITIVE:
+            if key in _POSITIVE:
                 return index
         if len(keys) < 2:
             return 0 if keys == [1] else 1
@@ -119,6 +119,12 @@ def label_of(raw: Any) -> Label | None:
     if not math.isfinite(number):
         return None
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def flag_of(raw: Any) -> int | None:
+    """1 for a click and 0 for none, however it is spelled. None for any other label."""
+    word = str(label_of(raw)).casefold()
+    return 0 if word in _NEGATIVE else 1 if word in ("1", *_POSITIVE) else None
 
 
 def kind_of(labels: list[Label], target: str) -> tuple[str, bool]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from worthit.experiments import seconds_of
 from worthit.online.events import Events
-from worthit.online.labels import NEGATIVE, POSITIVE, label_of
+from worthit.online.labels import flag_of, label_of
 
 # The clock is the earliest time of this many latest events, so that one wrong time does not end every window.
 _CLOCK_EVENTS = 3
@@ -132,6 +132,5 @@ class Waiting:
 
 def _plain(cell: str | None) -> str:
     """An event with no label is a 0, so yes and no must be 1 and 0."""
-    label = label_of(cell)
-    word = str(label).casefold()
-    return "0" if label is None or word in NEGATIVE else "1" if word in POSITIVE else str(cell)
+    flag = 0 if label_of(cell) is None else flag_of(cell)
+    return str(cell if flag is None else flag)

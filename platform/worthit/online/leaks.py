@@ -34,11 +34,8 @@ class LeakSample:
         labels, cells = fit.labels, pl.concat(self.parts, how="diagonal") if self.parts else pl.DataFrame()
         if cells.height != len(self.labels):
             return []
-        plain = {cell: label_of(cell) for cell in set(self.labels)}
-        codes = {
-            cell: labels.index(label) if labels.classifying else None if labels.fault(label) else label
-            for cell, label in plain.items()
-        }
+        code = labels.index if labels.classifying else lambda label: None if labels.fault(label) else label
+        codes = {cell: code(label_of(cell)) for cell in set(self.labels)}
         y = np.array([codes[cell] for cell in self.labels], float)
         usable = ~np.isnan(y)
         parsed = [

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,14 +19,9 @@ from worthit.simd import pointer, prefetch
 UNLABELLED, TO_BE_LABELLED = math.inf, -math.inf
 
 
-class Loop(NamedTuple):
-    one: Kernel
-    many: Kernel
-
-
 @cache
-def loop_for(learner: Learner, apply: Callable[..., None]) -> Loop:
-    """The kernels of one learner and one compiled rule."""
+def loop_for(learner: Learner, apply: Callable[..., None]) -> tuple[Kernel, Kernel]:
+    """The kernels of a learner and a compiled rule: for one event, and for many."""
     predict, update = learner.functions(apply)
 
     @kernel(_nrt=False)
@@ -84,7 +79,7 @@ def loop_for(learner: Learner, apply: Callable[..., None]) -> Loop:
             event += 1
         return event
 
-    return Loop(one, many)
+    return one, many
 
 
 def _fetch_weights(state: Any, table: Any, tokens: Any, start: int, end: int) -> None:

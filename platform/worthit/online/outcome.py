@@ -12,7 +12,6 @@ from worthit.online.blocks import ReadState
 from worthit.online.leaks import LeakSample
 from worthit.online.named import NamedStream
 from worthit.online.windows import StreamEvidence, Window
-from worthit.reporting import rounded
 
 
 @dataclass
@@ -59,17 +58,15 @@ def outcome_of(named: NamedStream, before: int, reading: ReadState, sample: Leak
     return outcome
 
 
-def verdict_of(windows: Sequence[Window]) -> tuple[Verdict, Finding]:
+def verdict_of(windows: Sequence[Window]) -> Verdict:
     """By the latest quarter of the windows, against the baseline and against the quarter before."""
     if not (size := len(windows) // 4):
-        return "improving", Finding("improving", "Improving: it has learned too few events to have settled.")
+        return "improving"
     before, latest = Window.joined(windows[-2 * size : -size]), Window.joined(windows[-size:])
     (old, old_error), (new, new_error) = before.mean("loss"), latest.mean("loss")
-    is_falling = old - new > max(0.01 * old, 2 * math.hypot(old_error, new_error))
-    is_useless = latest.sums["loss"] >= latest.sums["prior_loss"] > 0
-    verdict: Verdict = "improving" if is_falling else "stalled" if is_useless else "converged"
-    change = f"its loss went from {rounded(old)} to {rounded(new)} over the latest events"
-    return verdict, Finding(verdict, f"{verdict.capitalize()}: {change}.")
+    if old - new > max(0.01 * old, 2 * math.hypot(old_error, new_error)):
+        return "improving"
+    return "stalled" if latest.sums["loss"] >= latest.sums["prior_loss"] > 0 else "converged"
 
 
 def _unused(named: NamedStream) -> Iterator[Finding]:

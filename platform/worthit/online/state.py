@@ -96,6 +96,6 @@ def outputs_of(state: Any) -> tuple[int, int]:
     return (1 if state.memory.classes == 2 else 0), max(state.memory.classes, 1)
 
 
-def place_of_column(key: np.uint64) -> np.uint64:
+def place_of_column(key: Any) -> Any:
     """In `seen`."""
     return (key >> np.uint64(8)) & np.uint64(SEEN_COLUMNS - 1)

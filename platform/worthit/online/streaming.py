@@ -100,9 +100,9 @@ class StreamTask(LearningTask):
     def fit(self, trial: Trial, context: TrialContext) -> TrialResult:
         started = time.perf_counter()
         outcome = self.outcome = self.learn(lambda share: context.on_progress(share, None))
-        verdict, why = verdict_of(self.named.model.windows() if self.named.model else [])
+        verdict = verdict_of(self.named.model.windows() if self.named.model else [])
         metrics = {**outcome.metrics, "events": outcome.events, "seconds": time.perf_counter() - started}
-        return TrialResult(History(), verdict, (why, *outcome.findings), metrics)
+        return TrialResult(History(), verdict, tuple(outcome.findings), metrics)
 
     def learn(self, on_progress: Callable[[float], None] = lambda share: None) -> StreamOutcome:
         """Ctrl-C saves, and is the way to end a stream that is followed or piped; any other is left to be resumed."""

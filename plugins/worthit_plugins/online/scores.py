@@ -92,18 +92,13 @@ def fit_blend(state: Any, label: float) -> None:
         return
     by_scale = by_lag = mean_score = mean_lag = scores = products = lags = 0.0
     for output in range(first, last):
-        score, lag, error = (
-            scratch.score[output],
-            scratch.lag[output],
-            error_of(memory, state.answer, output, label),
-        )
+        score, lag = scratch.score[output], scratch.lag[output]
+        error = error_of(memory, state.answer, output, label)
         chance = state.answer[output] if memory.classes else 1.0
         by_scale, by_lag = by_scale + error * score, by_lag + error * lag
-        scores, products, lags = (
-            scores + chance * score**2,
-            products + chance * score * lag,
-            lags + chance * lag**2,
-        )
+        scores += chance * score**2
+        products += chance * score * lag
+        lags += chance * lag**2
         if memory.classes:
             mean_score, mean_lag = mean_score + chance * score, mean_lag + chance * lag
     curvature, kept = learned.curvature, 1.0 - 1.0 / _BLEND_MEMORY
