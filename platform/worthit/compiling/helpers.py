@@ -11,12 +11,14 @@ from numba.core import codegen, compiler
 
 
 class _InlinedLibrary(codegen.JITCodeLibrary):
+    _final_module: Any
+
     def _optimize_final_module(self) -> None:
         pass
 
     def _finalize_final_module(self) -> None:
         """numba looks up the address of each function's environment, so that much is loaded."""
-        whole: Any = self._final_module
+        whole = self._final_module
         environments = (str(one) for one in whole.global_variables if one.name.startswith("_ZN08NumbaEnv"))
         self._final_module = binding.parse_assembly("\n".join(environments))
         super()._finalize_final_module()
