@@ -15,7 +15,7 @@ _lock = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Bar:
+class ProgressBar:
     id: TaskID
 
     def advance(self, amount: float = 1) -> None:
@@ -26,11 +26,11 @@ class Bar:
 
 
 @contextmanager
-def progress(description: str, total: float | None = None) -> Iterator[Bar]:
+def progress(description: str, total: float | None = None) -> Iterator[ProgressBar]:
     """A bar that lasts as long as the block. Bars nest; with no total it pulses."""
     display = _display()
     with _lock:
-        bar = Bar(display.add_task(printable(description)[:60], total=total))
+        bar = ProgressBar(display.add_task(printable(description)[:60], total=total))
         display.start()
     try:
         yield bar
