@@ -25,6 +25,13 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> InputError:
 
 def missing_extra(feature: str, extra: str) -> InputError:
     """The error for a feature whose optional dependencies are not installed."""
-    return InputError(
-        f'{feature} needs the [{extra}] extra. In the worthit checkout, run: pip install ".[{extra}]"'
-    )
+    from importlib.metadata import requires
+
+    # Its packages are named, since there may be no checkout, and on a package index the name worthit is not ours.
+    listed = (line.partition(";") for line in requires("worthit") or ())
+    packages = [
+        f'"{package.strip()}"'
+        for package, _, marker in listed
+        if extra in marker.replace("'", '"').split('"')
+    ]
+    return InputError(f"{feature} needs the [{extra}] extra. Run: pip install {' '.join(packages)}")

@@ -191,7 +191,7 @@ def test_a_large_request_is_refused_before_it_has_come(client):
 def test_other_pages_are_kept_out_and_its_own_needs_no_network(client):
     for header in ({"host": "shop.example"}, {"origin": "http://shop.example"}):
         assert client.post("/predict", json={"rows": [ROW]}, headers=header).status_code == 403
-    links = re.findall(r'(?:src|href)="(.*?)"', client.get("/docs").text)
+    links = re.findall(r'(?:src|href)="(.*?)"', client.get("/", follow_redirects=True).text)
     assert links
     assert all(re.match(r"/\w", link) and client.get(link).is_success for link in links)
 

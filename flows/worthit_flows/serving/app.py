@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.openapi.utils import get_openapi
+from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
@@ -55,6 +56,7 @@ def create_app(
         served, problems = champion.served, [chore.problem for chore in chores if chore.problem]
         return _response(served, {"kind": served.model.kind, "problems": problems})
 
+    app.get("/", include_in_schema=False)(lambda: RedirectResponse("docs"))
     app.openapi = lambda: _described(app, champion.served)  # type: ignore[method-assign]
     return app
 

@@ -140,7 +140,9 @@ def test_without_models_the_message_gives_both_ways():
 
 def test_without_the_extra_the_message_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(InputError, match=r'pip install "\.\[ppocr\]"'):
+    with pytest.raises(
+        InputError, match=r'\[ppocr\] extra. Run: pip install "huggingface-hub[^"]*" "onnxruntime'
+    ):
         Reader("ppocr")
 
 
