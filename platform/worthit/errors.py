@@ -34,4 +34,5 @@ def missing_extra(feature: str, extra: str) -> InputError:
         for package, _, marker in listed
         if extra in marker.replace("'", '"').split('"')
     ]
-    return InputError(f"{feature} needs the [{extra}] extra. Run: pip install {' '.join(packages)}")
+    wanted = " ".join(packages) or f'".[{extra}]"'
+    return InputError(f"{feature} needs the [{extra}] extra. Run: pip install {wanted}")
