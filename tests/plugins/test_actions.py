@@ -92,6 +92,18 @@ def test_mending_labels_in_a_harder_task_gains_what_the_true_chances_say(project
     assert action.low < 1 - right / flipped < action.high
 
 
+def test_beside_wrong_labels_other_gains_are_shares_of_the_loss_on_right_ones(project_of):
+    rows, rng = plane().with_columns(y=4 * pl.col("a") + pl.col("y")), np.random.default_rng(2)
+    swapped = pl.when(pl.Series(rng.random(1500) < 0.15)).then(pl.col("y").shuffle(3)).otherwise("y")
+    project = project_of(rows.with_columns(y=swapped), model="linear:l2=1200")
+    found = advice.advise(project, [registry.create("action", code) for code in ("fix-labels", "tune")])
+    [tuning] = [one for one in found if one.code == "tune"]
+    # The plane has a variance of 37. Swaps leave 0.85 of its slopes, and today's penalty half of that.
+    on_right_labels, alone = 1 - (1 + 37 * 0.15**2) / (1 + 37 * 0.575**2), measured("tune", project)
+    assert 1.2 * alone.gain < tuning.gain < on_right_labels
+    assert tuning.low == pytest.approx(alone.low)
+
+
 def test_an_action_that_is_short_of_time_takes_the_last_folds(project_of):
     project = project_of(plane())
     project.seconds, project.deadline = 2000, 0

@@ -26,6 +26,7 @@ class Advice:
 
     `command` does it; by default it trains today's setup. `first` is what a person has to do before that, if
     anything. `numbers` reach the JSON, and `file` is one that was written for the user. `plot` draws for the report.
+    `dilution` is how many times today's loss exceeds that on rightly labelled rows, of which this gain is a share.
     """
 
     evidence: str
@@ -35,6 +36,7 @@ class Advice:
     numbers: Mapping[str, float | str] = field(default_factory=dict)
     file: Path | None = None
     plot: Callable[[], Figure] | None = None
+    dilution: float = 1.0
 
 
 class Action(ABC):

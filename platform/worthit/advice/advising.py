@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -40,6 +40,7 @@ class NextAction:
     numbers: Mapping[str, float | str] = field(default_factory=dict)
     file: Path | None = None
     plot: Callable[[], Figure] | None = field(default=None, repr=False, compare=False)
+    dilution: float = field(default=1.0, repr=False)
 
     @classmethod
     def of(cls, code: str, advice: Advice, command: str, status: Status | None = None) -> NextAction:
@@ -48,7 +49,7 @@ class NextAction:
         value, low, high = (
             (max(gain.value, 0.0), gain.low, max(gain.high, 0.0)) if gain else (None, None, None)
         )
-        own = advice.evidence, advice.first, advice.numbers, advice.file, advice.plot
+        own = advice.evidence, advice.first, advice.numbers, advice.file, advice.plot, advice.dilution
         return cls(code, value, low, high, advice.command or command, status or _status(gain), *own)
 
     @property
@@ -103,7 +104,8 @@ def advise(
         share = action.effort / efforts if action.effort else 1
         project.deadline = time.time() + share * project.budget.seconds_left
         found.append(measure(action, project))
-    return ranked([one for one in found if one])
+    dilution = max((one.dilution for one in found if one), default=1.0)
+    return ranked([_undiluted(one, dilution / one.dilution) for one in found if one])
 
 
 def ranked(actions: Sequence[NextAction]) -> list[NextAction]:
@@ -111,6 +113,17 @@ def ranked(actions: Sequence[NextAction]) -> list[NextAction]:
         actions,
         key=lambda one: (one.status != "first", one.gain is None, -(one.gain or 0), one.status != "unsized"),
     )
+
+
+def _undiluted(action: NextAction, factor: float) -> NextAction:
+    """Wrong labels add a loss that no model can remove, and so make every other gain look small beside theirs.
+
+    The interval's low end stays, since the rows to come may be judged by labels that are just as wrong.
+    """
+    if factor == 1 or not (gain := action.interval):
+        return action
+    value, high = (1 - max(1 - one, 0) ** factor for one in (gain.value, gain.high))
+    return replace(action, gain=value, high=high, status=_status(Gain(value, gain.low, high)))
 
 
 def _is_ready(action: Action, project: Project) -> bool:

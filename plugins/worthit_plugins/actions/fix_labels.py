@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from worthit import advice, data, reporting
+from worthit import advice, analysis, data, experiments, reporting
 from worthit.advice import Action, Advice
 from worthit.experiments import Gain
 from worthit.reporting import rounded
@@ -74,6 +74,8 @@ class FixLabels(Action):
             )
         else:
             evidence += f"Training without such rows gains {dropping.value:.0%} on rightly labelled ones."
+        dilution = _dilution(project, noise) if noise.rate and gain.value >= analysis.WORTHWHILE_GAIN else 1.0
+        evidence += " The other gains are for such rows too." * (dilution > 1)
         numbers: dict[str, float | str] = {"suspects": suspects, "wrong_share": float(noise.chances.mean())}
         cost, worth = project.prices.cost_per_label, project.prices.point_worth
         if cost and worth:
@@ -96,9 +98,8 @@ class FixLabels(Action):
             if one.startswith(("category=", "text=", "case=", "na="))
         ]
         plot = partial(_figure, noise.chances[order], target)
-        return Advice(
-            evidence, gain, project.line(cleaned, read=read, target=target), "", numbers, listed, plot
-        )
+        command = project.line(cleaned, read=read, target=target)
+        return Advice(evidence, gain, command, "", numbers, listed, plot, dilution)
 
 
 def _gains(project: advice.TableProject, noise: Noise, left_out: Array) -> tuple[Gain, Gain]:
@@ -114,7 +115,8 @@ def _gains(project: advice.TableProject, noise: Noise, left_out: Array) -> tuple
     project = project.affording(2 if noise.rate else 1)
     today, after = project.fitted.predictions, project.predict(project.retrained(~left_out))
     dropping, *others = (
-        _gain(project, one, today, after) for one in (noise.chances, noise.fewest, noise.most)
+        project.gain(after, today, _trusted(project, one))
+        for one in (noise.chances, noise.fewest, noise.most)
     )
     mending = dropping
     if noise.rate:
@@ -122,7 +124,7 @@ def _gains(project: advice.TableProject, noise: Noise, left_out: Array) -> tuple
         label, struck = pl.col(project.dataset.target.name), np.random.default_rng(0).random(len(left_out))
         donors = np.where(struck < noise.rate, noise.donors, np.arange(len(left_out)))
         spoilt = project.retrained(~left_out, project.dataset.cells.with_columns(label.gather(donors)))
-        again = _gain(project, noise.chances, project.predict(spoilt), after)
+        again = project.gain(after, project.predict(spoilt), _trusted(project, noise.chances))
         mending = max(dropping, again, key=lambda gain: gain.value)
     # The doubt about how many labels are wrong joins that about the rows.
     down, up = (max(0.0, *(side * (one.value - dropping.value) for one in others)) for side in (-1, 1))
@@ -131,17 +133,22 @@ def _gains(project: advice.TableProject, noise: Noise, left_out: Array) -> tuple
     return dropping, Gain(mending.value, low, min(high, max(mending.high, 0.99)))
 
 
-def _gain(project: advice.TableProject, chances: Array, before: Array, after: Array) -> Gain:
-    """A held-out row counts by the chance that its label is right. Those of a validation file count in full."""
-    import numpy as np
+def _dilution(project: advice.TableProject, noise: Noise) -> float:
+    every, right = (
+        experiments.level_of(project.metric, rows, project.predictions).loss
+        for rows in (project.rows, _trusted(project, noise.chances))
+    )
+    return max(every / right, 1.0) if right else 1.0
 
-    rows = project.rows
-    if (places := project.held_out_places()) is not None:
-        rows = replace(
-            rows,
-            weights=np.maximum(1 - chances[places], 1e-9) * (1 if rows.weights is None else rows.weights),
-        )
-    return project.gain(after, before, rows)
+
+def _trusted(project: advice.TableProject, chances: Array) -> experiments.HeldOut:
+    """A held-out row counts by the chance that its label is right. Those of a validation file count in full."""
+    rows, places = project.rows, project.held_out_places()
+    if places is None:
+        return rows
+    return replace(
+        rows, weights=(1 - chances[places]).clip(1e-9) * (1 if rows.weights is None else rows.weights)
+    )
 
 
 def _write_files(

@@ -29,6 +29,8 @@ _CONVINCING = 6.6
 _LEAST_EXPLAINED = 0.28
 # Clean tables have floors of up to this height, from outcomes that are truly chance.
 _NATURAL = 0.06
+# How much of a floor under classes is such chance: as a rule, at most, and at least.
+_EXCEPTIONS = 0.015, 0.04, 0.0
 # A number is in the wrong unit if it is this many times too large or small, and this many deviations.
 _GROSS, _DEVIATIONS = 5.0, 8.0
 
@@ -76,7 +78,11 @@ def _of_classes(rows: tables.TableRows, seed: int, seconds: float) -> Noise:
         return (1 - rate) * right, rate * np.where(agrees[kept], error / (count - 1), 1 - error / (count - 1))
 
     start = np.array([1.0, 0.0, 1.0])[: len(terms)]
-    likeliest, fewest, most = _chances(mixture, start, [np.ones(len(rows), bool)], rows)
+    chances = _chances(mixture, start, [np.ones(len(rows), bool)], rows)
+    # The floor also holds the true exceptions, and to take those for wrong labels would make the model too sure.
+    likeliest, fewest, most = (
+        one * max(1 - share / (one.mean() or 1), 0) for one, share in zip(chances, _EXCEPTIONS, strict=True)
+    )
     _, firsts, own = np.unique(rows.y, return_index=True, return_inverse=True)
     others = own + np.random.default_rng(seed).integers(1, len(firsts), len(rows))
     return Noise(likeliest, fewest, most, expected, firsts[others % len(firsts)], likeliest.mean())
