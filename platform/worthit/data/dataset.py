@@ -26,7 +26,7 @@ from worthit.data.parsing.matching import Original
 from worthit.data.profiles import profile_of
 from worthit.data.roles import make_plan, target_name
 from worthit.data.splitting import SplitRequest, folds_in_memory, shared_source, streamed_fold
-from worthit.data.survey import Map, fits_in_memory, is_remote, survey
+from worthit.data.survey import Map, is_remote, survey
 from worthit.data.validation import read_validation
 from worthit.errors import InputError
 from worthit.experiments import Split
@@ -140,7 +140,7 @@ def load_dataset(
     plan, planned = make_plan(sample, name, dropped, weight_name, task, request.share or 0.0, seed, split_by)
     original = Original(list(table.columns), table.has_header, name, table.heading.separator)
     recipe = Recipe(table.name, original, plan, LabelCounts(None), task, class_weight)
-    dataset = (_in_memory if fits_in_memory(sample) else _streamed)(sample, recipe, request, map)
+    dataset = (_in_memory if sample.fits_in_memory else _streamed)(sample, recipe, request, map)
     if separate is not None:
         dataset = _with_validation(dataset, separate)
     elif request.share and dataset.validation is None:

@@ -59,7 +59,7 @@ def _leaks(
         whole = shares >= _TOO_GOOD["classes" if classes else "numbers"]
         multiple = numbers & (not classes and _may_repeat_the_target(block, y))
         gappy = np.minimum(gaps, y.size - gaps) >= max(_LEAST_ROWS, 0.02 * y.size)
-        for line in np.flatnonzero(whole | multiple | gappy):
+        for line in np.flatnonzero(whole | multiple | gappy).tolist():
             leak = (
                 (
                     whole[line]
@@ -127,7 +127,7 @@ def _marks_of_classes(parsed: list[pl.Series], y: np.ndarray, rows: np.ndarray) 
         ):
             share = float(settled[index] / total[index])
             how = f"where {where}, the rows all have one class, and they are {share:.0%} of that class"
-            found.setdefault(index, (share, how))
+            found.setdefault(int(index), (share, how))
     return found
 
 

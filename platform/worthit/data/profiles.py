@@ -74,18 +74,10 @@ def _described(column: Column, cells: pl.Series) -> dict[str, Any]:
         return described
     if column.kind == "category":
         counts = known.alias("level").value_counts().sort("count", "level", descending=[True, False])
-        return described | {
-            "levels": {
-                category: count / cells.len() for category, count in counts.head(_MOST_CATEGORIES).rows()
-            }
-        }
-    sizes = (
-        known.str.len_chars()
-        if column.kind == "text"
-        else known.list.len()
-        if column.kind == "vector"
-        else known
-    )
+        shares = {category: count / cells.len() for category, count in counts.head(_MOST_CATEGORIES).rows()}
+        return described | {"levels": shares}
+    sizes = known.str.len_chars() if column.kind == "text" else known
+    sizes = known.list.len() if column.kind == "vector" else sizes
     ordered = np.sort(sizes.cast(pl.Float32).to_numpy().clip(-3e38, 3e38))
     return described | {"quantiles": ordered[(_QUANTILES * ordered.size).astype(int)].tolist()}
 

@@ -14,6 +14,7 @@ from worthit.data.parsing.kinds import infer_columns
 from worthit.data.split import HoldoutRule
 from worthit.errors import InputError
 from worthit.findings import Finding
+from worthit.training import in_threads
 
 
 def make_plan(
@@ -36,7 +37,8 @@ def make_plan(
         elif task is None:
             refuse_spoiled_numbers(sample.frame.get_column(target), mixed.evidence["place"])
     others = list(by_name.values())
-    cells = stacked([parse_rows(part, [*others, outcome], table.options)[0] for part in sample.parts])
+    parsed = in_threads(lambda part: parse_rows(part, [*others, outcome], table.options)[0], sample.parts, 2)
+    cells = stacked(list(parsed))
     asked = {table.column(reference) for reference in table.options.kinds()}
     ids = [
         name
@@ -51,7 +53,7 @@ def make_plan(
     inputs = [column for column in others if column.name not in left_out]
     weights = replace(by_name[weight], kind="number") if weight else None
     unused = [column for column in others if column.name in {*dropped, split_by} and column not in inputs]
-    rule = HoldoutRule(hashed, fraction, seed).adapted_to(cells)
+    rule = HoldoutRule(hashed, fraction, seed).adapted_to(cells, streamed=not sample.fits_in_memory)
     return Plan(inputs, outcome, rule, table.options, weights, unused=unused), findings
 
 

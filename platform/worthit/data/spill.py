@@ -65,10 +65,8 @@ class Spill:
 
     def read(self, spans: Sequence[Span]) -> Batch:
         """These rows as one batch."""
-        y, weights = (
-            self._read("y", spans),
-            self._read("weights", spans) if "weights" in self._forms else None,
-        )
+        y = self._read("y", spans)
+        weights = self._read("weights", spans) if "weights" in self._forms else None
         if "X" in self._forms:
             return Batch(self._read("X", spans), y, weights)
         from scipy import sparse

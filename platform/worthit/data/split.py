@@ -87,17 +87,19 @@ class HoldoutRule:
     by: Column | None = None
     cut: float | None = None
 
-    def adapted_to(self, cells: pl.DataFrame) -> "HoldoutRule":
-        """Learns from a sample which repeats to expect."""
-        hashes = np.sort(self.hashes(cells))
-        distinct, common = np.count_nonzero(np.diff(hashes)) + 1, np.unique(_past_most_copies(hashes))
+    def adapted_to(self, cells: pl.DataFrame, streamed: bool) -> "HoldoutRule":
+        """Learns from a sample which repeats to expect. In memory, copies are counted where they are."""
         # With few possible rows, equal ones arise by chance.
-        possible = 0.0
+        possible = 1.0
         for column in self.columns:
-            possible += math.inf if column.kind == "vector" else math.log(cells[column.name].n_unique())
-            if possible > math.log(20 * distinct):
-                return replace(self, commonplace=tuple(common.tolist()))
-        return replace(self, repeats_by_nature=True)
+            if possible <= 20 * cells.height:
+                possible *= math.inf if column.kind == "vector" else cells[column.name].n_unique()
+        if possible > 20 * cells.height and not streamed:
+            return self
+        hashes = np.sort(self.hashes(cells))
+        if possible <= 20 * (np.count_nonzero(np.diff(hashes)) + 1):
+            return replace(self, repeats_by_nature=True)
+        return replace(self, commonplace=tuple(np.unique(_past_most_copies(hashes)).tolist()))
 
     def draws_of_whole(self, cells: pl.DataFrame | Arrays) -> np.ndarray:
         """A number for each row of a whole table, spread evenly below 2³²."""

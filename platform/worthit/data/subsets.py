@@ -12,7 +12,6 @@ from worthit.data.files.contracts import Block, Loaded
 from worthit.data.files.frames import detached
 from worthit.data.files.notes import Notes
 from worthit.data.files.options import Read
-from worthit.data.files.partition import TableFile
 from worthit.data.files.table import DataTable, open_table, stacked
 from worthit.data.folds import TableFold
 from worthit.errors import InputError
@@ -61,11 +60,8 @@ class Pool:
         Under a split by time that is at random too, since older rows would measure staleness as well as size. Classes
         are spread evenly along a random order, so that even a small subset has its share of a rare one.
         """
-        random, split, target = (
-            np.random.default_rng([self.seed, repeat]),
-            self.dataset.split,
-            self.dataset.target,
-        )
+        split, target = self.dataset.split, self.dataset.target
+        random = np.random.default_rng([self.seed, repeat])
         places = random.permutation(places)
         if split.column and not split.ordered:
             groups, group = np.unique(split.units[places], return_inverse=True)
@@ -121,5 +117,4 @@ def _sampled(table: DataTable, rows: int, seed: int) -> tuple[DataTable, Notes]:
     table.check_rows(table.rows * len(frames) // len(table.partitions), notes)
     frame = stacked(frames)
     loaded = Loaded(replace(table.heading, columns=table.columns), Block(frame, range(1, frame.height + 1)))
-    part = TableFile(loaded, None, table.columns, {name: name for name in table.columns})
-    return DataTable(f"a sample of {table.name}", [part], table.options), notes
+    return DataTable.of(f"a sample of {table.name}", loaded, table.options), notes

@@ -49,20 +49,10 @@ def is_remote(map: Map, table: DataTable) -> bool:
     return map is not builtins.map and table.parts[0].path is not None
 
 
-def row_bytes(sample: Sample) -> float:
-    """About what a row takes in memory, as written and as numbers."""
-    return sample.frame.estimated_size() / sample.frame.height + 8 * sample.frame.width
-
-
-def fits_in_memory(sample: Sample) -> bool:
-    table = sample.table
-    return table.rows * row_bytes(sample) <= table.options.memory_mb * 2**20 or table.parts[0].path is None
-
-
 def survey(sample: Sample, plan: Plan, map: Map, class_weight: ClassWeight | None = None) -> Survey:
     table = sample.table
     budget = table.options.memory_mb * 2**20
-    size = table.rows * row_bytes(sample)
+    size = table.rows * sample.row_bytes
     # Two threads overlap reading and summing; more would hold more partitions in memory.
     map = map if is_remote(map, table) else partial(in_threads, threads=2)
     if class_weight is not None:
@@ -77,7 +67,7 @@ def survey(sample: Sample, plan: Plan, map: Map, class_weight: ClassWeight | Non
     is_plain = typed and not (plan.weight or plan.class_weights or plan.split.by)
     if size > 4 * budget and is_plain and (estimated := _from_sample(sample, plan, map)):
         return estimated
-    return _by_partitions(table, plan, map, min(_MOST_KEPT_ROWS, budget / 4 / row_bytes(sample)))
+    return _by_partitions(table, plan, map, min(_MOST_KEPT_ROWS, budget / 4 / sample.row_bytes))
 
 
 def _class_totals(plan: Plan, partition: Partition) -> Counter[Any]:

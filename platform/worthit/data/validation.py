@@ -11,7 +11,6 @@ from worthit.data.files.sampling import Sample
 from worthit.data.files.table import DataTable
 from worthit.data.parsing.columns import Column
 from worthit.data.split import HoldoutRule
-from worthit.data.survey import row_bytes
 from worthit.errors import InputError
 from worthit.findings import Finding
 
@@ -29,7 +28,7 @@ def read_validation(
         table, None, [target.column, *features.columns, *weights], others=True
     )
     plan = Plan(inputs, column, HoldoutRule((), 0, 0), table.options, inputs[-1] if weights else None)
-    share = table.options.memory_mb * 2**20 / (table.rows * row_bytes(Sample.of(table)))
+    share = table.options.memory_mb * 2**20 / (table.rows * Sample.of(table).row_bytes)
     notes, parts, total, random = Notes(), [], 0, np.random.default_rng(0)
     for partition in table.partitions:
         examples, rows = plan.parse(table.read_partition(partition, plan.wanted))

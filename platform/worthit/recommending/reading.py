@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from worthit.data import DataTable, as_numbers, as_text, as_times, counted, listed, open_table, shown
+from worthit.data import DataTable, Wanted, as_numbers, as_text, as_times, counted, listed, open_table, shown
 from worthit.errors import InputError
 from worthit.findings import Finding
 from worthit.recommending.columns import USUAL_NAMES, Columns, by_name, described, find_columns, is_mostly
@@ -66,7 +66,10 @@ def open_ratings(
 def read_columns(table: DataTable, found: dict[str, str]) -> RatingsFile:
     frames, unusable, returns, first = [], 0, 0, ""
     others = [] if "rating" in found else [name for name in table.columns if name not in found.values()]
-    for rows in table.scan():
+    has_points = table.options.decimal != "comma" and not table.heading.decimal_comma_likely
+    ids = {found.get("user"), found.get("item")}
+    numbers = tuple(name for name in found.values() if has_points and name not in ids)
+    for rows in table.scan(wanted=Wanted(numbers=numbers)):
         cells = {role: rows.frame[name] for role, name in found.items()}
         frame = pl.DataFrame({role: _converted(role, series, table) for role, series in cells.items()})
         is_bad = frame.select(pl.any_horizontal(pl.exclude("time").is_null())).to_series()
@@ -141,7 +144,10 @@ def _no_ratings(cause: str, action: str) -> Finding:
 
 def _converted(role: str, cells: pl.Series, table: DataTable) -> pl.Series:
     if role in ("user", "item"):
-        return as_text(cells).cast(pl.Categorical)
+        # The cells of delimited text come stripped.
+        return (cells if table.heading.separator and len(table.parts) == 1 else as_text(cells)).cast(
+            pl.Categorical
+        )
     if not cells.dtype.is_temporal():
         has_commas = cells.dtype == pl.String and cells.str.contains(",", literal=True).any()
         presumed: Any = "comma" if has_commas and table.heading.decimal_comma_likely else "point"

@@ -1,6 +1,7 @@
 """Cells as text: opaque ids, the keys of categories and labels, and words."""
 
 from collections.abc import Callable, Collection
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -29,8 +30,8 @@ def factorised(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
         # The categories live only as long as the series that has them.
         coded = series.cast(pl.Categorical(own := pl.Categories.random()))
         distinct, codes = own.to_series(), coded.to_physical()
-    elif dtype == pl.Int64 and series.count() and 0 <= series.min() <= series.max() < series.len() // 2:  # type: ignore[operator]
-        distinct, codes = pl.Series(np.arange(series.max() + 1, dtype=np.int64)), series  # type: ignore[operator]
+    elif dtype == pl.Int64 and series.count() and series.is_between(0, series.len() // 2).all():
+        distinct, codes = pl.int_range(cast(int, series.max()) + 1, eager=True), series
     else:
         distinct = series.drop_nulls().unique()
         codes = series.replace_strict(

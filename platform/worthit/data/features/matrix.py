@@ -111,7 +111,7 @@ class Features:
         cells = Arrays.of(cells)
         if self.sparse:
             return self._sparse(cells, dtype)
-        matrix = (np.zeros if self.groups else np.empty)((len(cells), self.width), dtype)
+        matrix: np.ndarray = (np.zeros if self.groups else np.empty)((len(cells), self.width), dtype)
         self.numeric.write(self.columns, cells, matrix)
         for first, group in self._placed_groups:
             row, column, value = group.entries(cells.terms(group.column, group.kind))
@@ -124,7 +124,7 @@ class Features:
 
         shape, place, parts = (len(cells), self.width), len(self.numeric.names), []
         size = place + sum(group.kind == "category" for group in self.groups)
-        values = np.empty((len(cells), size), dtype)
+        values: np.ndarray = np.empty((len(cells), size), dtype)
         columns = np.tile(np.arange(size, dtype=np.int32), (len(cells), 1))
         self.numeric.write(self.columns, cells, values)
         for first, group in self._placed_groups:

@@ -51,6 +51,7 @@ class Numeric:
     def write(self, columns: Sequence[Column], cells: Arrays, out: np.ndarray) -> None:
         """Fills the first columns of a matrix, one for each name."""
         arrays, standardise = cells.measures(columns), _standardise
+        fill, mean, scale = self._settings
         rows = np.arange(len(cells)) if cells.rows is None else cells.rows
         if out.dtype == np.float32:
             # Only large tables are float32, and they repay loading the compiler.
@@ -61,7 +62,7 @@ class Numeric:
         starts = range(rows[0], rows[-1] + 1 + step, step) if self.kept and rows.size else range(0)
         for start, (first, last) in zip(starts, pairwise(rows.searchsorted(starts)), strict=False):
             block = np.array([arrays[index][start : start + step] for index in self.kept])
-            standardise(block, rows[first:last] - start, *self._settings, out[first:last])
+            standardise(block, rows[first:last] - start, fill, mean, scale, out[first:last])
         for place, index in enumerate(self.flagged, len(self.kept)):
             out[:, place] = np.isnan(arrays[index].take(rows))
 

@@ -114,9 +114,7 @@ class Target:
         mean, scale = (float(value[0]) for value in training.filled())
         if not 0 < scale < np.inf:
             problem = (
-                "is constant in the training rows"
-                if scale == 0
-                else "has numbers past 1e150, too large to use"
+                "has numbers past 1e150, too large to use" if scale else "is constant in the training rows"
             )
             raise InputError(f"The target {column.name!r} {problem}.")
         return cls(column, (), mean, scale)

@@ -20,7 +20,7 @@ VECTOR = pl.List(pl.Struct({"index": pl.Int64, "value": pl.Float64}))
 
 def plain(frame: pl.DataFrame, coded: Collection[str] = ()) -> pl.DataFrame:
     """Nested records become `a.b` columns, lists of numbers vectors, and other lists text. Enums stay if `coded`."""
-    is_flat = not any(kind.is_nested() or kind in _AS_TEXT for kind in set(map(type, frame.dtypes)))
+    is_flat = not any(kind.is_nested() or kind in _AS_TEXT for kind in {type(one) for one in frame.dtypes})
     if is_flat and not any(map(is_pattern, frame.columns)):
         return frame
     named = zip(frame.get_columns(), distinct(frame.columns), strict=True)

@@ -170,11 +170,8 @@ def _floats(cells: pl.Series) -> pl.Series | None:
 def _check_cell_lengths(rows: PartitionRows) -> None:
     for series in rows.frame:
         texts = dtype.categories if isinstance(dtype := series.dtype, pl.Enum) else series
-        if (
-            isinstance(dtype, pl.String | pl.Enum)
-            and texts.estimated_size() > MAX_CELL_BYTES
-            and texts.str.len_bytes().max() > MAX_CELL_BYTES
-        ):  # type: ignore[operator]
+        is_long = isinstance(dtype, pl.String | pl.Enum) and texts.estimated_size() > MAX_CELL_BYTES
+        if is_long and (texts.str.len_bytes() > MAX_CELL_BYTES).any():
             lengths = series.cast(pl.String).str.len_bytes().fill_null(0).to_numpy()
             if lengths.max(initial=0) > MAX_CELL_BYTES:
                 subject = f"Column {shown(series.name)} at {rows.place(int(lengths.argmax()))}"

@@ -40,7 +40,7 @@ class Sample:
             table.keeps_rows = True
             return cls(
                 table,
-                list(in_threads(table.read_partition, table.partitions, threads=2)),
+                list(table.scan()),
                 whole=True,
             )
         if not all(part.contents.columnar for part in table.parts):
@@ -74,6 +74,16 @@ class Sample:
             else stacked([pl.DataFrame([one[name] for name in names]) for one in each]).to_dict()
         )
 
+    @cached_property
+    def row_bytes(self) -> float:
+        """About what a row takes in memory, as written and as numbers."""
+        return self.frame.estimated_size() / self.frame.height + 8 * self.frame.width
+
+    @property
+    def fits_in_memory(self) -> bool:
+        table = self.table
+        return table.parts[0].path is None or table.rows * self.row_bytes <= table.options.memory_mb * 2**20
+
     def place(self, row: int) -> str:
         for part in self.parts:
             if row < part.frame.height:
@@ -85,10 +95,14 @@ class Sample:
 def _starts_of_partitions(table: DataTable, rows: int) -> Iterable[PartitionRows]:
     count = min(len(table.partitions), _MOST_PARSED_PARTITIONS)
     share = max(HEAD_ROWS, rows // count)
-    for index in np.linspace(0, len(table.partitions) - 1, count).round().astype(int):
-        partition = table.partitions[index]
-        # A reader is free to give the whole partition.
-        yield _spread(replace(partition, stop=min(partition.stop, share)).read(), share)
+    chosen = [
+        table.partitions[index]
+        for index in np.linspace(0, len(table.partitions) - 1, count).round().astype(int)
+    ]
+    # A reader is free to give the whole partition.
+    return in_threads(
+        lambda one: _spread(replace(one, stop=min(one.stop, share)).read(), share), chosen, threads=2
+    )
 
 
 def _spread(rows: PartitionRows, count: int) -> PartitionRows:

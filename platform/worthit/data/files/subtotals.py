@@ -19,8 +19,7 @@ def subtotals(frame: pl.DataFrame) -> np.ndarray:
     """Which rows are totals. Total is also a brand and a word in titles, so the label alone is not enough."""
     found = np.zeros(frame.height, bool)
     for labels in frame.get_columns()[:_LABEL_COLUMNS]:
-        # One search of all the cells takes a fraction of the time of a search of each.
-        if labels.dtype != pl.String or not labels.str.join("\n").str.contains(f"(?i){_WORD}").any():
+        if not _may_hold_labels(labels):
             continue
         rows = labels.str.contains(f"(?i){_WORD}").arg_true()
         rows = rows.filter(labels.gather(rows).str.contains(_LABEL))
@@ -39,6 +38,14 @@ def holds_figures(cells: pl.Series) -> bool:
     """Whether a column is numbers or dates, among which a word cannot be data."""
     some = cells.drop_nulls().tail(50).cast(pl.String)
     return sum(map(is_figure, some)) > 0.8 * some.len()
+
+
+def _may_hold_labels(cells: pl.Series) -> bool:
+    """Short numbers are not searched, and other cells all at once, which takes a fraction of the time."""
+    if cells.dtype != pl.String or not cells.count():
+        return False
+    is_wordy = (cells.str.len_bytes() >= len("1 total")).any() or str(cells.max()) >= "A"
+    return is_wordy and bool(cells.str.join("\n").str.contains(f"(?i){_WORD}").any())
 
 
 def _are_totals(labels: pl.Series, others: list[pl.Series], rows: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import hashlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from worthit.data.files.partition import EVERYTHING, Partition, PartitionRows, T
 from worthit.data.files.textfile import TextFile
 from worthit.errors import InputError
 from worthit.findings import Finding
+from worthit.training import in_threads
 
 
 class DataTable:
@@ -48,6 +49,11 @@ class DataTable:
         # Whether it is small enough to be parsed only once.
         self.keeps_rows = len(self.partitions) == 1
         self._kept: dict[tuple[Any, ...], PartitionRows] = {}
+
+    @classmethod
+    def of(cls, name: str, loaded: Loaded, options: ReadOptions) -> "DataTable":
+        columns = loaded.heading.columns
+        return cls(name, [TableFile(loaded, None, columns, {each: each for each in columns})], options)
 
     @property
     def heading_findings(self) -> list[Finding]:
@@ -88,8 +94,12 @@ class DataTable:
     def scan(self, every_row: bool = False, wanted: Wanted = EVERYTHING) -> Iterator[PartitionRows]:
         """Every partition in order. With `every_row`, each record gives a row, and a malformed one is an error."""
         self.notes = Notes()
-        for partition in self.partitions:
-            rows = self.read_partition(replace(partition, every_row=self.every_row or every_row), wanted)
+        partitions = [replace(each, every_row=self.every_row or every_row) for each in self.partitions]
+        # A partition of text is small enough for a few to be read ahead.
+        threads = (
+            2 if partitions[1:] and all(isinstance(part.contents, TextFile) for part in self.parts) else 1
+        )
+        for rows in in_threads(partial(self.read_partition, wanted=wanted), partitions, threads):
             self.notes.add(rows.notes)
             if every_row and rows.block.malformed:
                 line, reason, text = rows.block.malformed[0]
@@ -154,11 +164,7 @@ def open_table(data: Any, read: Read = None, expect: Sequence[str | int] = ()) -
     options = ReadOptions.parse(read)
     roots = one_or_many(data)
     if not roots or not all(isinstance(root, str | os.PathLike) for root in roots):
-        loaded: Loaded = load_frame(data)
-        columns = loaded.heading.columns
-        return DataTable(
-            "The data", [TableFile(loaded, None, columns, {name: name for name in columns})], options
-        )
+        return DataTable.of("The data", load_frame(data), options)
     files = {file: partition_values(file, root) for root in roots for file in find_files(root)}
     names = [str(name) for name in expect]
     statuses = {file: file.stat() for file in files}
@@ -195,11 +201,8 @@ def _parts(
         if contents.heading.has_header and opened[first].heading.has_header:
             names[path] = match_columns(own, columns)
             fits = 2 * len(names[path]) > min(len(own), len(columns))
-            added = (
-                [name for name in own if name not in set(names[path].values())]
-                if len(names[path]) < len(own)
-                else []
-            )
+            matched = set(names[path].values())
+            added = [name for name in own if name not in matched]
             names[path] |= {name: name for name in added}
             columns += added
         else:

@@ -19,16 +19,9 @@ def find_ids(columns: list[Column], cells: pl.DataFrame) -> list[str]:
     parsed, names = cells.to_dict(), numbered(len(columns) + 1)
     # pandas and R write their index first, and give it no name.
     headed = any(column.name not in names for column in columns)
+    unnamed, first = names[0] if headed else None, columns[0] if columns[1:] else None
     return [
-        column.name
-        for index, column in enumerate(columns)
-        if _is_id(
-            column,
-            parsed[column.name],
-            cells,
-            index == 0 and len(columns) > 1,
-            headed and column.name == names[0],
-        )
+        one.name for one in columns if _is_id(one, parsed[one.name], cells, one is first, one.name == unnamed)
     ]
 
 

@@ -35,15 +35,8 @@ class Original:
         named = table.has_header and (self.has_header or match_columns(table.columns, self.columns))
         if only_text and not named and table.heading.separator not in ("", "\t", self.separator):
             # Bare lines of text have commas of their own.
-            table = open_table(
-                data,
-                replace(
-                    table.options,
-                    separator=table.options.separator or "none",
-                    header=bool(table.options.header),
-                ),
-                self.columns,
-            )
+            separator, header = table.options.separator or "none", bool(table.options.header)
+            table = open_table(data, replace(table.options, separator=separator, header=header), self.columns)
         names = [column.name for column in needed]
         matches = self._match(table, names)
         taken = {*matches, *matches.values()}
