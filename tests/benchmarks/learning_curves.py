@@ -1,7 +1,8 @@
 """Backtests the forecasts, with default options: from a quarter of each real table to the whole of it.
 
 The truth is the validation loss that `train` reports on the whole, so the validation rows grow too, and bring their
-own luck. An error is a share of the truth, and "same as now" answers with the curve's last point.
+own luck. An error is a share of the truth, and "same as now" answers with the curve's last point. "Luck" is the
+error to be expected of a forecast that knew the true curve, from the standard error of the loss on a quarter's rows.
 """
 
 import dataclasses
@@ -64,6 +65,7 @@ def scored(case):
     return {
         "error": abs(forecast.loss - truth) / truth,
         "same": abs(now - truth) / truth,
+        "luck": (2 / np.pi * 3 / 4) ** 0.5 * level.margin / 1.645,
         "held": forecast.low <= truth <= forecast.high,
         "width": (forecast.high - forecast.low) / truth,
     }
@@ -71,9 +73,18 @@ def scored(case):
 
 def print_summary(tables_title, family, cases):
     if cases:
-        error, same, held = (np.mean([case[key] for case in cases]) for key in ("error", "same", "held"))
+        error, same, luck, held = (
+            np.mean([case[key] for case in cases]) for key in ("error", "same", "luck", "held")
+        )
         width = np.median([case["width"] for case in cases])
-        figures = f"{error:.1%}", f"{same:.1%}", f"{error / same:.2f}", f"{held:.0%}", f"{width:.1%}"
+        figures = (
+            f"{error:.1%}",
+            f"{same:.1%}",
+            f"{luck:.1%}",
+            f"{error / same:.2f}",
+            f"{held:.0%}",
+            f"{width:.1%}",
+        )
         harness.print_row(tables_title, family, len(cases), *figures)
 
 
@@ -97,7 +108,7 @@ def main():
                 cases.append(case | {"family": family, "held_out": table.held_out})
 
     harness.print_header(
-        "Tables", "Model", "Curves", "Mean error", "Same as now", "Ratio", "Held", "Median width"
+        "Tables", "Model", "Curves", "Mean error", "Same as now", "Luck", "Ratio", "Held", "Median width"
     )
     for title, held_out in (("tuning", False), ("held out", True)):
         own = [case for case in cases if case["held_out"] == held_out]
