@@ -8,6 +8,7 @@ to pytest.
 """
 
 import contextlib
+import csv
 import json
 import os
 import re
@@ -91,7 +92,8 @@ def test_train_and_predict(trained, data):
     run_here("predict", AWKWARD, data, "--output", output := data.with_name("é.csv"))
     assert printed == output.read_text("utf-8")
     assert printed.count("\n") == data.read_text("utf-8").count("\n")
-    assert PRICE in run_here("evaluate", AWKWARD, data).stdout + run_here("runs").stdout
+    assert "RMSE" in run_here("evaluate", AWKWARD, data).stdout
+    assert AWKWARD in run_here("runs").stdout
 
 
 @pytest.mark.skipif(os.name != "nt", reason="other systems replace a file that is open")
@@ -193,11 +195,8 @@ def test_the_ui(trained, end):
 def test_the_model_server(examples):
     with running(WORTHIT, "models", "serve", AWKWARD, "--port", 0, stdout=subprocess.PIPE) as process:
         url = re.search(r"http://[\d.:]+\d", process.stdout.readline())[0]
-        rows = {
-            "content": (examples / "new_houses.csv").read_bytes(),
-            "headers": {"content-type": "text/csv"},
-        }
-        assert len(httpx.post(f"{url}/predict", **rows, timeout=300).json()["predictions"]) == 8
+        rows = list(csv.DictReader((examples / "new_houses.csv").read_text("utf-8").splitlines()))
+        assert len(httpx.post(f"{url}/predict", json={"rows": rows}, timeout=300).json()["predictions"]) == 8
         with leaving_nothing(process):
             press_ctrl_c(process)
     assert process.returncode == 0
