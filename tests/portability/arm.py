@@ -4,14 +4,13 @@
     pytest tests/platform tests/plugins
     python tests/portability/arm.py
 
-A kernel has code only once it has been called, so the tests go first. It fails if one of the source's kernels is
-missing, uses an instruction of x86, or is refused by LLVM's code generator for ARM.
+A kernel has code only once it has been called, so the tests go first. It fails if a kernel uses an instruction
+of x86, or is refused by LLVM's code generator for ARM.
 """
 
 import ast
 import pickle
 import re
-import sys
 from pathlib import Path
 
 import llvmlite.binding as llvm
@@ -25,7 +24,7 @@ _DIGEST_BYTES = 32
 
 
 def declared():
-    """The names of the functions that the source marks as kernels."""
+    """The names of the source's kernels. A cached one has those that it calls compiled into it."""
     files = [file for one in (worthit, worthit_plugins) for file in Path(one.__file__).parent.rglob("*.py")]
     return {
         node.name
@@ -64,8 +63,8 @@ def main():
         assert re.search(r"\bx\d+\b", for_arm(code, machine)), "it has none of ARM's registers"
         names.append(name)
     print(f"Compiled {len(set(names))} kernels, in {len(names)} forms, for {PROCESSOR}.")
-    if missing := declared() - set(names):
-        sys.exit(f"Not in {cache_folder()}, so not checked: {', '.join(sorted(missing))}.")
+    assert names, f"{cache_folder()} is empty"
+    print(f"Not called, or only from other kernels: {', '.join(sorted(declared() - set(names)))}.")
 
 
 if __name__ == "__main__":

@@ -92,7 +92,7 @@ def test_train_and_predict(trained, data):
     run_here("predict", AWKWARD, data, "--output", output := data.with_name("é.csv"))
     assert printed == output.read_text("utf-8")
     assert printed.count("\n") == data.read_text("utf-8").count("\n")
-    assert "RMSE" in run_here("evaluate", AWKWARD, data).stdout
+    assert "2,000 rows" in run_here("evaluate", AWKWARD, data).stdout
     assert AWKWARD in run_here("runs").stdout
 
 
@@ -161,7 +161,7 @@ def test_ctrl_c_ends_a_sweep_and_its_trial():
     assert run_here("runs", "--json").json["runs"][0]["status"] == "KILLED"
 
 
-def test_scheduled_runs_and_how_serve_ends(project):
+def test_a_scheduled_run(project):
     (folder := project / "nightly jobs").mkdir()
     write_experiment(folder, more='[schedule]\ncron = "* * * * *"\ntimezone = "Europe/Paris"')
     with serve("nightly jobs/*.toml", ui=True) as served:
@@ -170,15 +170,17 @@ def test_scheduled_runs_and_how_serve_ends(project):
         with leaving_nothing(served.process):
             served.stop()
 
-    write_experiment(folder)
+
+@pytest.mark.parametrize("name", ["interrupted", "killed"])
+def test_a_run_ends_with_serve(project, name):
+    (folder := project / name).mkdir()
     (folder / "hang").touch()
-    for end in (press_ctrl_c, lambda process: process.kill()):
-        (folder / "pid").unlink()
-        with serve(folder) as served:
-            served.trigger("prices", parameters={"force": True})
-            served.wait_until((folder / "pid").exists)
-            with leaving_nothing(served.process):
-                end(served.process)
+    with serve(write_experiment(folder, name)) as served:
+        served.trigger(name)
+        served.wait_until((folder / "pid").exists)
+        with leaving_nothing(served.process):
+            served.process.kill() if name == "killed" else served.stop()
+    assert name == "killed" or "since worthit serve was stopped" in served.log.read_text("utf-8")
 
 
 @pytest.mark.parametrize("end", [press_ctrl_c, lambda process: process.kill()], ids=["Ctrl-C", "kill"])

@@ -18,8 +18,8 @@ from worthit_flows.runtime import connected, describe
 from worthit_flows.runtime.logs import SILENT_CONSOLE
 from worthit_flows.scheduling.overview import DeploymentStatus, describe_deployments
 
-# Prefect's runner gives a run 30 seconds to end.
-_STOP_SECONDS = 45
+# Prefect's runner gives a run 30 seconds to end. Recording that then takes a new process, which is slow on Windows.
+_STOP_SECONDS = 90
 
 
 @dataclasses.dataclass
