@@ -1,17 +1,19 @@
 import datetime
 import decimal
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 import xlsxwriter
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 from support.shop import finding, saved
-from worthit.data import as_numbers, as_times, load_dataset, open_table, sniff
+from worthit.data import Wanted, as_numbers, as_times, load_dataset, open_table, sniff
 
 
 def test_libsvm_gives_the_matrix_that_scikit_learn_wrote(tmp_path):
@@ -132,3 +134,25 @@ def test_parquet_types_that_polars_lacks_are_converted_or_named(tmp_path):
     assert "'month', 'band', 'tags', 'payload'" in finding(dataset.findings, "unread-type")
     for data in (path, frame):
         assert as_times(open_table(data).read()["at"]).to_list() == [at.timestamp() for at in frame["at"]]
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        pa.string(),
+        pa.large_string(),
+        pa.string_view(),
+        pa.null(),
+        pa.dictionary(pa.int8(), pa.string()),
+        pa.dictionary(pa.uint32(), pa.large_string(), ordered=True),
+    ],
+    ids=str,
+)
+def test_parquet_text_is_the_same_as_a_dictionary_however_it_was_saved(kind, tmp_path):
+    words = [None] * 12 if kind == pa.null() else ["b", "a", None, "c", "", "a", *[None] * 3, "d", "a", "é"]
+    groups = [pa.table({"a.b": pa.array(words[at : at + 3], kind)}) for at in range(0, 12, 3)]
+    pq.write_table(pa.concat_tables(groups), path := tmp_path / "rows.parquet", row_group_size=3)
+    [partition] = open_table(path).partitions
+    for start, stop in [(0, 12), (2, 7), (6, 9), (9, 10)]:
+        cells = replace(partition, start=start, stop=stop).read(Wanted(categories=("a.b",))).frame["a.b"]
+        assert cells.to_list() == words[start:stop]
