@@ -49,11 +49,11 @@ def rewrite(page, outputs):
 def picture(name):
     """A screenshot of the latest report or of the front page, or else the latest picture of that name."""
     if name == "report":
-        return screenshot(latest("reports/*.html").as_uri(), height=1100)
+        return screenshot(latest("reports/*.html").as_uri(), height=1000)
     if name == "front-page":
         with running(WORTHIT, "ui", "--port", 0, "--json", stdout=subprocess.PIPE) as ui:
             links = json.loads("".join(iter(ui.stdout.readline, "}\n")) + "}")
-            return screenshot(links["front_page"], height=420)
+            return screenshot(links["front_page"], height=600)
     image = Image.open(latest(f"{name}.png"))
     image.thumbnail((640, 640), Image.Resampling.LANCZOS)
     return image
@@ -66,7 +66,7 @@ def latest(pattern):
 def screenshot(url, height):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        tab = browser.new_page(viewport={"width": 800, "height": height})
+        tab = browser.new_page(viewport={"width": 900, "height": height})
         tab.goto(url, wait_until="networkidle", timeout=0)
         tab.evaluate(_SHORTEN_PATHS, f"{Path.cwd()}/")
         return Image.open(io.BytesIO(tab.screenshot()))
