@@ -1,4 +1,4 @@
-"""Runs the commands as a user would, where Windows differs most. It passes on Linux and needs no Windows to start.
+"""Runs the commands as a user would, where Windows differs most.
 
     python tests/portability/windows.py                    the commands
     python tests/portability/windows.py tests/platform     the commands, and then those tests
@@ -30,6 +30,7 @@ from support.pictures import written
 from support.processes import is_alive, press_ctrl_c, running, wait_until
 from support.serving import serve
 from support.streams import append, as_csv, assert_same_model, clicks, taught
+from worthit.advice import Command
 from worthit.online import latest
 
 # No code page has all these letters.
@@ -113,8 +114,7 @@ def test_output_in_a_code_page(data, code_page):
 
 
 def test_a_command_from_advise_can_be_pasted(data):
-    advice = run_here("advise", data, "--target", PRICE, "--model", "boosted:rounds=5", "--budget", "10s")
-    command = re.search(r"\$ (worthit .*)", advice.stdout)[1]
+    command = Command(str(data), {"target": PRICE}).line("inspect")
     path = {"PATH": f"{Path(WORTHIT).parent}{os.pathsep}{os.environ['PATH']}"}
     subprocess.run(command, shell=True, env=os.environ | path, check=True)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sqlite3
 import subprocess
 import time
@@ -88,7 +89,8 @@ class Served:
         return None
 
     def stop(self):
-        press_ctrl_c(self.process)
+        # On Windows, terminate is a kill.
+        press_ctrl_c(self.process) if os.name == "nt" else self.process.terminate()
         assert self.process.wait(300) == 0, self.log.read_text()
 
 
