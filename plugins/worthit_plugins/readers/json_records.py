@@ -131,7 +131,7 @@ def load_document(path: Path, options: ReadOptions) -> Loaded:
     if len(data) > MAX_DOCUMENT_BYTES:
         raise past_limit("The document", len(data), MAX_DOCUMENT_BYTES, "bytes", "Save it as JSON Lines.")
     guessed = None if options.encoding or data.isascii() else encoding_of(data)
-    findings = encoding_findings(path.name, guessed)
+    findings = encoding_findings(path.name, guessed, data)
     data = plain_lines(data, options.encoding or guessed)
     try:
         values = list(_values(data.decode()))

@@ -45,14 +45,11 @@ def test_windows_1252_is_read_however_few_its_accents(seed, tmp_path):
         ("shift_jis", ["東京の店", "大阪の店"]),
     ],
 )
-def test_other_scripts_are_never_misread_in_silence_and_are_read_once_named(encoding, words, tmp_path):
+def test_other_scripts_are_refused_until_their_encoding_is_named(encoding, words, tmp_path):
     text = f"{words[0]}{words[1]},c\n1.5,ok\n" + "".join(f"{i}.5,{words[i % 2]}\n" for i in range(30))
     path = saved(tmp_path, text.encode(encoding))
-    try:
-        said = finding(open_table(path).findings, "encoding-guessed")
-    except InputError as error:
-        said = str(error)
-    assert "--read encoding=" in said
+    with pytest.raises(InputError, match="--read encoding="):
+        open_table(path)
     assert set(open_table(path, f"encoding={encoding}").read()["c"]) == {"ok", *words}
 
 

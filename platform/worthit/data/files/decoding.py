@@ -1,5 +1,7 @@
 """Bytes to text."""
 
+import re
+
 import numpy as np
 
 from worthit.errors import InputError
@@ -7,23 +9,30 @@ from worthit.findings import Finding
 
 # Given more to choose from, every library that was tried misread a table's few accents, such as m² or €7.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+# Western words have their accents one or two at a time.
+_GARBLED = re.compile(r"([¡-þ])(?!\1)[^\x00-\x7f\xa0]{3,}|\b[À-ÿ]{3}\b")
 
 
 def encoding_of(data: bytes) -> str:
     """A form of Unicode, or Windows-1252."""
     import chardet
 
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
-    return str(found["encoding"]).lower()
+    return str(
+        chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    ).lower()
 
 
-def encoding_findings(name: str, encoding: str | None) -> tuple[Finding, ...]:
-    """Unicode shows itself. Any other encoding is a guess."""
+def encoding_findings(name: str, encoding: str | None, sample: bytes) -> tuple[Finding, ...]:
+    """Unicode shows itself. Any other encoding is a guess, which is refused if it makes the `sample` unreadable."""
     if not encoding or encoding.startswith("utf"):
         return ()
+    if garbled := _GARBLED.search(sample.decode(encoding, "replace")):
+        raise InputError(
+            f"{name} is not in Unicode, and as {encoding} it has words such as {garbled[0]!r}. Name its encoding, "
+            "as in --read encoding=cp1251 for Russian or encoding=shift_jis for Japanese."
+        )
     message = f"{name} is not in Unicode, and was read as {encoding}."
-    action = "For other than Western letters, set --read encoding=NAME, such as cp1251 or shift_jis."
-    return (Finding("encoding-guessed", message, action),)
+    return (Finding("encoding-guessed", message, "If letters look wrong, set --read encoding=NAME."),)
 
 
 def plain_lines(data: bytes, encoding: str | None = None) -> bytes:

@@ -61,11 +61,11 @@ class TextFile:
             spans, line = [], layout.skip + 1
             while data := _whole_rows(file, layout, size, line):
                 if encoding is None and not data.isascii():
-                    encoding = encoding_of(data)
+                    encoding, start = encoding_of(data), data
                 lines = count_lines(data) + (data[-1] not in b"\r\n")
                 spans.append(_Span(file.tell() - len(data), len(data), line, lines, _checksum(data)))
                 line += lines
-        findings = (*encoding_findings(path.name, encoding), *layout.heading.findings)
+        findings = (*encoding_findings(path.name, encoding, start), *layout.heading.findings)
         return cls(content, layout, replace(layout.heading, findings=findings), tuple(spans), encoding)
 
     @property
