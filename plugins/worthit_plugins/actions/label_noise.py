@@ -27,8 +27,8 @@ _PLAUSIBLE = 2.7
 _CONVINCING = 6.6
 # Where less of a number's variance can be predicted, any label fits any row, and a long tail passes for noise.
 _LEAST_EXPLAINED = 0.28
-# Clean tables have floors of up to this height, from outcomes that are truly chance.
-_NATURAL = 0.06
+# Clean tables have floors of up to this height, from outcomes that are truly chance, and small ones of this many rows.
+_NATURAL, _FEWEST_WRONG = 0.06, 30
 # How much of a floor under classes is such chance: as a rule, at most, and at least.
 _EXCEPTIONS = 0.015, 0.04, 0.0
 # A number is in the wrong unit if it is this many times too large or small, and this many deviations.
@@ -119,7 +119,7 @@ def _chances(
     every = np.arange(len(rows))
     found = [_rates(mixture, start, every[side], rows.units) for side in sides]
     rates = np.mean(found, axis=0)
-    if min(likeliest for likeliest, _, _ in found) <= _NATURAL:
+    if min(likeliest for likeliest, _, _ in found) <= max(_NATURAL, _FEWEST_WRONG / len(rows)):
         rates = np.array([0.0, 0.0, min(most for _, _, most in found)])
     parts = [mixture(rate, _fitted(mixture, rate, start, _thinned(every))[1], every) for rate in rates]
     return np.array([wrong / (right + wrong + 1e-300) for right, wrong in parts])
