@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from worthit import advice, analysis, data, experiments, reporting
 from worthit.advice import Action, Advice
-from worthit.experiments import Gain
 from worthit.reporting import rounded
 
 if TYPE_CHECKING:
+    from worthit.experiments import Gain
     from worthit.reporting import Figure
     from worthit.training import Array
     from worthit_plugins.actions.label_noise import Noise
@@ -53,7 +53,7 @@ class FixLabels(Action):
             hidden = float(noise.most.mean())
             evidence = f"No sign of wrong labels in {target!r}"
             evidence += f", though in so hard a task up to {hidden:.0%} could hide." if hidden > 0.1 else "."
-            return Advice(evidence, Gain(0.0, 0.0, _GAIN_PER_SHARE * hidden))
+            return Advice(evidence, experiments.Gain(0.0, 0.0, _GAIN_PER_SHARE * hidden))
         if project.pool.sampled:
             raise advice.NotMeasuredError(
                 f"About {noise.chances.mean():.0%} of {target!r} looks wrong. To list those rows, raise --sample."
@@ -111,7 +111,7 @@ def _gains(project: advice.TableProject, noise: Noise, left_out: Array) -> tuple
         # A few stray numbers can do little more harm than the errors on them show.
         losses = (project.all_rows().y - noise.expected) ** 2
         if (share := float(losses[left_out].sum() / losses.sum())) < _HARMLESS:
-            return (Gain(0.0, 0.0, share),) * 2
+            return (experiments.Gain(0.0, 0.0, share),) * 2
     project = project.affording(2 if noise.rate else 1)
     today, after = project.fitted.predictions, project.predict(project.retrained(~left_out))
     dropping, *others = (
@@ -130,7 +130,7 @@ def _gains(project: advice.TableProject, noise: Noise, left_out: Array) -> tuple
     down, up = (max(0.0, *(side * (one.value - dropping.value) for one in others)) for side in (-1, 1))
     low = dropping.value - math.hypot(dropping.value - dropping.low, down)
     high = mending.value + math.hypot(mending.high - mending.value, up)
-    return dropping, Gain(mending.value, low, min(high, max(mending.high, 0.99)))
+    return dropping, experiments.Gain(mending.value, low, min(high, max(mending.high, 0.99)))
 
 
 def _dilution(project: advice.TableProject, noise: Noise) -> float:
