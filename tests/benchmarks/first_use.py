@@ -33,7 +33,7 @@ def commands():
         yield f"optimizer {plugin.name}", [sys.executable, "-c", FIT.format(call)]
     for name, call in MODELS.items():
         yield f"model {name}", [sys.executable, "-c", FIT.format(call)]
-    yield "worthit online", [WORTHIT, "online", "clicks.csv", "--target", "click"]
+    yield "worthit online", [WORTHIT, "online", "clicks.csv", "--target", "click", "--name", "clicks"]
     yield "worthit recommender fit", [WORTHIT, "recommender", "fit", RATINGS]
 
 
