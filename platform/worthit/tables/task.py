@@ -34,9 +34,12 @@ from worthit.tables.planning import estimator_code
 from worthit.tables.portfolio import Portfolio
 from worthit.tables.racing import Race
 from worthit.tables.rounds import rounds_for_all
+from worthit.training import History, Rule, in_threads, usable_cores
 
 # The folds' matrices are kept from one trial to the next while they hold no more values than this between them.
 _MOST_KEPT_VALUES = 50_000_000
+# In seconds. Ctrl-C waits for a thread's fit to end.
+_LONGEST_FIT_IN_A_THREAD = 3
 _THRESHOLDS = "threshold/by_part"
 
 
@@ -134,9 +137,12 @@ class TableTask(LearningTask):
         assert main.judgement
         history, judgement, by_fold = main.history, main.judgement, [predictions]
         histories = [history]
-        for index in reversed(range(0 if main.diverged else last)):
+        others = range(0 if main.diverged else last)[::-1]
+        threads = usable_cores() if self._leaves_cores_idle(trial, history, context) else 1
+        fits = in_threads(lambda index: self._fit(trial, index, context), others, threads)
+        for index in others:
             context.report(last - index, self._loss_so_far(np.concatenate(by_fold)))
-            other, predictions = self._fit(trial, index, context)
+            other, predictions = next(fits)
             histories.append(other.history)
             by_fold.insert(0, predictions)
             if other.diverged:
@@ -155,6 +161,14 @@ class TableTask(LearningTask):
         return TrialResult(
             history, judgement.verdict, findings, metrics | effort, np.concatenate(by_fold), main.model
         )
+
+    def _leaves_cores_idle(self, trial: Trial, history: History, context: TrialContext) -> bool:
+        """A built-in rule takes its small steps on one core. Other code may not be safe in threads."""
+        rule = trial["optimizer"]
+        is_own = all(type(one).__module__.startswith("worthit_plugins.") for one in trial.plugins)
+        in_steps = isinstance(rule, Rule) and history.batch_size < history.rows
+        is_alone = context.executor is None and not self.dataset.streamed
+        return is_own and in_steps and is_alone and history.seconds[-1] < _LONGEST_FIT_IN_A_THREAD
 
     def model(self, trial: Trial, result: TrialResult, context: TrialContext) -> TableModel:
         if isinstance(trial["model"], Portfolio):
