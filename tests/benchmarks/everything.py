@@ -20,8 +20,8 @@ TABLE = "orders.csv --target amount"
 COMMANDS = {
     "20,000 orders": [
         f"inspect {TABLE}",
-        f"train {TABLE} --model boosted",
         f"train {TABLE} --name orders",
+        f"train {TABLE} --model boosted",
         "evaluate orders orders.csv",
         f"advise {TABLE}",
         f"compare {TABLE}",
@@ -183,6 +183,7 @@ def main(scratch, only):
     for size, command in cold(COMMANDS):
         runs = [time_command(command, *turn) for turn in [(usual, 1), (usual, 1), (large, 10)]]
         label = re.match(r"((ocr|recommender|plugins|models|runs) )?[a-z-]+", command)[0]
+        label += "".join(re.findall(r" --model \w+", command))
         seconds = [f"{run.seconds:.1f} s" for run in runs]
         print_row(f"`worthit {label}`", size, *seconds, *(f"{run.peak_mb:,.0f} MB" for run in runs[1:]))
     for size, call in cold(CALLS):
