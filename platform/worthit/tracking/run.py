@@ -16,7 +16,7 @@ from worthit import registry
 from worthit.findings import Finding
 from worthit.reporting import escape_markdown, thinned
 from worthit.storage import to_jsonable
-from worthit.tracking.store import Store
+from worthit.tracking.store import Store, despite_a_rival
 from worthit.workspace import redact
 
 Status = Literal["FINISHED", "FAILED", "KILLED"]
@@ -105,7 +105,7 @@ class Run:
         """Fills the Dataset column of MLflow's tables."""
         source = json.dumps({"uri": as_text(name)})
         dataset = Dataset(as_text(PurePath(name).name or name)[:250], fingerprint[:32], "local", source)
-        self.store.client.log_inputs(self.id, [DatasetInput(dataset)])
+        despite_a_rival(lambda: self.store.client.log_inputs(self.id, [DatasetInput(dataset)]))
 
     def log_json(self, name: str, content: object, indent: int | None = 1) -> None:
         self.log_text(name, json.dumps(to_jsonable(content), indent=indent))

@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -47,8 +47,11 @@ class Store:
             if experiment.lifecycle_stage == "active":
                 break
         if _OURS not in experiment.tags:
-            self.client.set_experiment_tag(experiment.experiment_id, _OURS, "true")
+            self.tag_experiment(experiment.experiment_id, _OURS, "true")
         return str(experiment.experiment_id)
+
+    def tag_experiment(self, experiment_id: str, key: str, value: str) -> None:
+        despite_a_rival(lambda: self.client.set_experiment_tag(experiment_id, key, value))
 
     def experiment_ids(self, name: str | None = None) -> list[str]:
         """The experiments in which worthit has run: all, or those of one name."""
@@ -96,6 +99,16 @@ def unless_it_exists() -> Iterator[None]:
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
+
+
+def despite_a_rival(write: Callable[[], object]) -> None:
+    """For a dataset or an experiment's tag, which MLflow looks for and then inserts, so that two processes collide."""
+    try:
+        write()
+    except MlflowException as error:
+        if error.error_code != "BAD_REQUEST":
+            raise
+        write()
 
 
 def _require_current(database: str) -> None:

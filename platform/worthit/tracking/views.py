@@ -99,7 +99,7 @@ def _saved(store: Store, experiment_id: str, view: Mapping[str, object], **query
     text = json.dumps(view, separators=(",", ":"))
     key = _OURS + hashlib.sha256(text.encode()).hexdigest()[:12]
     try:
-        store.client.set_experiment_tag(experiment_id, _VIEW_TAG + key, text)
+        store.tag_experiment(experiment_id, _VIEW_TAG + key, text)
     except MlflowException:
         return None
     return f"/#/experiments/{experiment_id}/runs?{urlencode({'viewStateShareKey': key, **query, **VIEW})}"

@@ -219,7 +219,7 @@ def test_a_file_means_what_the_same_command_line_means(read, data):
             if isinstance(parameter, click.Argument):
                 arguments.append(value)
             elif value is not False:
-                arguments.append(parameter.opts[-1] + ("" if value is True else f"={value}"))
+                arguments += [parameter.opts[-1]] + ([] if value is True else [str(value)])
             else:
                 arguments += parameter.secondary_opts
     parsed = (

@@ -1,5 +1,6 @@
 import shutil
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -43,6 +44,19 @@ def test_keys_stay_readable_and_distinct():
         "ndcg_at_10",
     ]
     assert tracking.safe_key("price ($)") != tracking.safe_key("price (€)")
+
+
+def test_runs_that_log_one_new_dataset_at_once_all_get_it(store):
+    runs, together = [start(store) for _ in range(4)], threading.Barrier(4, timeout=20)
+
+    def log(run):
+        for number in range(10):
+            together.wait()
+            run.log_dataset("houses.csv", f"digest{number}")
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(log, runs))
+    assert [len(store.client.get_run(run.id).inputs.dataset_inputs) for run in runs] == [10] * 4
 
 
 def test_a_thinned_curve_keeps_its_ends_and_its_spike(store):
