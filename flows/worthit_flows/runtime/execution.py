@@ -48,6 +48,8 @@ class Execution:
                     if self.name is not None:
                         tracking.check_name(self.name)
                     self._store = tracking.open_store(workspace)
+                    # Every flow needs the plugins, and Prefect's server may still be starting.
+                    registry.available()
                     # Inside another Prefect flow this one is a subflow, on that flow's server and console.
                     if not outer:
                         stack.enter_context(quiet_console())

@@ -5,6 +5,7 @@ import os
 import sqlite3
 from importlib.metadata import version
 from pathlib import Path
+from uuid import UUID
 
 from worthit import workspace as workspaces
 from worthit.storage import write_text
@@ -47,4 +48,4 @@ def _migrate(database: Path) -> None:
 
 
 if __name__ == "__main__":
-    serve(_app, asks_for_password=True)
+    serve(_app, asks_for_password=True, warm_up=f"/api/task_runs/{UUID(int=0)}")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache, partial
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from worthit import registry, reporting, tracking
 from worthit.arguments import quoted
 from worthit.findings import Finding
+from worthit.registry.plugin import source_hash
 from worthit.storage import StoredModel, write_text
 from worthit.workspace import Workspace
 from worthit_flows.runtime.addresses import flow_run_page, prefect_ui
@@ -221,14 +222,6 @@ def current() -> Session:
 
 def _own_code_hash() -> str:
     """The training loop and the readers decide a result as much as the plugins do."""
-    plugins = "".join(
-        plugin.code_hash for plugin in (*registry.available("reader"), *registry.available("check"))
-    )
-    return hashlib.sha256(_source_digest() + plugins.encode()).hexdigest()[:16]
-
-
-@cache
-def _source_digest() -> bytes:
-    packages = (Path(tracking.__file__).parents[1], Path(__file__).parents[1])
-    files = [file for package in packages for file in sorted(package.rglob("*.py"))]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+    plugins = [plugin.code_hash for kind in ("reader", "check") for plugin in registry.available(kind)]
+    own = source_hash(str(Path(tracking.__file__).parents[1]), str(Path(__file__).parents[1]))
+    return hashlib.sha256("".join([own, *plugins]).encode()).hexdigest()[:16]

@@ -10,7 +10,6 @@ old code after a helper was edited. `numba.extending.intrinsic` works in kernels
 """
 
 import contextlib
-import gc
 import hashlib
 import sys
 import tempfile
@@ -32,7 +31,7 @@ from numba.core.runtime import rtsys
 
 from worthit.compiling.helpers import HelperCompiler
 from worthit.compiling.scalar_numpy import STAND_INS
-from worthit.workspace import on_deep_stack, user_cache
+from worthit.workspace import collector_paused, on_deep_stack, user_cache
 
 # Everything but "no NaNs" and "no infinities", with which divergence would go unseen.
 _FAST_MATH = frozenset({"reassoc", "contract", "arcp", "nsz", "afn"})
@@ -78,13 +77,13 @@ class _CompilerClock(event.Listener):
 
     def __init__(self) -> None:
         self.seconds, self._depth, self._since, self._lock = 0.0, 0, 0.0, threading.Lock()
-        self._was_collecting = False
+        self._pause = contextlib.ExitStack()
 
     def on_start(self, _: Any) -> None:
         with self._lock:
             if not self._depth:
-                self._since, self._was_collecting = perf_counter(), gc.isenabled()
-                gc.disable()
+                self._since = perf_counter()
+                self._pause.enter_context(collector_paused())
             self._depth += 1
 
     def on_end(self, _: Any) -> None:
@@ -92,8 +91,7 @@ class _CompilerClock(event.Listener):
             self._depth -= 1
             if not self._depth:
                 self.seconds += perf_counter() - self._since
-                if self._was_collecting:
-                    gc.enable()
+                self._pause.close()
 
 
 _clock = _CompilerClock()

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from worthit.data.collector import collector_paused
 from worthit.data.examples import Examples, Plan
 from worthit.data.features.arrays import Arrays
 from worthit.data.features.matrix import Features
@@ -32,6 +31,7 @@ from worthit.errors import InputError
 from worthit.experiments import Split
 from worthit.findings import Finding
 from worthit.training import ClassWeight, Source, in_threads
+from worthit.workspace import collector_paused
 
 
 @dataclass(frozen=True, eq=False)

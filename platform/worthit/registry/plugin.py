@@ -67,9 +67,8 @@ class Plugin:
 @cache
 def _code_hash(cls: type) -> str:
     top = sys.modules.get(cls.__module__.partition(".")[0])
-    folders = [Path(folder) for folder in getattr(top, "__path__", [])]
-    if folders:
-        return _hash_files(tuple(file for folder in folders for file in sorted(folder.rglob("*.py"))))
+    if folders := getattr(top, "__path__", None):
+        return source_hash(*folders)
     file = Path(getattr(top, "__file__", None) or "")
     if file.is_file():
         return hashlib.sha256(file.read_bytes()).hexdigest()[:16]
@@ -80,7 +79,9 @@ def _code_hash(cls: type) -> str:
 
 
 @cache
-def _hash_files(files: tuple[Path, ...]) -> str:
+def source_hash(*folders: str) -> str:
+    """Of the Python files in a package's folders, as they were when this process first asked."""
+    files = (file for folder in folders for file in sorted(Path(folder).rglob("*.py")))
     return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 

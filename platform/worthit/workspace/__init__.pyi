@@ -5,6 +5,7 @@ from .databases import copy_database as copy_database
 from .databases import create_database as create_database
 from .databases import sqlite_url as sqlite_url
 from .guard import SameOriginGuard as SameOriginGuard
+from .interpreter import collector_paused as collector_paused
 from .interpreter import on_deep_stack as on_deep_stack
 from .interpreter import quick_imports as quick_imports
 from .interpreter import resume_collecting as resume_collecting

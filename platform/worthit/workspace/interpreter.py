@@ -24,6 +24,18 @@ def quick_imports() -> Iterator[None]:
         resume_collecting()
 
 
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """For work that makes objects by the thousand, such as compiling or reading a wide table."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def resume_collecting() -> None:
     """Ends the pause. What was imported meanwhile need never be scanned."""
     if not gc.isenabled():

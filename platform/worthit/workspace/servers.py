@@ -75,9 +75,7 @@ class LocalServer:
     def wait(self, health_path: str, seconds: float = 300) -> None:
         """Returns when the server answers."""
         try:
-            with contextlib.closing(http.client.HTTPConnection(self.host, self.port, seconds)) as connection:
-                connection.request("GET", health_path)
-                connection.getresponse().read()
+            _get(self.host, self.port, health_path, seconds)
         except (OSError, http.client.HTTPException) as error:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.process.wait(5)
@@ -94,11 +92,12 @@ class LocalServer:
         assert self.process.stdin
         assert self.process.stdout
         self.process.stdin.close()
-        try:
-            self.process.wait(_STOP_SECONDS + 5)
-        except subprocess.TimeoutExpired:
-            self.process.kill()
-            self.process.wait()
+        deadline = time.monotonic() + _STOP_SECONDS + 5
+        # Given a timeout, `wait` would look at ever longer intervals.
+        while self.process.poll() is None and time.monotonic() < deadline:
+            time.sleep(0.002)
+        self.process.kill()
+        self.process.wait()
         self.process.stdout.close()
         self._errors.close()
 
@@ -141,8 +140,11 @@ def guarded_server(app: App, *, asks_for_password: bool = False) -> "uvicorn.Ser
     return uvicorn.Server(config)
 
 
-def serve(make_app: Callable[[], App], *, asks_for_password: bool = False) -> None:
-    """The child's main function. It ends when its standard input closes, which its parent's death does too."""
+def serve(make_app: Callable[[], App], *, asks_for_password: bool = False, warm_up: str = "") -> None:
+    """The child's main function. It ends when its standard input closes, which its parent's death does too.
+
+    It asks itself for the path `warm_up`, so that what a first request builds is built before a real one comes.
+    """
     from_parent, to_parent = parent_pipes()
     with to_parent:
         try:
@@ -176,9 +178,18 @@ def serve(make_app: Callable[[], App], *, asks_for_password: bool = False) -> No
         os._exit(1)
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
+    if warm_up:
+        address = (_reached_at(sys.argv[1]), listener.getsockname()[1])
+        threading.Thread(target=_get, args=(*address, warm_up), daemon=True).start()
     on_deep_stack(server.run, sockets=[listener])
     # Everything is written by now, and taking the interpreter apart costs half a second.
     os._exit(0 if server.started else 1)
+
+
+def _get(host: str, port: int, path: str, seconds: float | None = None) -> None:
+    with contextlib.closing(http.client.HTTPConnection(host, port, seconds)) as connection:
+        connection.request("GET", path)
+        connection.getresponse().read()
 
 
 def _reached_at(host: str) -> str:

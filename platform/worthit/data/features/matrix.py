@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from worthit.data.collector import collector_paused
 from worthit.data.features.arrays import Arrays, Terms
 from worthit.data.features.moments import Moments
 from worthit.data.features.numeric import Numeric
@@ -25,6 +24,7 @@ from worthit.data.parsing.columns import Column, parse_rows, plain_numbers
 from worthit.data.parsing.matching import Original
 from worthit.errors import InputError
 from worthit.findings import Finding
+from worthit.workspace import collector_paused
 
 FORMAT = 2
 
