@@ -143,12 +143,12 @@ def _dictionaries(content: Content, columns: list[str], first: int, count: int) 
         table = file.read_row_groups(groups, columns, use_threads=False).unify_dictionaries()
     table, coded = table.slice(first - [0, *ends][groups[0]], count), {}
     for name in columns:
-        cells = table[name].combine_chunks()
+        cells = table[name].chunk(0) if table[name].num_chunks == 1 else table[name].combine_chunks()
         if not pa.types.is_dictionary(cells.type) or not len(cells.dictionary):
             coded[name] = pl.Series(name, cells)
             continue
         values = pl.Series(name, cells.dictionary)
-        coded[name] = values.cast(pl.Enum(values)).gather(pl.Series(cells.indices))
+        coded[name] = values.cast(pl.Enum(values)).gather(pl.Series(cells.indices.view(pa.uint32())))
     return coded
 
 

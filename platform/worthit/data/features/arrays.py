@@ -66,6 +66,14 @@ class Arrays:
     def __len__(self) -> int:
         return self.frame.height if self.rows is None else len(self.rows)
 
+    @property
+    def whole(self) -> "Arrays":
+        return replace(self, rows=None)
+
+    @property
+    def row_numbers(self) -> np.ndarray:
+        return np.arange(len(self)) if self.rows is None else self.rows
+
     def where(self, chosen: np.ndarray) -> "Arrays":
         """The rows of the frame that are marked."""
         return replace(self, rows=None if chosen.all() else np.flatnonzero(chosen))
@@ -77,9 +85,17 @@ class Arrays:
 
     def cells(self, *names: str) -> pl.DataFrame:
         """Those of these columns that it has, or all."""
-        every = self.columns
-        frame = pl.DataFrame([every[name] for name in names if name in every]) if names else self.frame
-        return frame if self.rows is None else frame[self.rows]
+        if not names:
+            return self.frame if self.rows is None else self.frame[self.rows]
+        return pl.DataFrame([self._of_rows(self.columns[name]) for name in names if name in self.columns])
+
+    def _of_rows(self, column: pl.Series) -> pl.Series:
+        if self.rows is None:
+            return column
+        if column.dtype.is_float() and not column.has_nulls():
+            # Three times as fast as Polars.
+            return pl.Series(column.name, self.once(column.name, column.to_numpy).take(self.rows))
+        return column.gather(self.rows)
 
     @property
     def columns(self) -> dict[str, pl.Series]:

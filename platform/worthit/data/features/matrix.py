@@ -114,6 +114,12 @@ class Features:
         matrix: np.ndarray = (np.zeros if self.groups else np.empty)((len(cells), self.width), dtype)
         self.numeric.write(self.columns, cells, matrix)
         for first, group in self._placed_groups:
+            if isinstance(group, OneHot) and group.kind == "category" and dtype == np.float32:
+                from worthit.data.features.kernels import mark
+
+                keys, codes, *_ = cells.whole.terms(group.column, group.kind)
+                mark(codes, cells.row_numbers, group.places_of_keys(keys), first, matrix)
+                continue
             row, column, value = group.entries(cells.terms(group.column, group.kind))
             np.add.at(matrix.reshape(-1), row * self.width + (column + first), np.asarray(value, dtype))
         return matrix

@@ -52,10 +52,10 @@ class Numeric:
         """Fills the first columns of a matrix, one for each name."""
         arrays, standardise = cells.measures(columns), _standardise
         fill, mean, scale = self._settings
-        rows = np.arange(len(cells)) if cells.rows is None else cells.rows
+        rows = cells.row_numbers
         if out.dtype == np.float32:
             # Only large tables are float32, and they repay loading the compiler.
-            from worthit.data.features.standardising import standardise
+            from worthit.data.features.kernels import standardise
         # Block by block, so that the turn from columns to rows happens in the processor's cache.
         # The odd 16 keeps the block's lines from sharing cache sets.
         step = max(512, 2**17 // max(1, len(self.kept))) // 32 * 32 + 16

@@ -94,12 +94,13 @@ class OneHot:
 
     def places(self, terms: Terms) -> np.ndarray:
         """The number of each term's feature, or −1 if it has none."""
-        if terms.keys.len() <= _FEW_KEYS:
-            found = np.array([self._codes.get(key or _MISSING, -1) for key in terms.keys.to_list()], np.int32)
-        else:
-            index = terms.keys.fill_null(_MISSING).cast(self._enum, strict=False).to_physical()
-            found = index.cast(pl.Int32).fill_null(-1).to_numpy()
-        return found.take(terms.codes)
+        return self.places_of_keys(terms.keys).take(terms.codes)
+
+    def places_of_keys(self, keys: pl.Series) -> np.ndarray:
+        if keys.len() <= _FEW_KEYS:
+            return np.array([self._codes.get(key or _MISSING, -1) for key in keys.to_list()], np.int32)
+        index = keys.fill_null(_MISSING).cast(self._enum, strict=False).to_physical()
+        return index.cast(pl.Int32).fill_null(-1).to_numpy()
 
     def unseen(self, terms: Terms) -> np.ndarray:
         """The rows whose category is not missing, and has no feature."""

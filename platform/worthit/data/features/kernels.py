@@ -1,4 +1,4 @@
-"""The compiled form of standardising a block of columns, which is several times as fast as numpy's."""
+"""Compiled loops that fill the matrix of a large table, several times as fast as numpy does."""
 
 import numpy as np
 
@@ -24,3 +24,12 @@ def standardise(
         source = np.uintp(rows[row])
         for column in range(block.shape[0]):
             out[row, column] = block[column, source]
+
+
+@kernel
+def mark(codes: np.ndarray, rows: np.ndarray, places: np.ndarray, first: int, out: np.ndarray) -> None:
+    """Writes a 1 for each of these rows whose category has a place."""
+    for row in range(rows.size):
+        place = places[np.uintp(codes[np.uintp(rows[row])])]
+        if place >= 0:
+            out[row, np.uintp(first + place)] = 1
