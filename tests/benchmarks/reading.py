@@ -1,4 +1,4 @@
-"""From a file to matrices, beside pandas and scikit-learn told every column's kind."""
+"""From a file to matrices, beside pandas and scikit-learn told every column's kind. With --data, of public tables."""
 
 import tempfile
 from functools import partial
@@ -69,9 +69,13 @@ def write_libsvm(path, rows=100_000):
     dump_svmlight_file(X, rng.integers(2, size=rows), str(path))
 
 
-def read_german(path):
-    frame = pd.read_csv(path, sep=";", decimal=",", parse_dates=["sold"], date_format="%d/%m/%Y")
-    return frame.assign(sold=frame.sold.astype("int64"), weekday=frame.sold.dt.day_of_week.astype(str))
+def read_dated(path, dates, **options):
+    frame = pd.read_csv(path, parse_dates=dates, **options)
+    weekdays = {f"{name} weekday": frame[name].dt.day_of_week.astype("category") for name in dates}
+    return frame.astype(dict.fromkeys(dates, "int64")).assign(**weekdays)
+
+
+read_german = partial(read_dated, dates=["sold"], sep=";", decimal=",", date_format="%d/%m/%Y")
 
 
 def fit_frame(read, path):
@@ -129,6 +133,22 @@ FILES = {
 }
 
 
+def real_files(data):
+    """Each public table as it is, and with its rows drawn again and again."""
+    tasks = pl.read_csv(data / "tasks/tasks.tsv", separator="\t").select("name", "target").rows()
+    tables = [(name, f"tasks/{name}/train.csv.gz", target) for name, target in tasks]
+    tables += [
+        ("housing", "tabular/california_housing/housing.csv", "median_house_value"),
+        ("talkingdata", "tabular/talkingdata/train_sample.csv.gz", "is_attributed"),
+    ]
+    for name, file, target in tables:
+        frame = pl.read_csv(data / file, infer_schema=False).rename({target: "y", "y": "y2"}, strict=False)
+        dates = [cells.name for cells in frame if cells.str.contains(r"^\d{4}-\d\d-\d\d").any()]
+        fit = partial(fit_frame, partial(read_dated, dates=dates, date_format="ISO8601"))
+        yield f"{name}.csv", (frame.write_csv, fit)
+        yield f"{name}-150k.csv", (frame.sample(150_000, with_replacement=True, seed=0).write_csv, fit)
+
+
 def load_matrices(path):
     dataset = load_dataset(path, "y")
     return dataset.train, dataset.validation
@@ -141,13 +161,14 @@ def compared(ours, peer):
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("files", nargs="*", help=f"some of {', '.join(FILES)}")
+    options.add_argument("files", nargs="*", help=f"some of {', '.join(FILES)}, or of the public tables")
     options.add_argument("--keep", type=Path, help="a folder in which the files are kept for the next run")
     given = options.parse_args()
+    files = dict(real_files(given.data)) if given.data else FILES
     print_header("File", "To training matrices", "To a matrix for prediction")
     with tempfile.TemporaryDirectory() as folder:
-        for name in given.files or FILES:
-            (write, fit), path = FILES[name], Path(given.keep or folder, name)
+        for name in given.files or files:
+            (write, fit), path = files[name], Path(given.keep or folder, name)
             if not path.exists():
                 write(path)
             if fit:
