@@ -85,6 +85,8 @@ class Plan:
     class_weights: Mapping[Any, float] | None = None
     # Columns that no model sees, by which the rows may still be split.
     unused: Sequence[Column] = ()
+    # Columns that have cells such as NA, on which a reader that was asked for floats would have to start again.
+    spelled: frozenset[str] = frozenset()
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -94,7 +96,7 @@ class Plan:
 
     @property
     def wanted(self) -> Wanted:
-        return Wanted(numbers=plain_numbers(self.columns))
+        return Wanted(numbers=plain_numbers(one for one in self.columns if one.name not in self.spelled))
 
     @property
     def wanted_coded(self) -> Wanted:

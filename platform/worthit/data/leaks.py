@@ -28,11 +28,11 @@ def find_leaks(
     if cells.height < _LEAST_ROWS or len(columns) < 2:
         return []
     # In a random order, or the neighbours among equal cells would be those of a file sorted by its target.
-    order = np.random.default_rng(0).permutation(y.size)
     most = max(500, min(_MOST_ROWS, _MOST_CELLS // len(columns)))
+    order = np.random.default_rng(0).choice(y.size, min(y.size, most * (10 if classes else 1)), replace=False)
     every, rows = cells.to_dict(), order[:most]
     parsed = [every[column.name] for column in columns if column.kind != "vector"]
-    marks = _marks_of_classes(parsed, y, order[: 10 * most]) if classes else {}
+    marks = _marks_of_classes(parsed, y, order) if classes else {}
     varies = rows.size - np.unique(y[rows], return_counts=True)[1].max() >= 10
     leaks, findings = _leaks(parsed, y, rows, classes) if varies else {}, []
     for index in sorted(marks.keys() | leaks.keys())[:5]:

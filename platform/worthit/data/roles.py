@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import polars as pl
+
 from worthit.data.examples import Plan
 from worthit.data.features.target import as_target, refuse_spoiled_numbers
 from worthit.data.files.names import match_columns
@@ -54,7 +56,8 @@ def make_plan(
     weights = replace(by_name[weight], kind="number") if weight else None
     unused = [column for column in others if column.name in {*dropped, split_by} and column not in inputs]
     rule = HoldoutRule(hashed, fraction, seed).adapted_to(cells, streamed=not sample.fits_in_memory)
-    return Plan(inputs, outcome, rule, table.options, weights, unused=unused), findings
+    spelled = frozenset(one.name for one in sample.frame if one.dtype == pl.String).difference(sample.floats)
+    return Plan(inputs, outcome, rule, table.options, weights, unused=unused, spelled=spelled), findings
 
 
 def target_name(table: DataTable, reference: str | int | None) -> str:

@@ -50,7 +50,7 @@ def _add(hashes: np.ndarray, cells: np.ndarray, salt: str) -> None:
 def _bits(column: Column, arrays: Arrays) -> np.ndarray:
     cells = arrays.columns[column.name]
     if column.kind in ("number", "date"):
-        return cells.to_numpy().astype(np.float32, copy=False)
+        return arrays.once(column.name, cells.to_numpy).astype(np.float32, copy=False)
     if column.kind == "text":
         return _text_bits(cells)
     terms = arrays.terms(column.name, column.kind)
@@ -109,9 +109,11 @@ class HoldoutRule:
         ordered = np.sort(hashes)
         if not self.repeats_by_nature and not _past_most_copies(ordered).size:
             return self._draws(hashes, None)
-        order = np.argsort(hashes, kind="stable")
+        # A stable argsort takes several times as long.
+        places = np.arange(hashes.size, dtype=np.uint32)
+        order = np.sort(hashes.astype(np.uint64) << 32 | places).astype(np.uint32)
         copy = np.empty(hashes.size, np.uint32)
-        copy[order] = np.arange(hashes.size) - np.searchsorted(ordered, ordered)
+        copy[order] = places - np.maximum.accumulate(places * (ordered != np.roll(ordered, 1)))
         return self._draws(hashes, copy if self.repeats_by_nature else copy * (copy >= _MOST_COPIES))
 
     def hold_out_of_partition(

@@ -1,5 +1,6 @@
 """Cells as text: opaque ids, the keys of categories and labels, and words."""
 
+import re
 from collections.abc import Callable, Collection
 from typing import cast
 
@@ -13,7 +14,7 @@ FEW_ROWS = 200
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 # Control characters, anything outside ASCII, + , and ., two spaces, and a number with leading zeros.
-_NOT_PLAIN = r"[^ -*/-~-]|  |^0[0-9]+$"
+_NOT_PLAIN = re.compile(r"[^ -*/-~-]|  |^0[0-9]+$")
 _TOKEN = rf"[{_UNSPACED}]|[\w&&[^{_UNSPACED}]]+|[\p{{Sc}}\p{{Emoji_Presentation}}!?%]"
 
 
@@ -38,7 +39,8 @@ def factorised(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
             distinct, np.arange(distinct.len()), default=None, return_dtype=pl.Int64
         )
     if codes.has_nulls():
-        distinct, codes = distinct.extend_constant(None, 1), codes.cast(pl.Int64).fill_null(distinct.len())
+        wide = codes if codes.dtype in (pl.UInt32, pl.Int64) else codes.cast(pl.UInt32)
+        distinct, codes = distinct.clone().append(distinct.clear(1)), wide.fill_null(distinct.len())
     return distinct.alias(name), codes.to_numpy()
 
 
@@ -51,8 +53,8 @@ def as_ranks(series: pl.Series) -> np.ndarray:
 def by_distinct(series: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Converts each distinct value once, where that saves work."""
     # In a long column, even a few thousand different values come many times each.
-    probe = min(max(2000, series.len() // 10), 20_000)
-    if series.len() < probe or 2 * series.head(probe).n_unique() > probe:
+    probe = series.head(min(max(2000, series.len() // 10), 20_000))
+    if probe.len() <= FEW_ROWS or 2 * probe.n_unique() > probe.len():
         return convert(series).alias(series.name)
     distinct, codes = factorised(series)
     return convert(distinct).gather(codes).alias(series.name)
@@ -101,15 +103,21 @@ def as_text(series: pl.Series) -> pl.Series:
 
 def as_keys(series: pl.Series, keep_case: bool = False, not_missing: Collection[str] = ()) -> pl.Series:
     """What a category or label is known by: `Yes`, ` yes` and `YES.` are one, as are 1, 01 and 1.0. Missing is null."""
-    missing = list(MISSING.difference(not_missing))
+    missing = MISSING.difference(not_missing)
 
     def convert(distinct: pl.Series) -> pl.Series:
+        if distinct.dtype == pl.String and distinct.len() <= FEW_ROWS:
+            few = [(cell or "").strip(" ") for cell in distinct.to_list()]
+            if not any(map(_NOT_PLAIN.search, few)):
+                few = few if keep_case else [cell.lower() for cell in few]
+                known = [cell if cell and cell.lower() not in missing else None for cell in few]
+                return pl.Series(known, dtype=pl.String)
         cells = as_text(distinct)
-        plain = not cells.str.contains(_NOT_PLAIN).any()
+        plain = not cells.str.contains(_NOT_PLAIN.pattern).any()
         if not plain:
             cells = replaced(normalised(cells), r"[\s\x00]+", " ", r"[^ -~]|  ").str.strip_chars()
         lower = cells.str.to_lowercase()
-        keys, is_missing = cells if keep_case else lower, lower.is_in(missing)
+        keys, is_missing = cells if keep_case else lower, lower.is_in(list(missing))
         if not plain:
             keys = replaced(keys, r"^(?:\+|0*)(-?[0-9]+)(?:[.,]0{1,2})?$", "${1}")
             keys = keys.str.strip_suffix(".").zip_with(keys.str.contains(r"[^.]\.$").fill_null(False), keys)

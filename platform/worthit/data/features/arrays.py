@@ -8,7 +8,9 @@ import numpy as np
 import polars as pl
 
 from worthit.data.cells.text import FEW_ROWS, factorised, tokens
+from worthit.data.features.moments import LONG_COLUMN
 from worthit.data.parsing.columns import Column
+from worthit.training import in_threads
 
 _DAY = 86_400
 _WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")
@@ -116,6 +118,16 @@ class Arrays:
         terms: Terms = self.once((name, kind), Terms.of, kind, self.columns[name])
         return terms if self.rows is None else terms.take(self.rows)
 
+    def prepare(self, columns: Sequence[Column]) -> None:
+        """Works out now what these columns will be asked for, on two threads if they are long."""
+
+        def one(column: Column) -> object:
+            is_measured = column.kind in ("number", "date")
+            return self.measures([column]) if is_measured else self.terms(column.name, column.kind)
+
+        if len(self) > LONG_COLUMN and self.columns:
+            list(in_threads(one, columns, threads=2))
+
     def once(self, key: Any, compute: Callable[..., Any], *arguments: Any) -> Any:
         if key not in self._known:
             self._known[key] = compute(*arguments)
@@ -123,8 +135,13 @@ class Arrays:
 
 
 def _date_parts(times: pl.Series) -> list[np.ndarray]:
-    seconds = times.to_numpy()
+    if 2 * times.head(20_000).n_unique() > min(times.len(), 20_000):
+        return _parts_of(times.to_numpy())
+    distinct, places = np.unique(times.to_numpy(), return_inverse=True)
+    return [part.take(places) for part in _parts_of(distinct)]
 
+
+def _parts_of(seconds: np.ndarray) -> list[np.ndarray]:
     def share_of(period: float) -> np.ndarray:
         # Several times as fast as `%`.
         return (seconds - np.floor(seconds / period) * period) / period

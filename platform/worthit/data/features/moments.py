@@ -6,6 +6,10 @@ from itertools import groupby
 
 import numpy as np
 
+from worthit.training import in_threads
+
+# From this many rows, the work on a column is worth handing to another thread.
+LONG_COLUMN = 30_000
 _MOST_SORTED = 50_000
 _BLOCK_VALUES = 2**16
 # A constant that went through float32 arithmetic takes a few neighbouring values.
@@ -40,9 +44,9 @@ class Moments:
                 np.flatnonzero(weights) if rows is None else rows[weights > 0],
                 weights[weights > 0],
             )
-        return cls(
-            *np.hstack([np.empty((8, 0)), *(_described(block, weights) for block in blocks(columns, rows))])
-        )
+        threads = 2 if len(columns) > 1 and len(columns[0]) > LONG_COLUMN else 1
+        described = in_threads(lambda block: _described(block, weights), blocks(columns, rows), threads)
+        return cls(*np.hstack([np.empty((8, 0)), *described]))
 
     @classmethod
     def of_sums(cls, X: np.ndarray, weight: float, mean: np.ndarray, squares: np.ndarray) -> "Moments":

@@ -137,14 +137,12 @@ class Target:
         if not self.classes:
             # float32 arithmetic would lose the digits in which large values differ.
             return np.subtract(parsed.to_numpy(), self.mean, dtype=np.float64) / self.scale
-        if isinstance(parsed.dtype, pl.Enum):
-            distinct, codes = factorised(parsed)
-            return self.to_model(distinct).take(codes)
-        keys = self._keys.cast(parsed.dtype)
-        if len(keys) == 2 and parsed.dtype.is_float():
-            first, second = (parsed.to_numpy() == key for key in keys.to_numpy())
+        if parsed.dtype.is_float() and len(self.classes) == 2:
+            first, second = (parsed.to_numpy() == key for key in self._keys.cast(parsed.dtype).to_numpy())
             return np.where(first | second, second, np.nan)
-        return parsed.replace_strict(keys, np.arange(len(keys), dtype=np.float64), default=None).to_numpy()
+        distinct, codes = factorised(parsed)
+        places = {key: place for place, key in enumerate(self._keys.cast(distinct.dtype).to_list())}
+        return np.array([places.get(key, np.nan) for key in distinct.to_list()], np.float64).take(codes)
 
     @cached_property
     def _keys(self) -> pl.Series:

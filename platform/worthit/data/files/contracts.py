@@ -41,7 +41,7 @@ class Block:
         import numpy as np
 
         lines = self.line_array()[keep]
-        present = np.isin([row.line for row in self.padded], lines)
+        present = np.isin([row.line for row in self.padded], lines) if self.padded else []
         padded = tuple(row for row, kept in zip(self.padded, present, strict=True) if kept)
         return replace(self, frame=self.frame.filter(keep), lines=lines, padded=padded)
 

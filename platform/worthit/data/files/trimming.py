@@ -16,6 +16,7 @@ _TOTAL = re.compile(
     rf"(?i)(?P<plainly>(grand|sub)[ -]?)?({SUM_WORDS}|average|mean|count)( général| general)?:?"
 )
 _NOTE = re.compile(r"(?i)```|#|\*|(source|notes?|generated|exported)\b")
+_PLAIN = re.compile(r"-?\d+(\.\d+)?").fullmatch
 _LONGEST_FOOTER = 10
 
 
@@ -83,7 +84,8 @@ def _is_total(row: Sequence[object], above: pl.DataFrame, data: np.ndarray, whol
     elif not whole or above.height < 5:
         return False
     sums = 0
-    for cell, series in zip(row, above, strict=True):
+    # Plain numbers are the quickest to read, and nearly always the first of them settles it.
+    for cell, series in sorted(zip(row, above, strict=True), key=lambda pair: not _PLAIN(str(pair[0]))):
         if cell is None or series.dtype.is_nested() or (isinstance(cell, str) and not is_figure(cell)):
             continue
         cells = pl.concat([series.filter(data), pl.Series([cell], dtype=series.dtype)])

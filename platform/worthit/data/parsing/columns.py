@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
 from worthit.data.cells.numbers import Decimal, as_numbers, decimal_shown
 from worthit.data.cells.spellings import BOOLEANS, NO_NUMBER
-from worthit.data.cells.text import as_keys, as_text
+from worthit.data.cells.text import as_keys, as_text, by_distinct
 from worthit.data.files.frames import VECTOR
 from worthit.data.files.notes import Note, shown
 from worthit.data.files.options import ReadOptions
@@ -72,13 +72,14 @@ class Column:
     def _keys(self, series: pl.Series) -> pl.Series:
         if isinstance(series.dtype, pl.Enum):
             # The cells stay places in a dictionary, and only that is read.
-            keys = self._keys(series.dtype.categories).alias(series.name)
-            return keys.cast(pl.Enum(keys.drop_nulls().unique())).gather(series.to_physical())
-        keys = as_keys(series, self.keep_case, self.not_missing)
+            known = self._keys(series.dtype.categories).alias(series.name)
+            return known.cast(pl.Enum(known.drop_nulls().unique())).gather(series.to_physical())
+        keys = partial(as_keys, keep_case=self.keep_case, not_missing=self.not_missing)
         if not self.booleans:
-            return keys
-        return keys.replace(
-            {word: key for pair in BOOLEANS for word, key in zip(pair, self.booleans, strict=True)}
+            return keys(series)
+        spelled = {word: key for pair in BOOLEANS for word, key in zip(pair, self.booleans, strict=True)}
+        return by_distinct(
+            series, lambda cells: pl.Series([spelled.get(key, key) for key in keys(cells)], dtype=pl.String)
         )
 
     def _numbers(self, series: pl.Series) -> pl.Series:

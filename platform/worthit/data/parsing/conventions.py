@@ -13,7 +13,7 @@ from worthit.data.cells.text import as_text
 from worthit.data.files.notes import shown
 from worthit.data.files.sampling import Sample
 from worthit.data.parsing.columns import Column
-from worthit.data.parsing.dates import Order, doubtful_dates, order_shown, order_votes
+from worthit.data.parsing.dates import Order, doubtful_dates, order_shown, order_votes, start_with_years
 from worthit.errors import InputError
 
 Answer = TypeVar("Answer")
@@ -56,9 +56,9 @@ class Conventions:
 
     def _order(self, column: Column, strict: bool) -> Order | None:
         cells = self._cells[column]
-        # Dates that begin with their year need no order, and looking for one would be most of a single row's time.
-        if self._trained and self._sample.whole and cells.str.contains(r"^\d{4}").all():
-            return column.dates
+        if column not in self._unordered:
+            # Looking for the table's order would be most of a single new row's time.
+            return column.dates if self._trained and self._sample.whole else self._table_order or column.dates
         order, doubtful = order_shown(cells) or self._table_order, doubtful_dates(cells)
         if not doubtful.any():
             return order or column.dates
@@ -127,10 +127,14 @@ class Conventions:
         return column.name not in self._sample.floats and cells.str.contains(r",|\.\d{3}\.").any()
 
     @cached_property
+    def _unordered(self) -> dict[Column, pl.Series]:
+        """The dates whose day and month may come in either order."""
+        dates = {column: cells for column, cells in self._cells.items() if column.kind == "date"}
+        return {column: cells for column, cells in dates.items() if not start_with_years(cells)}
+
+    @cached_property
     def _table_order(self) -> Order | None:
-        orders = {order_shown(cells) for column, cells in self._cells.items() if column.kind == "date"} - {
-            None
-        }
+        orders = set(map(order_shown, self._unordered.values())) - {None}
         return orders.pop() if len(orders) == 1 else None
 
     @cached_property

@@ -35,8 +35,9 @@ _CLOCK = (
 )
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 LAST_YEAR = 2068
-_SERIAL_OF_1970 = 25_569
-_ISO_BY_LENGTH = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+# A spreadsheet's date that has lost its format is a count of days, here from 1941 to 2119.
+SERIAL_DAYS, _SERIAL_OF_1970 = (15_000, 80_000), 25_569
+_ISO_BY_LENGTH = {10: "%Y-%m-%d", 16: "%Y-%m-%d %H:%M", 19: "%Y-%m-%d %H:%M:%S"}
 
 
 def as_times(
@@ -49,14 +50,17 @@ def as_times(
     """
     if series.dtype in (pl.Date, pl.Datetime):
         return series.dt.epoch("us") / 1e6
-    text = as_text(series)
-    iso = _ISO_BY_LENGTH.get(text.str.len_bytes().max())  # type: ignore[arg-type]
-    if iso and str(text.first(ignore_nulls=True))[:4].isdecimal():
-        quick = text.str.replace("T", " ", literal=True).str.to_datetime(iso, strict=False)
-        if quick.null_count() == text.null_count() and text.str.contains(r"^\d{4}").all():
-            return as_times(quick)
-    settled = order or order_shown(text) or presumed
-    return by_distinct(text, lambda cells: _parsed(cells, settled, last_year))
+
+    def convert(distinct: pl.Series) -> pl.Series:
+        text = as_text(distinct)
+        iso = _ISO_BY_LENGTH.get(text.str.len_bytes().max())  # type: ignore[arg-type]
+        if iso and start_with_years(text):
+            quick = text.str.replace("T", " ", literal=True).str.to_datetime(iso, strict=False)
+            if quick.null_count() == text.null_count():
+                return as_times(quick)
+        return _parsed(text, order or order_shown(as_text(series)) or presumed, last_year)
+
+    return by_distinct(series if series.dtype == pl.String else as_text(series), convert)
 
 
 def are_versions(cells: pl.Series) -> bool:
@@ -110,6 +114,11 @@ def doubtful_dates(text: pl.Series) -> pl.Series:
     return ((parts["a"] <= 12) & (parts["b"] <= 12) & (parts["a"] != parts["b"])).fill_null(False)
 
 
+def start_with_years(text: pl.Series) -> bool:
+    """Such dates need no order of day and month."""
+    return str(text.first(ignore_nulls=True))[:4].isdecimal() and text.str.contains("^[0-9]{4}").all()
+
+
 def _either(text: pl.Series) -> pl.DataFrame:
     parts = by_distinct(
         text, lambda cells: cells.str.to_lowercase().str.replace(_WEEKDAY, "").str.extract_groups(_EITHER)
@@ -134,12 +143,11 @@ def _parsed(text: pl.Series, order: Order | None, last_year: int) -> pl.Series:
             seconds = seconds.fill_null(_midnight(day.str.extract_groups(pattern).struct.unnest(), last_year))
     if (day != text).any():
         seconds += _time_of_day(text.str.extract_groups(_CLOCK).struct.unnest())
-    # A spreadsheet's date that has lost its format is a count of days, here from 1941 to 2119.
     serial = text.cast(pl.Float64, strict=False)
     return seconds.fill_null(
         ((serial - _SERIAL_OF_1970) * 86_400)
         .round()
-        .set(~serial.is_between(15_000, 80_000).fill_null(False), None)
+        .set(~serial.is_between(*SERIAL_DAYS).fill_null(False), None)
     )
 
 

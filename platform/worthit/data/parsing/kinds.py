@@ -9,7 +9,7 @@ import polars as pl
 
 from worthit.data.cells.numbers import as_numbers, counts_minutes
 from worthit.data.cells.spellings import NO_NUMBER
-from worthit.data.cells.text import as_keys, as_text
+from worthit.data.cells.text import FEW_ROWS, as_keys
 from worthit.data.files.frames import VECTOR
 from worthit.data.files.names import name_words
 from worthit.data.files.notes import listed, shown
@@ -17,7 +17,7 @@ from worthit.data.files.sampling import Sample
 from worthit.data.parsing.categories import as_category
 from worthit.data.parsing.columns import Column, Kind, odd_cells
 from worthit.data.parsing.conventions import Conventions
-from worthit.data.parsing.dates import DATE_WORDS, are_versions, as_times, last_year_of
+from worthit.data.parsing.dates import DATE_WORDS, SERIAL_DAYS, are_versions, as_times, last_year_of
 from worthit.findings import Finding
 
 # Numbers under such a name stand for things, and have no size.
@@ -25,6 +25,7 @@ _CODE_WORDS = {"id", "zip", "zipcode", "postcode", "postal", "code", "sku"}
 _UNIT = r"^[-+]?\d[\d.,]*( ?[\p{L}°µ][\p{L}°/²³.]{0,7})$"
 # Few letters, and those at an end or as an exponent.
 _FIGURE_LIKE = r"^(?:[A-Z]{3}|[A-Z]{1,2}\$)?[^a-zA-Z]+(?:[eE][-+]?[0-9]+|[A-Z]{3}|kr\.?|z.)?$"
+_DATE_LIKE = r"^[0-9]{1,4}[-/][0-9]{1,2}[-/][0-9]"
 # A number with a short suffix, or a date, in a spelling that is not read.
 _UNREAD = {
     "numbers": r"^[-+<>~]? ?\p{Sc}?\d[\d.,]* ?[\p{L}*]{1,3}$|^[<>~≤≥] ?\d[\d.,]*$",
@@ -112,9 +113,12 @@ def _inferred(series: pl.Series, plain: pl.Series | None) -> tuple[Column, pl.Se
     # A look at a few cells spares a column of words the parsing of every one.
     said = series.drop_nulls()
     some = said.gather_every(said.len() // 1000 + 1)
+    if some.n_unique() <= FEW_ROWS and _are_words(said.unique()):
+        return Column(name, _wordy_kind(series)), None
     figures = some.str.contains(_FIGURE_LIKE)
     mixed = None
-    if 4 * figures.sum() >= some.len() or some.filter(~figures).n_unique() <= 3:
+    is_dated = some.n_unique() > 3 and some.str.contains(_DATE_LIKE).all()
+    if not is_dated and (4 * figures.sum() >= some.len() or some.filter(~figures).n_unique() <= 3):
         has_digits = figures.any() or (distinct := series.unique()).str.contains(r"\d").any()
         numbers = as_numbers(cells := series if has_digits else distinct)
         odd = odd_cells(cells, numbers)
@@ -126,6 +130,12 @@ def _inferred(series: pl.Series, plain: pl.Series | None) -> tuple[Column, pl.Se
     if unit := _unit(some):
         return Column(name, "number", unit=unit), None
     return Column(name, _wordy_kind(series)), mixed
+
+
+def _are_words(distinct: pl.Series) -> bool:
+    """Whether the values are few, have no digit, and do not all stand for a missing one."""
+    cells = [str(cell).strip().lower() for cell in distinct.head(FEW_ROWS + 1).to_list()]
+    return len(cells) <= FEW_ROWS and not re.search(r"\d", "".join(cells)) and not NO_NUMBER.issuperset(cells)
 
 
 def _fits(written: pl.Series, parsed: pl.Series, odd: pl.Series) -> bool:
@@ -156,7 +166,8 @@ def _numeric(series: pl.Series, numbers: pl.Series) -> Column:
     is_boolean = numbers.max() == 1 and numbers.min() == 0
     if not (is_date or is_code or is_boolean) or not numbers.count() or not (numbers % 1 == 0).all():
         return Column(name, "number")
-    if is_date and as_times(series.drop_nulls().head(200)).null_count() == 0:
+    may_be_days = is_date and (numbers.drop_nulls().head(200) >= SERIAL_DAYS[0]).all()
+    if may_be_days and as_times(series.drop_nulls().head(200)).null_count() == 0:
         return Column(name, "date")
     return Column(name, "category") if is_code else Column(name, "number", booleans=("0", "1") * is_boolean)
 
@@ -184,14 +195,14 @@ def _unit(said: pl.Series) -> str:
 
 
 def _wordy_kind(series: pl.Series) -> Kind:
-    keys = as_keys(series.gather_every(series.len() // 20_000 + 1)).drop_nulls()
-    distinct = as_text(keys.unique())
+    some = series.gather_every(series.len() // 20_000 + 1)
+    distinct = as_keys(some.unique()).drop_nulls().unique()
     # A script without spaces has a word in every few characters.
     gaps = distinct.str.count_matches(r"[\s|,;/]+|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}").to_numpy()
-    if not gaps.size:
+    if not gaps.size or gaps.mean() < 1:
         return "category"
-    varied = distinct.len() > keys.len() / 2 or (distinct.len() > 5 * _FEW and gaps.mean() >= 3)
-    return "text" if varied and gaps.mean() >= 1 else "category"
+    is_prose = distinct.len() > 5 * _FEW and gaps.mean() >= 3
+    return "text" if is_prose or distinct.len() > as_keys(some).count() / 2 else "category"
 
 
 def _mixed(column: Column, series: pl.Series, odd: pl.Series, sample: Sample) -> Finding:
