@@ -35,7 +35,8 @@ class Examples:
     cells: pl.DataFrame
 
     def filter(self, keep: np.ndarray) -> "Examples":
-        return self if keep.all() else Examples(self.written.filter(keep), self.cells[np.flatnonzero(keep)])
+        rows = np.flatnonzero(keep)
+        return self if rows.size == keep.size else Examples(self.written[rows], self.cells[rows])
 
     def extract(self, keep: np.ndarray) -> "Examples":
         """As `filter`, but with text for dictionaries, and holding on to no memory of the other rows."""

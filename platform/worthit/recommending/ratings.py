@@ -10,6 +10,7 @@ import polars as pl
 from worthit.data import as_text
 from worthit.errors import InputError
 from worthit.recommending.rows import Rows
+from worthit.training import in_threads, threads_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,19 +25,20 @@ class Occasions:
     times: np.ndarray | None
 
     def take(self, kept: np.ndarray) -> Self:
-        return type(self)(
-            self.entries[kept], self.values[kept], None if self.times is None else self.times[kept]
-        )
+        """Those where `kept` is true."""
+        if kept.all():
+            return self
+        rows = np.flatnonzero(kept)
+        times = None if self.times is None else self.times.take(rows)
+        return type(self)(self.entries.take(rows), self.values.take(rows), times)
 
     def distinct(self) -> Self:
         """Two lines of one order are one occasion, and the later line stands."""
-        if self.times is None:
-            return self
-        return self.take((np.diff(self.entries, append=-1) != 0) | (np.diff(self.times, append=0) != 0))
+        return self if self.times is None else self.take(_run_ends(self.entries) | _run_ends(self.times))
 
     def latest(self) -> Self:
         """The last one of each entry."""
-        return self.take(np.diff(self.entries, append=-1) != 0)
+        return self.take(_run_ends(self.entries))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +64,9 @@ class Ratings:
     @classmethod
     def of(cls, users: Any, items: Any, values: Any = None, times: Any = None) -> Self:
         """From equally long sequences. A repeated pair keeps its latest rating: by time, then by position."""
-        user_ids, user_numbers = numbered(users)
-        item_ids, item_numbers = numbered(items)
+        users, items = _series(users), _series(items)
+        both = in_threads(numbered, (users, items), threads_for(len(users)))
+        (user_ids, user_numbers), (item_ids, item_numbers) = both
         if (
             len({len(column) for column in (user_numbers, item_numbers, values, times) if column is not None})
             > 1
@@ -72,21 +75,21 @@ class Ratings:
         if values is not None and not np.isfinite(np.asarray(values, np.float64)).all():
             raise InputError("Every rating must be a finite number.")
         order = _stable_order(item_numbers, len(item_ids))
-        order = order[_stable_order(user_numbers[order], len(user_ids))]
-        users, items = user_numbers[order], item_numbers[order]
-        begins = (np.diff(users, prepend=np.int32(-1)) != 0) | (np.diff(items, prepend=np.int32(-1)) != 0)
-        every = Occasions(
-            np.cumsum(begins, dtype=np.int32) - 1,
-            np.ones(len(order), np.float32) if values is None else np.asarray(values, np.float64)[order],
-            None if times is None else np.asarray(times, np.float64)[order],
-        )
-        if every.times is not None and not begins.all():
+        order = order.take(_stable_order(user_numbers.take(order), len(user_ids))).astype(np.intp)
+        users, items = user_numbers.take(order), item_numbers.take(order)
+        ends = _run_ends(users) | _run_ends(items)
+        begins = np.roll(ends, 1)
+        entries = np.cumsum(begins, dtype=np.int32) - 1
+        if times is not None:
             # Only the pairs that repeat need sorting.
-            order, same = np.arange(len(begins)), np.flatnonzero(~(begins & np.append(begins[1:], True)))
-            order[same] = same[
-                np.lexsort((np.nan_to_num(every.times[same], nan=-np.inf), every.entries[same]))
-            ]
-            every = every.take(order).distinct()
+            times, same = np.asarray(times, np.float64), np.flatnonzero(~(begins & ends))
+            earliest_first = np.nan_to_num(times[order[same]], nan=-np.inf)
+            order[same] = order[same[np.lexsort((earliest_first, entries[same]))]]
+        every = Occasions(
+            entries,
+            np.ones(len(order), np.float32) if values is None else np.asarray(values, np.float64).take(order),
+            None if times is None else times.take(order),
+        ).distinct()
         pairs = cls(user_ids, item_ids, users[begins], items[begins], every.values, rated=values is not None)
         return pairs._with(every)
 
@@ -215,6 +218,13 @@ def _series(values: Any) -> pl.Series:
     # Inferring one type for 7 and "007" would lose one of them.
     cells = (int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in values)
     return pl.Series([None if cell is None or cell != cell else str(cell) for cell in cells], dtype=pl.String)
+
+
+def _run_ends(values: np.ndarray) -> np.ndarray:
+    """Which values differ from the next, or are the last."""
+    ends = np.ones(len(values), bool)
+    np.not_equal(values[:-1], values[1:], out=ends[:-1])
+    return ends
 
 
 def _stable_order(keys: np.ndarray, count: int) -> np.ndarray:

@@ -30,6 +30,11 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix="worthit")
 
 
+def threads_for(rows: int) -> int:
+    """For work on columns of this length. On short ones, threads would only wait for each other."""
+    return 2 if rows > 25_000 else 1
+
+
 def in_threads(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
     """`map`, in order, with a bounded number of results waiting. The calling thread is one of the threads."""
     if threads == 1:

@@ -29,7 +29,7 @@ def test_subtotals_are_left_out_and_named(total, tmp_path):
 
 
 def test_subtotals_are_found_in_every_partition(tmp_path):
-    table = open_table(saved(tmp_path, report("Subtotal,,{},{}", 60)), "memory_mb=0.03")
+    table = open_table(saved(tmp_path, report("Subtotal,,{},{}", 60)), "memory_mb=0.02")
     assert len(table.partitions) > 2
     assert table.read().height == 240
 

@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 
 from worthit.data.cells.text import FEW_ROWS, factorised, tokens
-from worthit.data.features.moments import LONG_COLUMN
 from worthit.data.parsing.columns import Column
-from worthit.training import in_threads
+from worthit.training import in_threads, threads_for
 
 _DAY = 86_400
 _WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")
@@ -125,8 +124,8 @@ class Arrays:
             is_measured = column.kind in ("number", "date")
             return self.measures([column]) if is_measured else self.terms(column.name, column.kind)
 
-        if len(self) > LONG_COLUMN and self.columns:
-            list(in_threads(one, columns, threads=2))
+        if (threads := threads_for(len(self))) > 1 and self.columns:
+            list(in_threads(one, columns, threads))
 
     def once(self, key: Any, compute: Callable[..., Any], *arguments: Any) -> Any:
         if key not in self._known:

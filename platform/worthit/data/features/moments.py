@@ -6,10 +6,8 @@ from itertools import groupby
 
 import numpy as np
 
-from worthit.training import in_threads
+from worthit.training import in_threads, threads_for
 
-# From this many rows, the work on a column is worth handing to another thread.
-LONG_COLUMN = 30_000
 _MOST_SORTED = 50_000
 _BLOCK_VALUES = 2**16
 # A constant that went through float32 arithmetic takes a few neighbouring values.
@@ -44,7 +42,7 @@ class Moments:
                 np.flatnonzero(weights) if rows is None else rows[weights > 0],
                 weights[weights > 0],
             )
-        threads = 2 if len(columns) > 1 and len(columns[0]) > LONG_COLUMN else 1
+        threads = threads_for(len(columns[0])) if len(columns) > 1 else 1
         described = in_threads(lambda block: _described(block, weights), blocks(columns, rows), threads)
         return cls(*np.hstack([np.empty((8, 0)), *described]))
 

@@ -1,5 +1,6 @@
 """A text file as partitions of whole rows, for any `Layout`."""
 
+import os
 import re
 import zlib
 from collections.abc import Sequence
@@ -54,12 +55,16 @@ class TextFile:
             start = _whole_lines(file, PARTITION_BYTES, 1)
             encoding = "utf-8" if recoded else None if start.isascii() else encoding_of(start)
             layout = reader.layout(plain_lines(start, encoding).decode(), options, expect)
+            end = file.seek(0, os.SEEK_END)
             file.seek(sum(len(line[0]) for line in islice(_LINE.finditer(start), layout.skip)))
             # Each column of each partition has a fixed cost, but the memory allowed must hold a few partitions.
             size = max(PARTITION_BYTES, _BYTES_PER_COLUMN * len(layout.heading.columns))
             size = max(2**10, min(size, int(options.memory_mb * 2**16)))
             spans, line = [], layout.skip + 1
-            while data := _whole_rows(file, layout, size, line):
+            # A short remainder joins the partition before it.
+            while data := _whole_rows(
+                file, layout, size * (2 if end - file.tell() < 1.25 * size else 1), line
+            ):
                 if encoding is None and not data.isascii():
                     encoding, start = encoding_of(data), data
                 lines = count_lines(data) + (data[-1] not in b"\r\n")

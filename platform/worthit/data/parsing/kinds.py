@@ -7,7 +7,7 @@ from typing import Literal
 
 import polars as pl
 
-from worthit.data.cells.numbers import as_numbers, counts_minutes
+from worthit.data.cells.numbers import as_numbers, counts_minutes, decimal_shown
 from worthit.data.cells.spellings import NO_NUMBER
 from worthit.data.cells.text import FEW_ROWS, as_keys
 from worthit.data.files.frames import VECTOR
@@ -120,7 +120,8 @@ def _inferred(series: pl.Series, plain: pl.Series | None) -> tuple[Column, pl.Se
     is_dated = some.n_unique() > 3 and some.str.contains(_DATE_LIKE).all()
     if not is_dated and (4 * figures.sum() >= some.len() or some.filter(~figures).n_unique() <= 3):
         has_digits = figures.any() or (distinct := series.unique()).str.contains(r"\d").any()
-        numbers = as_numbers(cells := series if has_digits else distinct)
+        mark = decimal_shown(some) if some.str.contains(",", literal=True).any() else None
+        numbers = as_numbers(cells := series if has_digits else distinct, mark)
         odd = odd_cells(cells, numbers)
         if _fits(cells, numbers, odd):
             return _numeric(series, numbers), None
