@@ -47,6 +47,10 @@ class Model(ABC):
         """The first result of `loss_gradient`. Override it where it is cheaper alone."""
         return self.loss_gradient(parameters, batch)[0]
 
+    def loss_of_few(self, parameters: Vector, batch: Batch) -> float:
+        """`loss` of a few hundred rows, which a run asks for once, so that it is worth no compiling."""
+        return self.loss(parameters, batch)
+
     def row_gradients(self, parameters: Vector, batch: Batch) -> tuple[Vector, Array]:
         """Each row's weighted loss, and a row with its gradient."""
         import numpy as np

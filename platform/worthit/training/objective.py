@@ -96,7 +96,9 @@ class Objective:
     def estimate(self, parameters: Vector) -> float:
         """J from a few hundred rows."""
         rows = self.sample.spread(256)
-        return self.model.loss(parameters, rows) / (rows.total_weight or 1.0) + self.penalty_of(parameters)
+        return self.model.loss_of_few(parameters, rows) / (rows.total_weight or 1.0) + self.penalty_of(
+            parameters
+        )
 
     def batches(self, size: int) -> Iterator[Batch]:
         """One shuffled pass over the data, in batches of at most `size` rows. Rows in memory come with their `ids`."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from numba import types
+from numba import carray, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -76,13 +76,13 @@ def step_function(
 
     def update_layers(table: Array, gradient: Vector, given: Any, layout: Any) -> None:
         layers, places, memory = layout
-        weights, layer = table.T.reshape(-1), 0
+        layer = 0
         for first, count, rows in layers:
             if not rows:
                 update_span(first, count, table, given)
                 continue
-            weight = weights[first : first + count].reshape(rows, -1)
-            own, state = gradient[first : first + count].reshape(rows, -1), views(memory, places[layer])
+            place = (first, rows, count // rows)
+            weight, own, state = _matrix(table, place), _matrix(gradient, place), views(memory, places[layer])
             moved, state = update_matrix(Options(*given[6]), weight, own, state, given[2], given[3], layer)
             store(memory, places[layer], state)
             _copy(moved, weight)
@@ -182,8 +182,9 @@ def _flush(cells: Any, count: int) -> None:
         cells[j] = as_element(cells, 0.0) if abs(cells[j]) < as_element(cells, _LEAST_STATE) else cells[j]
 
 
-def _matrix(memory: Vector, place: Array) -> Array:
-    return memory[place[0] : place[0] + place[1] * place[2]].reshape(place[1], place[2])
+def _matrix(memory: Array, place: Any) -> Array:
+    """A view, given its start and shape."""
+    return carray(pointer(memory, place[0]), (place[1], place[2]))
 
 
 def _copy(source: Array, into: Array) -> None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba import carray
 
 from worthit.compiling import kernel
 from worthit.simd import aligned_zeros, as_element, call_at, exp_negative, frozen, pointer
@@ -67,7 +68,8 @@ def _call_backward(
 
 
 def _matrix(vector: Vector, first: int, rows: int, columns: int) -> Array:
-    return vector[first : first + rows * columns].reshape(rows, columns)
+    # A slice and its `reshape` take longer to compile.
+    return carray(pointer(vector, first), (rows, columns))
 
 
 def _add_to_rows(cells: Any, rows: int, columns: int, biases: Any) -> None:

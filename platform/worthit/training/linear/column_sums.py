@@ -12,11 +12,18 @@ from worthit.training.batch import Batch
 from worthit.training.linear.passes import targets
 from worthit.training.linear.rows import prefetch_row
 from worthit.training.local_workers import LocalWorkers
+from worthit.training.objective import SMALL_VALUES
 
 
 def column_sums(batch: Batch) -> Array:
     """For `Standardised` rows: the weighted sums of each column less its shift, and of the squares of that."""
     X = batch.X
+    if X.raw.size <= SMALL_VALUES:
+        # Too few to be worth compiling for.
+        centred = np.subtract(X.raw, X.transform[0, : X.shape[1]], dtype=np.float64)
+        weights = np.ones(len(batch)) if batch.weights is None else batch.weights
+        with np.errstate(all="ignore"):
+            return np.array([weights @ centred, weights @ np.square(centred, out=centred)])
     if X.shape[1] == 1:
         return np.array(_one_column(X.raw.reshape(-1), targets(batch)[1], float(X.transform[0, 0])))[:, None]
     return LocalWorkers(ArraySource(batch).shards()).total(_sums)[:, : X.shape[1]]

@@ -30,6 +30,20 @@ def as_class_cost(cost: Callable[..., Any], per_class: bool) -> Callable[..., fl
     return cost if per_class else single
 
 
+@cache
+def cost_kernel(cost: Callable[..., Any], per_class: bool) -> Callable[..., float]:
+    example_cost = as_class_cost(cost, per_class)
+
+    def total_cost(scores: Array, outputs: int, y: Vector, row_weights: Vector) -> float:
+        total = 0.0
+        for i in range(len(y)):
+            own = example_cost(pointer(scores, i * scores.shape[1]), outputs, y[i])
+            total += own * (row_weights[i] if len(row_weights) else 1.0)
+        return total
+
+    return kernel(total_cost)
+
+
 def damping(reach: float) -> float:
     """Shortens an example's step if it would overshoot that example's own optimum, as an outlier's does."""
     return 1.0 / reach if reach > 1.0 else 1.0

@@ -94,6 +94,13 @@ class LinearModel(Model):
 
         return passes.loss_gradient(self.cost(), self.per_class, parameters, batch)
 
+    def loss_of_few(self, parameters: Vector, batch: Batch) -> float:
+        from worthit.training.linear import passes
+
+        if batch.is_sparse or type(self).loss_gradient is not LinearModel.loss_gradient:
+            return self.loss(parameters, batch)
+        return passes.loss_of_few(self.cost(), self.per_class, parameters, batch)
+
     def safe_rate(self, parameters: Vector, sample: Batch, batch_size: int, penalty: Vector) -> float:
         from worthit.training.linear.second_order import safe_rate
 

@@ -40,6 +40,16 @@ def loss_gradient(
     return chosen(X.raw, X.transform, *targets(batch), frozen(weights), work, buffer, sums), sums.ravel()
 
 
+def loss_of_few(cost: Callable[..., Any], per_class: bool, parameters: Vector, batch: Batch) -> float:
+    """For a dense batch."""
+    X, weights = Standardised.of(batch.X), by_score(parameters, batch.X)
+    shift, scale = X.transform[:, : X.shape[1]].astype(np.float64)
+    scores = np.zeros((len(batch), padded(len(weights))))
+    with np.errstate(all="ignore"):
+        scores[:, : len(weights)] = ((X.raw - shift) * scale) @ weights[:, :-1].T + weights[:, -1]
+    return dense.cost_kernel(cost, per_class)(scores, len(weights), *targets(batch))
+
+
 def take_steps(model: Any, rule: CompiledRule, steps: Steps) -> None:
     outputs, count = by_score(steps.table[:, 0], steps.batch.X).shape
     examples = (*targets(steps.batch), frozen(steps.order, np.int64))
