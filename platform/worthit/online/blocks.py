@@ -19,7 +19,7 @@ from worthit.online.offsets import Offset
 from worthit.online.parsing import Format
 from worthit.online.written_numbers import DecimalMarks
 
-BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**23
 HEAD_BYTES = 2**16
 _PATIENCE_SECONDS = 0.25
 

@@ -42,12 +42,20 @@ class Cells(NamedTuple):
             return None
         return cls(data, frozen(starts), 1, rows, (width, 1))
 
-    def text(self, first: int, last: int) -> pl.Series:
-        """Of each line, these columns and those between."""
+    def text(self, column: int) -> pl.Series:
+        """Of each line, this column."""
+        return pl.Series(self._spans(column, column, self.gap))
+
+    def leading(self, columns: int) -> pl.Series:
+        """The first columns of all lines as one text, which is searched far faster than each line's."""
+        spans = self._spans(0, min(columns, self.steps[0]) - 1, 0)
+        return pl.Series([spans.buffers()[2].to_pybytes().decode()])
+
+    def _spans(self, first: int, last: int, gap: int) -> pa.Array:
         width = self.steps[0]
-        edges = np.column_stack([self.starts[first:-1:width], self.starts[last + 1 :: width] - self.gap])
+        edges = np.column_stack([self.starts[first:-1:width], self.starts[last + 1 :: width] - gap])
         parts = pa.LargeStringArray.from_buffers(edges.size - 1, pa.py_buffer(edges), pa.py_buffer(self.data))
-        return pl.Series(parts.take(np.arange(0, edges.size, 2)))
+        return parts.take(np.arange(0, edges.size, 2))
 
     def tokens(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Given each column's key, the tokens of all rows, and the place at which those of each row start."""

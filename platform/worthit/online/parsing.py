@@ -89,9 +89,14 @@ class Format:
             return table()
         events, labels = split
         lines = range(first_line, first_line + len(events))
-        return Parsed(
-            events, labels, lines, lambda row: table().text_of(row), (), lambda *of: table().cells_of(*of), {}
-        )
+
+        def cells_of(rows: np.ndarray, most: int) -> pl.DataFrame:
+            assert isinstance(content, bytes)
+            each = content.splitlines(keepends=True)
+            few = self._of_table(b"".join(each[row] for row in rows), first_line, None, model)
+            return few.cells_of(np.arange(len(few.events)), most)
+
+        return Parsed(events, labels, lines, lambda row: table().text_of(row), (), cells_of, {})
 
     def _split(self, content: bytes | Block, model: OnlineModel) -> tuple[Events, pl.Series] | None:
         """The events and labels of lines in which nothing is out of the ordinary, with no data frame between."""
@@ -106,7 +111,7 @@ class Format:
             return None
         names = settings.aligned(heading.columns, heading.has_header, model.columns)
         place = names.index(_columns_with_roles(names, settings, required=True)["target"])
-        labels, leading = cells.text(place, place).str.strip_chars(), cells.text(0, min(2, width - 1))
+        labels, leading = cells.text(place).str.strip_chars(), cells.leading(3)
         # An empty row, a repeated header, or a row of totals.
         if labels.is_in(["", heading.columns[place]]).any() or leading.str.contains(f"(?i){SUM_WORDS}").any():
             return None

@@ -20,9 +20,9 @@ def column_sums(batch: Batch) -> Array:
     X = batch.X
     if X.raw.size <= SMALL_VALUES:
         # Too few to be worth compiling for.
-        centred = np.subtract(X.raw, X.transform[0, : X.shape[1]], dtype=np.float64)
         weights = np.ones(len(batch)) if batch.weights is None else batch.weights
         with np.errstate(all="ignore"):
+            centred = np.subtract(X.raw, X.transform[0, : X.shape[1]], dtype=np.float64)
             return np.array([weights @ centred, weights @ np.square(centred, out=centred)])
     if X.shape[1] == 1:
         return np.array(_one_column(X.raw.reshape(-1), targets(batch)[1], float(X.transform[0, 0])))[:, None]
