@@ -140,3 +140,21 @@ def test_a_teams_own_servers_are_used_and_their_password_is_kept(
     down = cli(*train, code=1).stderr
     assert "Cannot reach the Prefect server" in down
     assert "s3cret" not in down
+
+
+WORDS_AN_ERROR = """
+import sys
+from numba.core.errors import TypingError
+
+streams = set()
+sys.setprofile(lambda *_: streams.add(sys.stdout))
+TypingError("no such overload")
+sys.setprofile(None)
+print(len(streams), "standard output", file=sys.stderr)
+"""
+
+
+def test_compiling_never_swaps_standard_output(tmp_path):
+    """A race leaves a candidate behind while it compiles, which could swap it back after the result's first line."""
+    (plugin := tmp_path / "compiles.py").write_text(WORDS_AN_ERROR)
+    assert "1 standard output" in run_process("plugins", "list", "--plugin", plugin, code=None).stderr

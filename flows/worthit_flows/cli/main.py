@@ -91,6 +91,8 @@ def main() -> None:
             # Files and pipes get UTF-8. On Windows they would get a code page, which lacks most letters.
             is_chosen = stream.isatty() or "PYTHONIOENCODING" in os.environ
             stream.reconfigure(encoding=None if is_chosen else "utf-8", errors="backslashreplace")
+    # To colour an error, numba swaps sys.stdout and back. From another thread, that sent a result to standard error.
+    os.environ["NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING"] = "1"
     # Otherwise the exit would search every library's objects for garbage.
     atexit.register(gc.freeze)
     try:

@@ -10,7 +10,7 @@ import polars as pl
 from worthit.data import as_text
 from worthit.errors import InputError
 from worthit.recommending.rows import Rows
-from worthit.training import in_threads, threads_for
+from worthit.training import in_threads, column_threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class Ratings:
     def of(cls, users: Any, items: Any, values: Any = None, times: Any = None) -> Self:
         """From equally long sequences. A repeated pair keeps its latest rating: by time, then by position."""
         users, items = _series(users), _series(items)
-        both = in_threads(numbered, (users, items), threads_for(len(users)))
+        both = in_threads(numbered, (users, items), column_threads(len(users)))
         (user_ids, user_numbers), (item_ids, item_numbers) = both
         if (
             len({len(column) for column in (user_numbers, item_numbers, values, times) if column is not None})

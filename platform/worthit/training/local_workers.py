@@ -30,7 +30,7 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix="worthit")
 
 
-def threads_for(rows: int) -> int:
+def column_threads(rows: int) -> int:
     """For work on columns of this length. On short ones, threads would only wait for each other."""
     return 2 if rows > 25_000 else 1
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from worthit.data.cells.text import FEW_ROWS, factorised, tokens
 from worthit.data.parsing.columns import Column
-from worthit.training import in_threads, threads_for
+from worthit.training import in_threads, column_threads
 
 _DAY = 86_400
 _WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")
@@ -124,7 +124,7 @@ class Arrays:
             is_measured = column.kind in ("number", "date")
             return self.measures([column]) if is_measured else self.terms(column.name, column.kind)
 
-        if (threads := threads_for(len(self))) > 1 and self.columns:
+        if (threads := column_threads(len(self))) > 1 and self.columns:
             list(in_threads(one, columns, threads))
 
     def once(self, key: Any, compute: Callable[..., Any], *arguments: Any) -> Any:

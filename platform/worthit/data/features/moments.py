@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from worthit.training import in_threads, threads_for
+from worthit.training import in_threads, column_threads
 
 _MOST_SORTED = 50_000
 _BLOCK_VALUES = 2**16
@@ -42,7 +42,7 @@ class Moments:
                 np.flatnonzero(weights) if rows is None else rows[weights > 0],
                 weights[weights > 0],
             )
-        threads = threads_for(len(columns[0])) if len(columns) > 1 else 1
+        threads = column_threads(len(columns[0])) if len(columns) > 1 else 1
         described = in_threads(lambda block: _described(block, weights), blocks(columns, rows), threads)
         return cls(*np.hstack([np.empty((8, 0)), *described]))
 
