@@ -93,6 +93,8 @@ def main() -> None:
             stream.reconfigure(encoding=None if is_chosen else "utf-8", errors="backslashreplace")
     # To colour an error, numba swaps sys.stdout and back. From another thread, that sent a result to standard error.
     os.environ["NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING"] = "1"
+    # An idle BLAS thread spins for 2 to this power of cycles. By default, long enough to hold up Prefect's server.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     # Otherwise the exit would search every library's objects for garbage.
     atexit.register(gc.freeze)
     try:
