@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-import pyarrow.compute as pc
 
 from worthit.compiling import kernel
 from worthit.data.features.arrays import Arrays
@@ -55,8 +54,7 @@ def _bits(column: Column, arrays: Arrays) -> np.ndarray:
         return _text_bits(cells)
     terms = arrays.terms(column.name, column.kind)
     if terms.values is None:
-        # numpy would first widen the codes to eight bytes.
-        return pc.take(_text_bits(terms.keys), terms.codes, boundscheck=False).to_numpy()
+        return _text_bits(terms.keys).take(terms.codes)
     each, indices = np.zeros(terms.codes.size, np.uint32), terms.keys.to_numpy().astype(np.uint32)
     salts = (indices * np.uint32(0x9E3779B1)).take(terms.codes)
     _add(each, (terms.values.astype(np.float32).view(np.uint32) + salts) >> 2, "")
