@@ -90,7 +90,8 @@ def out_of_core(folder, sizes, kinds):
             train(parquet(folder, 1, kind), "--read=memory_mb=24")
             for millions in sizes:
                 path = cached(parquet(folder, millions, kind))
-                ours, peer = train(path), run(sys.executable, __file__, "--peer", path)
+                turns = [(train(path), run(sys.executable, __file__, "--peer", path)) for _ in range(3)]
+                ours, peer = (min(side, key=lambda one: one.seconds) for side in zip(*turns, strict=True))
                 loss = json.loads(ours.stdout)["runs"][0]["metrics"]["validation_loss"]
                 print_row(
                     kind,

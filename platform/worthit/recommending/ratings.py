@@ -10,7 +10,7 @@ import polars as pl
 from worthit.data import as_text
 from worthit.errors import InputError
 from worthit.recommending.rows import Rows
-from worthit.training import in_threads, column_threads
+from worthit.training import column_threads, in_threads
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,8 +23,8 @@ from .history import Progress as Progress
 from .history import State as State
 from .linear.model import LinearModel as LinearModel
 from .local_workers import LocalWorkers as LocalWorkers
-from .local_workers import in_threads as in_threads
 from .local_workers import column_threads as column_threads
+from .local_workers import in_threads as in_threads
 from .local_workers import usable_cores as usable_cores
 from .model import Model as Model
 from .model import default_model as default_model

@@ -9,6 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from support.shop import dense, finding, saved
 from worthit.data import load_dataset, open_table
+from worthit.data.features.arrays import Arrays
 from worthit.data.features.moments import Moments
 
 
@@ -67,3 +68,24 @@ def test_one_padded_cell_among_clean_ones_is_stripped(cell, line, tmp_path):
     text = "p,q\n" + line.format("a b") * 40 + line.format(cell)
     cells = open_table(saved(tmp_path, text)).read()["p" if line[0] == "{" else "q"]
     assert cells[-1] == (None if cell == '""' else "a b")
+
+
+def test_a_row_is_encoded_alike_in_float32_and_by_itself():
+    """Many rows take compiled loops, and work out each repeated date once."""
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(
+        {
+            "shop": pl.Series(["North", "South", "West", None]).gather(rng.integers(4, size=900)),
+            "sold": pl.Series(["2024-02-29 09:30:00", "2023-07-01 00:00:00", None]).gather(
+                rng.integers(3, size=900)
+            ),
+            "x": rng.normal(size=900),
+            "y": rng.normal(size=900),
+        }
+    )
+    dataset = load_dataset(frame, "y")
+    cells = dataset.cells.with_columns(dataset.cells["shop"].clone().scatter(0, "never seen"))
+    chosen = np.arange(900) % 3 != 1
+    alone = [dataset.features.encode(cells.slice(row, 1)) for row in np.flatnonzero(chosen)[:40]]
+    together = dataset.features.encode(Arrays(cells).where(chosen), np.float32)
+    np.testing.assert_allclose(together[:40], np.vstack(alone), atol=1e-6)

@@ -130,3 +130,23 @@ def test_an_unwritable_path_is_bad_input(tmp_path):
     for path in (tmp_path, tmp_path / "file" / "out.csv"):
         with pytest.raises(InputError, match="Cannot write"):
             write_table(pl.DataFrame({"a": [1]}), path)
+
+
+@settings(quick, max_examples=200)
+@given(
+    st.lists(
+        st.none() | st.text("aB01 .-", max_size=5) | st.sampled_from(["NA", " n/a ", "Null"]), max_size=6
+    ),
+    st.booleans(),
+    st.sampled_from([(), ("na",)]),
+)
+def test_a_cell_has_the_same_key_among_few_and_among_many(cells, keep_case, not_missing):
+    among_many = pl.Series([*cells, *(f"other {number}" for number in range(300))], dtype=pl.String)
+    few, many = (as_keys(one, keep_case, not_missing) for one in (among_many.head(len(cells)), among_many))
+    assert few.to_list() == many.head(len(cells)).to_list()
+
+
+def test_times_without_seconds_are_read_with_or_without_a_leading_zero():
+    times = as_times(pl.Series(["2017-11-07 9:30", "2017-11-07 13:05", None]))
+    day = datetime.datetime(2017, 11, 7, tzinfo=datetime.UTC).timestamp()
+    assert times.to_list() == [day + 9.5 * 3600, day + 13 * 3600 + 300, None]

@@ -8,6 +8,7 @@ from scipy import sparse, special
 
 from worthit import registry
 from worthit.training import Batch, Steps, compile_rule
+from worthit.training.linear.column_sums import column_sums
 from worthit.training.linear.standardised import Standardised
 
 OUTPUTS = {"linear": 1, "logistic": 1, "softmax": 19}
@@ -150,3 +151,22 @@ def test_steps_too_small_for_float32_weights_are_not_lost():
     )
     model.compiled_steps(compile_rule(registry.create("optimizer", "sgd")))(steps)
     assert 1 - table[0, 0] == pytest.approx(4e-6, rel=1e-3)
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+@quickly
+@shapes
+def test_the_loss_of_a_few_standardised_rows(name, rows, features, weighted):
+    batch, parameters = problem(name, rows, features, weighted)
+    lazy = Batch(Standardised.of(4 * batch.X + 3, 3.0, 0.25), batch.y, batch.weights)
+    expected = costs_and_slopes(name, parameters, batch)[0].sum()
+    assert registry.create("model", name).loss_of_few(parameters, lazy) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(("rows", "features"), [(301, 7), (9001, 19), (60_001, 1)])
+def test_column_sums_of_small_and_large_matrices(rows, features, weighted):
+    batch = problem("linear", rows, features, weighted)[0]
+    sums = column_sums(Batch(Standardised.of(batch.X, batch.X[0]), batch.y, batch.weights))
+    weights, centred = batch.weights if weighted else np.ones(rows), batch.X - batch.X[0]
+    np.testing.assert_allclose(sums, [weights @ centred, weights @ centred**2])

@@ -9,7 +9,7 @@ import polars as pl
 
 from worthit.data.cells.text import FEW_ROWS, factorised, tokens
 from worthit.data.parsing.columns import Column
-from worthit.training import in_threads, column_threads
+from worthit.training import column_threads, in_threads
 
 _DAY = 86_400
 _WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")

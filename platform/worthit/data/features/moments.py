@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from worthit.training import in_threads, column_threads
+from worthit.training import column_threads, in_threads
 
 _MOST_SORTED = 50_000
 _BLOCK_VALUES = 2**16
