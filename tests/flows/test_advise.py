@@ -1,4 +1,3 @@
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +5,7 @@ import polars as pl
 import pytest
 
 import worthit_flows
+from support.commands import words_of
 from worthit import registry
 from worthit.recommending import generate_ratings
 
@@ -18,7 +18,7 @@ def bowl(rows=600):
 
 
 def pasted(cli, command):
-    return cli(*shlex.split(command)[1:], "--json").json
+    return cli(*words_of(command)[1:], "--json").json
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ def test_a_random_split_of_grouped_rows_comes_first(quickly):
         rows.with_columns(y=3 * level[patient] + rng.normal(size=1200)), "y", split="random"
     )
     assert (result.actions[0].code, result.actions[0].status) == ("fix-split", "first")
-    words = shlex.split(result.actions[0].command)
+    words = words_of(result.actions[0].command)
     assert "group:column=patient_id" in words
     assert pl.read_parquet(words[2]).height == 1200
 

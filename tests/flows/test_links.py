@@ -1,8 +1,11 @@
 """The names, descriptions and saved views of runs, and the front page, without a browser."""
 
 import json
+import os
 import re
 from datetime import timedelta
+
+import pytest
 
 from support.experiments import write_experiment
 from worthit import tracking, workspace
@@ -55,6 +58,7 @@ def test_learning_curves_are_named_by_what_differs_and_overlaid(cli, mlflow_clie
     assert names[ids[1]].index("seed=4") < names[ids[1]].index("repeats=1")
 
 
+@pytest.mark.skipif(os.name == "nt", reason="a file cannot have this name")
 def test_the_front_page_keeps_the_answer_past_an_unchanged_run_and_a_failure(cli, examples):
     file = write_experiment("nightly", "a <b>")
     answer = cli("run", file, "--json").json["summary"]

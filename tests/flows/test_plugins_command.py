@@ -26,7 +26,7 @@ def test_listing_loads_nothing_heavy():
         "[worthit(words, standalone_mode=False) for words in (['plugins', 'list'], ['--help'])];"
         f"sys.exit(', '.join({heavy} & set(sys.modules)) or None)"
     )
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr == ""
+    assert subprocess.run([sys.executable, "-X", "utf8", "-c", code], capture_output=True).stderr == b""
 
 
 @pytest.mark.parametrize(

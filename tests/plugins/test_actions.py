@@ -1,6 +1,5 @@
 """Each action against a deficit that was planted in generated rows, so that its true gain is known."""
 
-import shlex
 import tomllib
 
 import numpy as np
@@ -8,6 +7,7 @@ import polars as pl
 import pytest
 from scipy.special import expit, xlogy
 
+from support.commands import words_of
 from worthit import advice, data, registry, tables
 from worthit.experiments import Budget
 from worthit.testing import parametrize_with_checks
@@ -79,7 +79,7 @@ def test_flipped_labels_are_counted_listed_and_left_out(project_of):
     assert wrong[suspects["id"]].mean() > 0.8
     assert suspects["where"][0].startswith(f"line {suspects['id'][0] + 2}")
     assert (suspects["expected"] != suspects["y"]).all()
-    kept = pl.read_parquet(shlex.split(action.command)[2])["id"].cast(pl.Int64)
+    kept = pl.read_parquet(words_of(action.command)[2])["id"].cast(pl.Int64)
     assert wrong[kept].mean() < 0.6 * wrong.mean()
 
 

@@ -4,6 +4,8 @@ import contextlib
 import io
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -52,8 +54,16 @@ def run_process(*arguments, code=0, env=None, encoding="utf-8", **options):
     return _checked(Outcome(done.returncode, done.stdout, done.stderr), code)
 
 
+def words_of(command):
+    """A printed command as this system's shell splits it: on Windows, PowerShell."""
+    if os.name != "nt":
+        return shlex.split(command)
+    words = re.findall(r"""["]([^"]*)"|'((?:[^']|'')*)'|(\S+)""", command)
+    return [double + single.replace("''", "'") + bare for double, single, bare in words]
+
+
 def _stream():
-    return io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)
+    return io.TextIOWrapper(io.BytesIO(), encoding="utf-8", newline="\n", write_through=True)
 
 
 def _checked(outcome, code):

@@ -96,7 +96,7 @@ def test_a_ceiling_analysis_runs_again_when_an_image_or_a_word_list_changes(cli,
 def test_a_pipeline_that_does_not_list_its_sources_is_never_skipped(cli, examples):
     code = (examples / "durations.py").read_text()
     Path("own.py").write_text(code.replace("sources=lambda path: [],", ""))
-    keys = f'data = "{examples / "durations.jsonl"}"\npipeline = "durations"\nplugin = "own.py"'
+    keys = f'data = "{examples.as_posix()}/durations.jsonl"\npipeline = "durations"\nplugin = "own.py"'
     Path("c.toml").write_text(f'flow = "ceiling"\n{keys}')
     assert [cli("run", "c.toml", "--json").json["unchanged"] for _ in range(2)] == [False, False]
 

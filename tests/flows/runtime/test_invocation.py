@@ -1,12 +1,13 @@
 """The command in a report is made from the flow's options, and must be one that the CLI takes."""
 
 import inspect
-import shlex
 
 import click
 import pytest
 
 import worthit_flows
+from support.commands import words_of
+from worthit.arguments import quoted
 from worthit_flows.cli.main import worthit
 from worthit_flows.runtime import Flow
 from worthit_flows.runtime.invocation import Invocation
@@ -24,7 +25,7 @@ def test_every_option_of_every_flow_comes_back_from_its_command(bare_workspace):
         parameters = inspect.signature(flows[name].function).parameters
         options = {one.name: sample(one) for one in command.params if one.name in parameters}
         called = Invocation.of(name, flows[name].function, options)
-        typed = shlex.split(called.command())
+        typed = words_of(called.command())
         assert typed[: 1 + len(words)] == ["worthit", *words]
         parsed = command.make_context(name, typed[1 + len(words) :], **worthit.context_settings).params
         for key, value in called.given.items():
@@ -49,7 +50,7 @@ def sample(parameter):
 @pytest.mark.parametrize(
     ("data", "command"),
     [
-        ("a b.csv", "worthit train 'a b.csv' --target y"),
+        ("a b.csv", f"worthit train {quoted('a b.csv')} --target y"),
         ("<DataFrame>", "train(data='<DataFrame>', target='y')"),
     ],
 )

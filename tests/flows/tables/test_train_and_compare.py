@@ -296,6 +296,6 @@ def test_the_demo_runs_the_commands_that_it_shows(cli, monkeypatch):
 
     monkeypatch.setattr(demo, "STEPS", demo.STEPS[1:3])
     printed = cli("demo").stdout
-    assert "$ worthit compare workspace/demo/biopsies.csv --target diagnosis" in printed
+    assert f"$ worthit compare {Path('workspace/demo/biopsies.csv')} --target diagnosis" in printed
     assert "\nmalignant," in printed
     assert "\nbenign," in printed

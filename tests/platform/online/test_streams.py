@@ -331,6 +331,6 @@ def test_no_break_spaces_between_thousands():
 
 
 def test_full_width_digits_are_numbers():
-    Path("wide.csv").write_text(as_csv(EVENTS).replace("5", "５").replace(".", "．"))
+    Path("wide.csv").write_text(as_csv(EVENTS).replace("5", "５").replace(".", "．"), "utf-8")
     FILE.write_text(as_csv(EVENTS))
     assert learn("wide.csv", "wide").metrics == pytest.approx(learn().metrics)

@@ -25,7 +25,7 @@ def answers(bare_workspace):
         archive.extractall(bare_workspace.create().root, filter="data")
     FILE.parent.mkdir()
     shutil.move(bare_workspace.root / "a.parquet", FILE.parent)
-    FILE.write_text(as_csv(EVENTS[100:1200]) + as_csv(EVENTS[1200:], header=False)[:7])
+    FILE.write_text(as_csv(EVENTS[100:1200]) + as_csv(EVENTS[1200:], header=False)[:7], newline="\n")
     for journal in bare_workspace.root.glob("online/*/*/online-journal.json"):
         journal.write_text(journal.read_text().replace("@HERE@", Path.cwd().as_posix()))
     return json.loads((bare_workspace.root / "answers.json").read_text())
@@ -51,9 +51,9 @@ def test_a_stream_goes_on_at_the_right_event(answers, change):
     if change in ("idle call", "written again"):
         assert learn().events == 0
     if change == "written again":
-        FILE.write_text(as_csv(EVENTS[100:130]))
+        FILE.write_text(as_csv(EVENTS[100:130]), newline="\n")
         assert learn().events == 0
-        FILE.write_text(as_csv(EVENTS[100:]))
+        FILE.write_text(as_csv(EVENTS[100:]), newline="\n")
     else:
         append(FILE, as_csv(EVENTS[1200:], header=False)[7:])
     if change == "compressed":
@@ -65,7 +65,9 @@ def test_a_stream_goes_on_at_the_right_event(answers, change):
 
 
 def test_a_stream_whose_task_was_open_goes_on(answers):
-    Path("amounts.csv").write_text(as_csv([e | {"click": e["price"] * 2 + e["click"]} for e in EVENTS]))
+    Path("amounts.csv").write_text(
+        as_csv([e | {"click": e["price"] * 2 + e["click"]} for e in EVENTS]), newline="\n"
+    )
     outcome = learn_stream("amounts.csv", target="click", name="amounts")
     assert (outcome.events, outcome.classifying) == (1480, False)
     assert outcome.metrics["loss"] < 0.1 * outcome.metrics["mean_loss"]
