@@ -177,10 +177,14 @@ def serve(make_app: Callable[[], App], *, asks_for_password: bool = False, warm_
         time.sleep(_STOP_SECONDS)
         os._exit(1)
 
+    def ask_itself() -> None:
+        # A printed failure would pass for the server's last words.
+        with contextlib.suppress(OSError, http.client.HTTPException):
+            _get(_reached_at(sys.argv[1]), listener.getsockname()[1], warm_up)
+
     threading.Thread(target=stop_with_parent, daemon=True).start()
     if warm_up:
-        address = (_reached_at(sys.argv[1]), listener.getsockname()[1])
-        threading.Thread(target=_get, args=(*address, warm_up), daemon=True).start()
+        threading.Thread(target=ask_itself, daemon=True).start()
     on_deep_stack(server.run, sockets=[listener])
     # Everything is written by now, and taking the interpreter apart costs half a second.
     os._exit(0 if server.started else 1)

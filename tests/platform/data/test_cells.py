@@ -150,3 +150,13 @@ def test_times_without_seconds_are_read_with_or_without_a_leading_zero():
     times = as_times(pl.Series(["2017-11-07 9:30", "2017-11-07 13:05", None]))
     day = datetime.datetime(2017, 11, 7, tzinfo=datetime.UTC).timestamp()
     assert times.to_list() == [day + 9.5 * 3600, day + 13 * 3600 + 300, None]
+
+
+@pytest.mark.parametrize("copies", [1, 150, 1500])
+def test_objects_and_signed_zeros_have_one_key_in_a_column_of_any_length(copies):
+    objects = pl.Series([datetime.UTC, None] * copies, dtype=pl.Object)
+    assert as_keys(objects).to_list() == ["utc", None] * copies
+    for dtype in (pl.Float32, pl.Float64):
+        assert (
+            as_keys(pl.Series([-0.0, 0.0, 0.1] * copies, dtype=dtype)).to_list() == ["0", "0", "0.1"] * copies
+        )

@@ -1,4 +1,3 @@
-import os
 import shutil
 import socket
 import threading
@@ -164,8 +163,7 @@ def test_a_copied_workspace_stands_alone(store, tmp_path, monkeypatch):
 
     register(store, 3)
     (run := start(store)).log_text("note.txt", "kept")
-    odd = "a 100% odd é#" + "?" * (os.name != "nt")
-    shutil.copytree(store.workspace.root, copy := tmp_path / odd / "home")
+    shutil.copytree(store.workspace.root, copy := tmp_path / "a 100% odd? é#" / "home")
     shutil.rmtree(store.workspace.root)
     monkeypatch.setenv("WORTHIT_HOME", str(copy))
     assert tracking.load("prices").value == 3

@@ -54,7 +54,7 @@ def by_distinct(series: pl.Series, convert: Callable[[pl.Series], pl.Series]) ->
     """Converts each distinct value once, where that saves work."""
     # In a long column, even a few thousand different values come many times each.
     probe = series.head(min(max(2000, series.len() // 10), 20_000))
-    if probe.len() <= FEW_ROWS or 2 * probe.n_unique() > probe.len():
+    if probe.len() <= FEW_ROWS or probe.dtype == pl.Object or 2 * probe.n_unique() > probe.len():
         return convert(series).alias(series.name)
     distinct, codes = factorised(series)
     return convert(distinct).gather(codes).alias(series.name)
@@ -92,7 +92,7 @@ def as_text(series: pl.Series) -> pl.Series:
     if series.dtype.is_integer():
         return series.cast(pl.String)
     if series.dtype.is_float():
-        return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
     if series.dtype in (pl.Binary, pl.Object) or series.dtype.is_nested() or series.dtype == pl.Duration:
         return pl.Series(
             series.name, [None if cell is None else str(cell) for cell in series.to_list()], pl.String
