@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
@@ -41,8 +42,8 @@ class Block:
         import numpy as np
 
         lines = self.line_array()[keep]
-        present = np.isin([row.line for row in self.padded], lines) if self.padded else []
-        padded = tuple(row for row, kept in zip(self.padded, present, strict=True) if kept)
+        short = [row.line for row in self.padded]
+        padded = tuple(compress(self.padded, np.isin(short, lines))) if short else ()
         return replace(self, frame=self.frame.filter(keep), lines=lines, padded=padded)
 
     def strict(self) -> Block:
